@@ -1,0 +1,1 @@
+"""From files to examples and token batches; word vectors."""

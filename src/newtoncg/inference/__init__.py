@@ -1,0 +1,1 @@
+"""Saved models: their format, predicting and scoring."""

@@ -1,0 +1,1 @@
+"""The optimizers. This package imports only PyTorch and knows nothing of text."""
