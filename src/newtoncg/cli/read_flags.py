@@ -1,0 +1,11 @@
+"""The flags that every command which reads a file shares."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from newtoncg.data.options import ReadOptions
+
+ReadFlags = Annotated[
+    ReadOptions, Parameter(name="*", group="Reading the file", negative_iterable=())
+]

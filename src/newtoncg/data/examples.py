@@ -1,0 +1,30 @@
+"""Labelled texts, as every command receives them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Skipped(NamedTuple):
+    """A row that gave no example."""
+
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Texts and their labels, in the order of the source.
+
+    `lines` holds the line or row on which each example starts, for messages. `layout` says in
+    words how the source was read, so that users can check every guess.
+    """
+
+    texts: list[str]
+    labels: list[str]
+    lines: list[int] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    source: str = "the data"
+    layout: dict[str, object] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.texts)

@@ -1,0 +1,53 @@
+"""The user's word on how a file is laid out."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from newtoncg.errors import InputError
+
+Format = Literal["csv", "jsonl", "json", "xlsx", "parquet", "fasttext", "label-text", "lines"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a file. Whatever is left out is worked out from the file's content.
+
+    Parameters
+    ----------
+    text_column
+        The column that holds the text: a name, or a position from 1. Repeat it to join several.
+    label_column
+        The column that holds the label: a name, or a position from 1.
+    header
+        Whether the first row names the columns.
+    delimiter
+        The character between columns; `tab` for a tab.
+    quote
+        The character that encloses a field; `none` if quotes are ordinary text.
+    skip_rows
+        How many lines or sheet rows stand above the table.
+    sheet
+        The sheet of a workbook: a name, or a position from 1.
+    format
+        `csv` is any delimited table, `label-text` is "label, space, text", and `lines` is one
+        unlabelled text a line.
+    encoding
+        The text encoding, such as cp1252. A byte-order mark overrides it.
+    """
+
+    text_column: tuple[str, ...] = ()
+    label_column: str | None = None
+    header: bool | None = None
+    delimiter: str | None = None
+    quote: str | None = None
+    skip_rows: int | None = None
+    sheet: str | None = None
+    format: Format | None = None
+    encoding: str = "utf-8"
+
+    def __post_init__(self) -> None:
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise InputError(f"--skip-rows must be 0 or more, not {self.skip_rows}.")
+
+
+NO_OPTIONS = ReadOptions()
