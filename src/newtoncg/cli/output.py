@@ -1,0 +1,52 @@
+"""Printing results, such that users' text stays text: no markup and no control sequences."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+JsonFlag = Annotated[bool, Parameter(negative=(), help="Print the result as JSON.")]
+
+# Control characters, line separators, overrides of direction and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_NUMBER = re.compile(r"[-+]?[\d.,]*%?")
+
+
+def printable(text: str) -> str:
+    r"""Return the text on one line, with whatever a terminal would act on spelled as `\x1b`."""
+    escaped = _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return escaped.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def shorten(text: str, width: int = 80) -> str:
+    """Return at most `width` characters of the text, with runs of white space made single."""
+    text = " ".join(text.split())
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def print_json(value: Any) -> None:
+    """Print one line of strict JSON, in which NaN and infinity are null."""
+    print(json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None)))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+    """Print a table after an empty line, with columns of numbers aligned to the right."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(header):
+        numeric = all(_NUMBER.fullmatch(row[index]) for row in cells)
+        table.add_column(
+            Text(printable(name)), justify="right" if numeric else "left", overflow="fold"
+        )
+    for row in cells:
+        table.add_row(*map(Text, row))
+    print(f"\n{printable(title)}" if title else "")
+    Console(width=None if sys.stdout.isatty() else 200).print(table)

@@ -1,0 +1,27 @@
+"""Temperature scaling: one number that makes probabilities honest and changes no answer."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from scipy.optimize import minimize_scalar
+
+_LOG_BOUNDS = (-10.0, 10.0)
+
+
+def fit_temperature(logits: torch.Tensor, targets: torch.Tensor) -> float:
+    """Return the T for which `softmax(logits / T)` best explains the held-out targets.
+
+    Likelihood alone sends T to 0 when every answer is right and to infinity when most are wrong,
+    as happens on small sets. So log T has a standard normal prior, which many rows outweigh.
+    """
+    finite = logits.isfinite().all(dim=1)
+    logits, targets = logits[finite].detach().double(), targets[finite]
+    if not len(targets):
+        return 1.0
+
+    def negative_log_posterior(log_temperature: float) -> float:
+        loss = F.cross_entropy(logits / math.exp(log_temperature), targets, reduction="sum")
+        return loss.item() + log_temperature**2 / 2
+
+    return math.exp(minimize_scalar(negative_log_posterior, bounds=_LOG_BOUNDS).x)

@@ -1,0 +1,54 @@
+"""Writing a file so that a crash or a full disk leaves the old one or the new one, whole."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import save_file
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of `path` when the block succeeds.
+
+    Its name is fixed, so that what a killed process left is reused rather than piled up.
+    """
+    partial = path.with_name(f".partial.{path.name}")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if error.strerror and error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace the file at `path` by these bytes."""
+    with replacing(path) as partial:
+        partial.write_bytes(data)
+
+
+def write_tensors(
+    path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str] | None = None
+) -> None:
+    """Replace the file at `path` by a safetensors file, copying only tensors that share memory."""
+    storages = set()
+    separate = {}
+    for name, tensor in tensors.items():
+        tensor = tensor.detach().cpu().contiguous()
+        storage = tensor.untyped_storage().data_ptr()
+        separate[name] = tensor.clone() if storage in storages else tensor
+        storages.add(storage)
+    with replacing(path) as partial:
+        try:
+            save_file(separate, partial, metadata)
+        except SafetensorError as error:  # How safetensors reports a full disk.
+            raise OSError(f"{path}: {error}") from error
