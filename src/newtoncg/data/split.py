@@ -1,0 +1,40 @@
+"""Choosing the rows to validate on."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+
+
+def hold_out(texts: Sequence[str], labels: Sequence[str], share: float, seed: int) -> set[int]:
+    """Return the numbers of the rows to validate on: about `share` of each class's texts.
+
+    All copies of a text land on one side, and every class keeps a row to train on. The result is
+    empty only when those two rules leave no row to spare.
+    """
+    copies = defaultdict(list)
+    for row, text in enumerate(texts):
+        copies[plain(text)].append(row)
+    groups = list(copies.values())
+    random.Random(seed).shuffle(groups)
+
+    trained: set[str] = set()
+    spare = defaultdict(list)
+    for rows in groups:
+        present = {labels[row] for row in rows}
+        if present <= trained:
+            spare[labels[rows[0]]].append(rows)
+        trained |= present
+
+    held: list[list[int]] = []
+    due = 0.0  # Carried from class to class, so that many small ones do not all round down.
+    for candidates in spare.values():
+        due += share * (len(candidates) + 1)
+        held += candidates[: round(due) - len(held)]
+    if spare and not held:
+        held = max(spare.values(), key=len)[:1]
+    return {row for rows in held for row in rows}
+
+
+def plain(text: str) -> str:
+    """Return the form in which copies of a text are equal, whatever their case and spacing."""
+    return " ".join(text.casefold().split())

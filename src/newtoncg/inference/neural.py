@@ -1,0 +1,65 @@
+"""Scoring texts with a neural network."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+
+from newtoncg.data.batches import pad
+from newtoncg.data.tokens import encode
+from newtoncg.inference.scorer import Parts
+from newtoncg.models.network import Architecture, Network
+
+_BATCH = 64
+
+
+@dataclass(frozen=True)
+class NeuralScorer:
+    """A network and the tokenizer that feeds it."""
+
+    kind: ClassVar[str] = "neural"
+
+    network: Network
+    tokenizer: Tokenizer
+
+    @property
+    def table(self) -> torch.Tensor:
+        """The token vectors, a row for each id."""
+        return self.network.embedding.weight.detach()
+
+    def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """Return the ids that the network reads of each text."""
+        return encode(self.tokenizer, texts, self.network.architecture.max_length)
+
+    def logits(self, texts: Sequence[str]) -> torch.Tensor:
+        return self.logits_of_ids(self.encode(texts))
+
+    @torch.no_grad()
+    def logits_of_ids(self, rows: Sequence[np.ndarray]) -> torch.Tensor:
+        """Score encoded texts, in batches of similar length and without dropout."""
+        self.network.eval()
+        logits = torch.empty(len(rows), self.network.output.out_features)
+        order = sorted(range(len(rows)), key=lambda index: len(rows[index]))
+        for start in range(0, len(order), _BATCH):
+            batch = order[start : start + _BATCH]
+            ids, mask = pad([rows[index] for index in batch], self.table.device)
+            logits[batch] = self.network(ids, mask).cpu()
+        return logits
+
+    def to_parts(self) -> Parts:
+        return Parts(
+            config=asdict(self.network.architecture),
+            tensors=self.network.state_dict(),
+            files={"tokenizer.json": self.tokenizer.to_str().encode()},
+        )
+
+    @classmethod
+    def from_parts(cls, parts: Parts, device: torch.device) -> Self:
+        table, classes = parts.tensors["embedding.weight"], len(parts.tensors["output.bias"])
+        with torch.device("meta"):  # Draws no initial weights from the caller's generator.
+            network = Network(Architecture(**parts.config), table, classes)
+        network.load_state_dict(parts.tensors, assign=True)
+        return cls(network.to(device), Tokenizer.from_buffer(parts.files["tokenizer.json"]))

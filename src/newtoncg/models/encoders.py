@@ -1,0 +1,98 @@
+"""The networks between the token table and the output layer.
+
+Each maps the table, ids (batch, time) and a mask of the real tokens to (batch, `features`).
+Padding follows the text, and never changes the result.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from newtoncg.models.pooling import AttentionPool, max_pool, mean_pool
+
+HEADS = 4
+
+
+class RecurrentEncoder(nn.Module):
+    """A bidirectional RNN, LSTM or GRU, read at its two final states or by self-attention.
+
+    The second direction is a one-way module that reads each text reversed, so padding comes last
+    for both. On a CPU that is up to three times as fast as packing the sequences.
+    """
+
+    def __init__(self, cell: type[nn.RNNBase], inputs: int, width: int, attend: bool) -> None:
+        super().__init__()
+        self.features = 2 * width
+        self.rightward = cell(inputs, width)
+        self.leftward = cell(inputs, width)
+        self.pool = AttentionPool(self.features) if attend else None
+
+    def forward(self, table: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
+        last = mask.sum(1) - 1
+        texts = torch.arange(len(ids), device=ids.device)
+        times = torch.arange(ids.shape[1], device=ids.device)
+        mirrored = (last - times[:, None]).clamp(min=0)  # (time, batch)
+        rightward, _ = self.rightward(table(ids.T))  # (time, batch, width)
+        leftward, _ = self.leftward(table(ids[texts, mirrored]))
+        if self.pool is None:
+            return torch.cat([rightward[last, texts], leftward[last, texts]], -1)
+        states = torch.cat([rightward, leftward[mirrored, texts]], -1)
+        return self.pool(states.transpose(0, 1), mask)
+
+
+class AttentionEncoder(nn.Module):
+    """One self-attention layer, averaged over positions."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.features = width
+        self.project = nn.Linear(inputs, width)
+        self.query_key_value = nn.Linear(width, 3 * width)
+
+    def forward(self, table: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
+        heads = self.query_key_value(self.project(table(ids))).unflatten(-1, (3, HEADS, -1))
+        query, key, value = heads.permute(2, 0, 3, 1, 4)  # each (batch, head, time, width / heads)
+        states = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+        return mean_pool(states.transpose(1, 2).flatten(2), mask)
+
+
+class MLPEncoder(nn.Module):
+    """One layer applied to every token, then its mean and its maximum over positions."""
+
+    def __init__(
+        self, inputs: int, width: int, positions: nn.Module, activation: nn.Module
+    ) -> None:
+        super().__init__()
+        self.features = 2 * width
+        self.project = nn.Linear(inputs, width)
+        self.positions = positions
+        self.activation = activation
+
+    def forward(self, table: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
+        states = self.activation(self.positions(self.project(table(ids))))
+        return torch.cat([mean_pool(states, mask), max_pool(states, mask)], -1)
+
+
+class TransformerEncoder(nn.Module):
+    """Pre-norm transformer layers, averaged over positions."""
+
+    def __init__(
+        self, inputs: int, width: int, layers: int, positions: nn.Module, activation: nn.Module
+    ) -> None:
+        super().__init__()
+        self.features = width
+        self.project = nn.Linear(inputs, width)
+        self.positions = positions
+        self.layers = nn.ModuleList(
+            nn.TransformerEncoderLayer(
+                width, HEADS, 2 * width, 0.0, activation, batch_first=True, norm_first=True
+            )
+            for _ in range(layers)
+        )
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, table: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
+        states = self.positions(self.project(table(ids)))
+        for layer in self.layers:
+            states = layer(states, src_key_padding_mask=~mask)
+        return mean_pool(self.norm(states), mask)

@@ -1,0 +1,67 @@
+"""A neural text classifier: token table, encoder, dropout, output layer."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from newtoncg.models.encoders import (
+    AttentionEncoder,
+    MLPEncoder,
+    RecurrentEncoder,
+    TransformerEncoder,
+)
+from newtoncg.models.positions import LearnedPositions, SinusoidalPositions
+
+_CELLS = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
+_ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "gelu": nn.GELU}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """The shape of a network. Each field is the training setting of the same name."""
+
+    model: str
+    max_length: int
+    width: int
+    layers: int
+    activation: str
+    positions: str
+    pooling: str
+
+
+class Network(nn.Module):
+    """Maps token ids (batch, time) and a mask of the real ones to logits (batch, classes).
+
+    `table` is used in place, since it may be large, and starts frozen.
+    """
+
+    def __init__(
+        self, architecture: Architecture, table: Tensor, classes: int, dropout: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.embedding = nn.Embedding.from_pretrained(table)
+        self.encoder = _encoder(architecture, inputs=table.shape[1])
+        self.dropout = nn.Dropout(dropout)
+        self.output = nn.Linear(self.encoder.features, classes)
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        return self.output(self.dropout(self.encoder(self.embedding, ids, mask)))
+
+
+def _encoder(
+    shape: Architecture, inputs: int
+) -> RecurrentEncoder | AttentionEncoder | MLPEncoder | TransformerEncoder:
+    if shape.model in _CELLS:
+        attend = shape.pooling == "attention"
+        return RecurrentEncoder(_CELLS[shape.model], inputs, shape.width, attend)
+    if shape.model == "attention":
+        return AttentionEncoder(inputs, shape.width)
+    learned = shape.positions == "learned"
+    positions = (
+        LearnedPositions(shape.max_length, shape.width) if learned else SinusoidalPositions()
+    )
+    activation = _ACTIVATIONS[shape.activation]()
+    if shape.model == "mlp":
+        return MLPEncoder(inputs, shape.width, positions, activation)
+    return TransformerEncoder(inputs, shape.width, shape.layers, positions, activation)
