@@ -27,13 +27,8 @@ class Checkpoints:
     resumed only under the identity that it was saved with. Without a folder, nothing is kept.
     """
 
-    def __init__(
-        self,
-        folder: Path | None = None,
-        identity: dict[str, Any] | None = None,
-        resume: bool = True,
-    ) -> None:
-        self.identity = dict(identity or {})
+    def __init__(self, folder: Path | None = None, resume: bool = True) -> None:
+        self.identity: dict[str, Any] = {}
         self._path = folder / FILE_NAME if folder and ranks.rank() == 0 else None
         self._resume = resume
         self._saved_at = time.monotonic()
@@ -50,6 +45,7 @@ class Checkpoints:
         tensors["index"] = torch.frombuffer(
             bytearray(json.dumps(index), "ascii"), dtype=torch.uint8
         )
+        self._path.parent.mkdir(parents=True, exist_ok=True)
         write_tensors(self._path, tensors)
         self._saved_at = time.monotonic()
 

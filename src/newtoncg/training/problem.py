@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 
 from newtoncg.inference.scorer import Scorer
 
@@ -39,3 +40,14 @@ class Fitted:
     scorer: Scorer
     validation_logits: torch.Tensor
     details: dict[str, Any]
+
+
+def figures(
+    logits: torch.Tensor, targets: torch.Tensor, class_weights: torch.Tensor | None = None
+) -> dict[str, float]:
+    """Return the mean loss and the accuracy."""
+    weights = None if class_weights is None else class_weights.double()
+    return {
+        "loss": F.cross_entropy(logits.double(), targets, weights).item(),
+        "accuracy": (logits.argmax(1) == targets).double().mean().item(),
+    }

@@ -13,10 +13,14 @@ def launched_rank() -> int:
     return int(os.environ.get("RANK", "0"))
 
 
+def launched_size() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
 @contextmanager
 def joined(device: torch.device) -> Iterator[None]:
     """Join the other processes, if there are any. On CUDA, each takes its own GPU."""
-    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+    if launched_size() == 1:
         yield
         return
     if device.type == "cuda":
@@ -53,3 +57,10 @@ def from_leader(data: bytes) -> bytes:
     if buffer:
         dist.broadcast(torch.frombuffer(buffer, dtype=torch.uint8), src=0)
     return bytes(buffer)
+
+
+def anywhere(condition: bool) -> bool:
+    """Say on every rank whether the condition holds on any."""
+    votes = torch.tensor(float(condition))
+    average([votes], share=1.0)
+    return bool(votes)

@@ -15,6 +15,7 @@ _NEURAL = {"mlp", "attention", "transformer", *_RECURRENT}
 _FIRST_ORDER = {"adam", "rmsprop", "adagrad", "sgd"}
 _MODELS_THAT_USE = {
     "embeddings": {"pretrained", *_NEURAL},
+    "embeddings_encoding": _NEURAL,
     "train_embeddings": _NEURAL,
     "max_length": {"pretrained", *_NEURAL},
     "width": _NEURAL,
@@ -53,6 +54,8 @@ class TrainSettings:
 
     embeddings: str = "sentence-transformers/all-MiniLM-L6-v2"
     """A word-vector file, a Hugging Face model name or folder, or random."""
+    embeddings_encoding: str = "utf-8"
+    """The text encoding of a word-vector file."""
     train_embeddings: bool = False
     """Train pretrained embeddings too. Random ones are always trained."""
     init_from: Path | None = None

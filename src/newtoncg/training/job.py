@@ -1,0 +1,76 @@
+"""A training run that owns an output folder, and never loses what is in it."""
+
+import logging
+import os
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from newtoncg.data.options import ReadOptions
+from newtoncg.data.read import read_examples
+from newtoncg.errors import InputError
+from newtoncg.inference.device import pick_device
+from newtoncg.inference.saved import holds_model, save
+from newtoncg.training import ranks
+from newtoncg.training.checkpoint import FILE_NAME, Checkpoints
+from newtoncg.training.classify import train_classifier
+from newtoncg.training.settings import TrainSettings
+from newtoncg.training.start import Start
+
+logger = logging.getLogger(__name__)
+
+
+def train_into(
+    folder: Path,
+    source: str,
+    settings: TrainSettings,
+    options: ReadOptions,
+    *,
+    resume: bool,
+    overwrite: bool,
+) -> dict[str, Any] | None:
+    """Train on a file, save the model and return the report. Ranks other than 0 return None."""
+    leader = ranks.launched_rank() == 0
+    if settings.convex and not leader:
+        return None
+    if settings.convex and ranks.launched_size() > 1:
+        logger.warning("--model %s trains in one process. The others have ended.", settings.model)
+    device = pick_device(settings.device)
+    if leader:
+        _check_folder(folder, resume, overwrite)
+    known_labels = Start.load(settings.init_from).labels if settings.init_from else ()
+    examples = read_examples(source, options, known_labels=known_labels)
+
+    checkpoint = folder / FILE_NAME
+    try:
+        with nullcontext() if settings.convex else ranks.joined(device):
+            trained = train_classifier(examples, settings, options, Checkpoints(folder, resume))
+        if not leader:
+            return None
+        save(trained.classifier, folder, trained.report)
+    except (KeyboardInterrupt, OSError) as error:
+        if checkpoint.exists():
+            error.add_note(f"To go on from {checkpoint}, repeat the command with --resume.")
+        raise
+    checkpoint.unlink(missing_ok=True)
+    return trained.report
+
+
+def _check_folder(folder: Path, resume: bool, overwrite: bool) -> None:
+    """Refuse, before any work, a folder that cannot be written or whose content would be lost."""
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise InputError(f"--out {folder}: {existing} is not a folder that can be written to.")
+    if (folder / FILE_NAME).exists():
+        if not (resume or overwrite):
+            raise InputError(
+                f"{folder} holds an unfinished run. Go on with it by --resume, discard it by "
+                "--overwrite, or choose another --out."
+            )
+        if not resume:
+            logger.warning("--overwrite replaces the unfinished run in %s.", folder)
+    elif holds_model(folder) and not overwrite:
+        raise InputError(
+            f"{folder} holds a finished model{', so there is nothing to resume' if resume else ''}."
+            " Replace it by --overwrite, or choose another --out."
+        )

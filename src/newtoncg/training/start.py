@@ -1,0 +1,58 @@
+"""Starting from a saved neural model, for `--init-from`."""
+
+import logging
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import torch
+
+from newtoncg.errors import InputError
+from newtoncg.inference.neural import NeuralScorer
+from newtoncg.inference.saved import load
+from newtoncg.models.network import Network
+from newtoncg.training.settings import TrainSettings, flag
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Start:
+    """The model to fine-tune."""
+
+    scorer: NeuralScorer
+    labels: list[str]
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        saved = load(folder, device="cpu")
+        if not isinstance(saved.scorer, NeuralScorer):
+            raise InputError(
+                f"--init-from {folder}: only neural models can be fine-tuned, and this is "
+                f"--model {saved.scorer.kind}. Train on the old and the new data together."
+            )
+        return cls(saved.scorer, saved.labels)
+
+    def adopt(self, settings: TrainSettings) -> TrainSettings:
+        """Return the settings with this model's shape, refusing any that ask for another."""
+        shape = asdict(self.scorer.network.architecture)
+        for name in settings.chosen():
+            if name in shape and getattr(settings, name) != shape[name]:
+                raise InputError(
+                    f"{flag(name)} {getattr(settings, name)} does not fit the model in "
+                    f"{settings.init_from}, which has {flag(name)} {shape[name]}. Leave it out."
+                )
+        if "embeddings" in settings.chosen():
+            logger.warning("--embeddings has no effect with --init-from, which brings its own.")
+        logger.info("Fine-tuning --model %(model)s with --max-length %(max_length)d.", shape)
+        return replace(settings, embeddings=TrainSettings.embeddings, **shape)
+
+    @torch.no_grad()
+    def copy_into(self, network: Network, labels: list[str]) -> None:
+        """Copy the encoder, and the output row of every label that this model knows."""
+        saved = self.scorer.network
+        network.encoder.load_state_dict(saved.encoder.state_dict())
+        for row, label in enumerate(labels):
+            if label in self.labels:
+                network.output.weight[row] = saved.output.weight[self.labels.index(label)]
+                network.output.bias[row] = saved.output.bias[self.labels.index(label)]
