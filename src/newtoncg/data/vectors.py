@@ -43,7 +43,7 @@ class Coverage:
 def load_word_table(
     path: Path, texts: Iterable[str], *, encoding: str = "utf-8"
 ) -> tuple[Tokenizer, np.ndarray, Coverage]:
-    """Return a tokenizer, the float32 vector of each of its ids, and how much of `texts` they cover.
+    """Return a tokenizer, the float32 vector of each of its ids, and their coverage of `texts`.
 
     Id 0 is padding, with a zero vector. Id 1 stands for unknown words, with the mean vector.
     """

@@ -8,7 +8,7 @@ import torch
 
 from newtoncg.inference.scorer import Scorer
 
-_CHUNK = 4096  # Texts scored at once, so that working memory does not grow with their number.
+CHUNK = 4096  # Texts scored at once, so that working memory does not grow with their number.
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class Classifier:
         texts = _as_strings(texts)
         result = np.empty((len(texts), len(self.labels)))
         with torch.no_grad():
-            for start in range(0, len(texts), _CHUNK):
-                logits = self.scorer.logits(texts[start : start + _CHUNK]).double()
-                result[start : start + _CHUNK] = (logits / self.temperature).log_softmax(1).numpy()
+            for start in range(0, len(texts), CHUNK):
+                logits = self.scorer.logits(texts[start : start + CHUNK]).double()
+                result[start : start + CHUNK] = (logits / self.temperature).log_softmax(1).numpy()
         return result
 
 

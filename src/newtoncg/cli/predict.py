@@ -1,0 +1,127 @@
+"""`newtoncg predict`."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter, validators
+
+from newtoncg.cli.output import JsonFlag, print_json, printable
+from newtoncg.cli.read_flags import ReadFlags
+from newtoncg.data.options import NO_OPTIONS
+from newtoncg.errors import InputError
+
+if TYPE_CHECKING:
+    from newtoncg.inference.answers import Answer
+
+log = logging.getLogger(__name__)
+
+_BATCH = 512
+_STDIN = Path("-")
+
+
+def predict(
+    folder: Path,
+    file: Annotated[Path, Parameter(allow_leading_hyphen=True)] = _STDIN,
+    /,
+    *,
+    top_k: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 1,
+    min_probability: float = 0.0,
+    explain: Annotated[bool, Parameter(negative=())] = False,
+    out: Path | None = None,
+    overwrite: Annotated[bool, Parameter(negative=())] = False,
+    device: str = "auto",
+    json: JsonFlag = False,
+    options: ReadFlags = NO_OPTIONS,
+) -> None:
+    """Label new texts with a saved model: one answer for each, in order.
+
+    Parameters
+    ----------
+    folder
+        The saved model.
+    file
+        One text a line, or a table. By default, standard input.
+    top_k
+        How many of the likeliest labels to give.
+    min_probability
+        Give no label when the likeliest has a lower probability than this.
+    explain
+        Show the n-grams behind each answer of an ngram model.
+    out
+        Write the input with the answers in new columns: .csv, .tsv, .xlsx, .jsonl or .parquet.
+    overwrite
+        Let --out replace a file.
+    device
+        cpu, cuda or cuda:N. auto takes CUDA when there is one.
+    """
+    if not 0 <= min_probability <= 1:
+        raise InputError(f"--min-probability must be from 0 to 1, not {min_probability:g}.")
+    if out and out.exists() and not overwrite:
+        raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
+
+    from newtoncg.data.export import table_writer
+    from newtoncg.data.inputs import read_inputs
+    from newtoncg.inference.answers import Answerer
+    from newtoncg.inference.files import replacing
+    from newtoncg.inference.saved import load
+    from newtoncg.inference.stream import full_batches, ready_batches
+
+    write = table_writer(out) if out else None
+    answerer = Answerer(load(folder, device=device), top_k, min_probability, explain)
+    if file == _STDIN and sys.stdin.isatty():
+        log.info("Type one text a line. Ctrl-D ends.")
+    inputs = read_inputs(file, options)
+    batches = full_batches if file != _STDIN and file.is_file() else ready_batches
+
+    def answered() -> Iterator[tuple[list[object], "Answer"]]:
+        for batch in batches(inputs.items, _BATCH):
+            for item, answer in zip(batch, answerer([item.text for item in batch]), strict=True):
+                if json:
+                    print_json(_as_object(answer, top_k, explain))
+                elif not out:
+                    print(_as_line(answer, explain))
+                yield item.cells, answer
+            sys.stdout.flush()
+
+    if out and write:
+        columns = [*inputs.columns, *_new_columns(answerer.top_k, explain)]
+        with replacing(out) as partial, partial.open("wb") as table:
+            write(table, columns, ([*cells, *_as_cells(a, explain)] for cells, a in answered()))
+        log.info("Wrote %s", out)
+    else:
+        for _ in answered():
+            pass
+
+
+def _as_object(answer: "Answer", top_k: int, explain: bool) -> dict[str, Any]:
+    result: dict[str, Any] = {"label": answer.label, "probability": answer.ranking[0][1]}
+    if top_k > 1:
+        result["top"] = [{"label": label, "probability": p} for label, p in answer.ranking]
+    if explain:
+        result["ngrams"] = [{"ngram": ngram, "weight": weight} for ngram, weight in answer.ngrams]
+    return result
+
+
+def _new_columns(top_k: int, explain: bool) -> list[str]:
+    suffixes = ["", *(f"_{rank}" for rank in range(2, top_k + 1))]
+    columns = [name + suffix for suffix in suffixes for name in ("prediction", "probability")]
+    return [*columns, "ngrams"] if explain else columns
+
+
+def _as_cells(answer: "Answer", explain: bool) -> list[object]:
+    cells: list[object] = [cell for label, p in answer.ranking for cell in (label, round(p, 4))]
+    cells[0] = answer.label or ""
+    if explain:
+        cells.append(", ".join(f'"{ngram}" {weight:+.2f}' for ngram, weight in answer.ngrams))
+    return cells
+
+
+def _as_line(answer: "Answer", explain: bool) -> str:
+    label, *rest = _as_cells(answer, explain)
+    return "\t".join(
+        f"{cell:.4f}" if isinstance(cell, float) else printable(str(cell))
+        for cell in [label or "(unsure)", *rest]
+    )

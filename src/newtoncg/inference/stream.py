@@ -1,0 +1,45 @@
+"""Batching a stream without making early items wait for later ones."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from queue import Queue
+from threading import Thread
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def full_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Yield `size` items at a time, for input that is all there."""
+    items = iter(items)
+    while batch := list(islice(items, size)):
+        yield batch
+
+
+def ready_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Yield the items that have arrived, up to `size`, as soon as there is one.
+
+    A thread does the waiting, and stays at most one batch ahead. So a fast pipe gets the speed of
+    batches, and a slow one gets each answer before its next line.
+    """
+    queue: Queue[T | Exception] = Queue(size)
+
+    def read() -> None:
+        try:
+            for item in items:
+                queue.put(item)
+            queue.put(StopIteration())
+        except Exception as error:
+            queue.put(error)
+
+    Thread(target=read, daemon=True).start()
+    batch: list[T] = []
+    while not isinstance(item := queue.get(), Exception):
+        batch.append(item)
+        if len(batch) == size or queue.empty():
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+    if not isinstance(item, StopIteration):
+        raise item
