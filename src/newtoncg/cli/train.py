@@ -43,7 +43,7 @@ def train(
     from newtoncg.training.job import train_into
 
     kind = "tuned" if settings.init_from else settings.model
-    folder = out.expanduser() if out else Path("runs", f"{Path(data).stem}-{kind}")
+    folder = out.expanduser() if out else Path("runs", f"{Path(data).absolute().stem}-{kind}")
     report = train_into(folder, data, settings, options, resume=resume, overwrite=overwrite)
     if report is None:
         return

@@ -41,7 +41,9 @@ class Checkpoints:
         if self._path is None:
             return
         tensors: dict[str, torch.Tensor] = {}
-        index = {"version": _VERSION, "identity": self.identity, "state": _pack(state, tensors)}
+        packed = _pack(state, tensors)
+        index = {"version": _VERSION, "identity": self.identity, "state": packed}
+        index["checksum"] = _checksum(packed, tensors)
         tensors["index"] = torch.frombuffer(
             bytearray(json.dumps(index), "ascii"), dtype=torch.uint8
         )
@@ -61,17 +63,19 @@ class Checkpoints:
         place = path or FILE_NAME
         try:
             tensors = safetensors.torch.load(data)
-            index = json.loads(tensors["index"].numpy().tobytes())
-            problem = self._objection(index)
+            index = json.loads(tensors.pop("index").numpy().tobytes())
+            problem = self._objection(index, tensors)
             if not problem:
                 return _unpack(index["state"], tensors)
         except (SafetensorError, KeyError, TypeError, ValueError) as error:
             problem = f"it is damaged ({error}). Restore a copy"
         raise InputError(f"{place} cannot be resumed: {problem}, {_AFRESH}.")
 
-    def _objection(self, index: dict[str, Any]) -> str | None:
+    def _objection(self, index: dict[str, Any], tensors: dict[str, torch.Tensor]) -> str | None:
         if index["version"] > _VERSION:
             return f"its format, version {index['version']}, is too new. Upgrade newtoncg"
+        if index["checksum"] != _checksum(index["state"], tensors):
+            raise ValueError("wrong checksum")
         changes = [
             _describe_change(name, before, self.identity[name])
             for name, before in index["identity"].items()
@@ -84,9 +88,15 @@ def fingerprint(*parts: Any) -> dict[str, str]:
     """Stand in for JSON values and tensors that are too large for an identity."""
     digest = hashlib.sha256()
     for part in parts:
-        is_tensor = isinstance(part, torch.Tensor)
-        digest.update(part.numpy(force=True).ravel() if is_tensor else json.dumps(part).encode())
+        if isinstance(part, torch.Tensor):
+            digest.update(part.contiguous().view(-1).view(torch.uint8).numpy(force=True).data)
+        else:
+            digest.update(json.dumps(part).encode())
     return {"sha256": digest.hexdigest()}
+
+
+def _checksum(packed: Any, tensors: dict[str, torch.Tensor]) -> dict[str, str]:
+    return fingerprint(packed, *(tensors[name] for name in sorted(tensors)))
 
 
 def _describe_change(name: str, before: Any, now: Any) -> str:
@@ -103,7 +113,7 @@ def _pack(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
     """
     if isinstance(value, torch.Tensor):
         name, order = str(len(tensors)), value.dim_order()
-        tensors[name] = value.permute(order)
+        tensors[name] = value.detach().permute(order)
         return {"tensor": name, "axes": [order.index(axis) for axis in range(value.ndim)]}
     if isinstance(value, dict):
         return {"dict": [[key, _pack(item, tensors)] for key, item in value.items()]}

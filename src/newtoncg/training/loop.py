@@ -54,10 +54,13 @@ class Epoch:
     def add_step(self, loss: float, seconds: float, optimizer: torch.optim.Optimizer) -> None:
         self.steps += 1
         self.seconds += seconds
-        self.train_loss += (loss - self.train_loss) / self.steps
-        if step := getattr(optimizer, "last_step", None):
-            self.cached_steps += step.path == "cached"
-            self.skipped_steps += step.skipped
+        step = getattr(optimizer, "last_step", None)
+        if step and step.path == "cached":
+            self.cached_steps += 1
+        if step and step.skipped:
+            self.skipped_steps += 1
+        else:
+            self.train_loss += (loss - self.train_loss) / (self.steps - self.skipped_steps)
 
     @property
     def diverged(self) -> bool:
@@ -104,8 +107,7 @@ def train_epochs(
         logger.info("Resuming after step %d of %d.", run.steps, steps)
 
     with interrupt_deferred() as interrupted, progress(steps) as show:
-        while len(run.history) < epochs and not (run.history and run.history[-1].diverged):
-            number = len(run.history) + 1
+        for number in range(len(run.history) + 1, epochs + 1):
             batches = task.batches(np.random.default_rng([seed, number]))
             task.model.train()
             for batch in batches[run.epoch.steps :]:
@@ -122,6 +124,8 @@ def train_epochs(
                 if checkpoints.due():
                     checkpoints.save(run.state_dict())
             run.end_epoch(task.validate())
+            if run.history[-1].diverged:
+                break
             checkpoints.save(run.state_dict())
             logger.info("Epoch %d of %d: %s", number, epochs, _summary(run.history[-1]))
 
