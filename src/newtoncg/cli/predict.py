@@ -73,7 +73,7 @@ def predict(
     answerer = Answerer(load(folder, device=device), top_k, min_probability, explain)
     if file == _STDIN and sys.stdin.isatty():
         log.info("Type one text a line. Ctrl-D ends.")
-    inputs = read_inputs(file, options)
+    inputs = read_inputs(file, options, known_labels=answerer.classifier.labels)
     batches = full_batches if file != _STDIN and file.is_file() else ready_batches
 
     def answered() -> Iterator[tuple[list[object], "Answer"]]:

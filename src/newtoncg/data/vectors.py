@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
-from newtoncg.data.vectors_file import read_vectors
+from newtoncg.data.vectors_file import Entry, read_vectors
 from newtoncg.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ def load_word_table(
     for spelling, count in spellings.items():
         words[_FOLDER.normalize_str(spelling)] += count
 
-    ids, table = _select(path, encoding, words, spellings)
+    ids, table = _select(read_vectors(path, encoding, "--embeddings-encoding"), words, spellings)
     coverage = _coverage(path, words, ids)
     table[ids[UNKNOWN]] = table[2:].mean(axis=0, dtype=np.float64)
 
@@ -74,7 +74,7 @@ def _count_tokens(texts: Iterable[str]) -> Counter[str]:
 
 
 def _select(
-    path: Path, encoding: str, words: Counter[str], spellings: Counter[str]
+    entries: Iterable[Entry], words: Counter[str], spellings: Counter[str]
 ) -> tuple[dict[str, int], np.ndarray]:
     """Keep one vector for each lower-cased word that is in the texts or near the top of the file.
 
@@ -83,7 +83,7 @@ def _select(
     ids = {PADDING: 0, UNKNOWN: 1}
     uses: dict[str, int] = {}
     table = np.zeros((0, 0), np.float32)
-    for rank, (spelling, parse) in enumerate(read_vectors(path, encoding)):
+    for rank, (spelling, parse) in enumerate(entries):
         if rank == 0:  # Rows that are never written to take no memory.
             table = np.zeros((len(ids) + len(words) + FREQUENT_WORDS, parse().size), np.float32)
         word = _FOLDER.normalize_str(spelling)

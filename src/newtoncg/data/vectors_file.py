@@ -11,22 +11,28 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import IO
+from typing import cast
 
 import numpy as np
 
+from newtoncg.data.source import decoded_lines
 from newtoncg.errors import InputError
 
 log = logging.getLogger(__name__)
 
 MAX_DIMENSIONS = 16_384
-MAX_LINE = 2**20
 
 Entry = tuple[str, Callable[[], np.ndarray]]
 """A word, and a function that gives its vector: most are never needed, and parsing is the cost."""
 
 _FORMATS = "expected GloVe, fastText .vec or word2vec vectors"
-_FASTTEXT_MODEL = (793712314).to_bytes(4, "little")
+_OTHER_FORMATS = {
+    b"\xba\x16\x4f\x2f": "a whole fastText model; use its .vec file",
+    b"\x80[\x02-\x05]": "a pickle, which is never opened; in gensim, use save_word2vec_format",
+    b"BZh[1-9]|\xfd7zXZ|.{257}ustar[\0 ][0 ]": "a bzip2, xz or tar archive; unpack it first",
+}
+_UNPACKING_ERRORS = EOFError, NotImplementedError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error
+_BLOCK = 2**20
 _HEADER = re.compile(r"([0-9]{1,12}) +([0-9]{1,12})")
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|nan|-?inf", re.IGNORECASE)
 _NOT_TEXT = re.compile(rb"[^\t\n\r -~]")
@@ -38,21 +44,29 @@ def is_vector_file(path: Path) -> bool:
     return _on_disk(path).is_file()
 
 
-def read_vectors(path: Path, encoding: str = "utf-8") -> Iterator[Entry]:
-    """Yield every word of the file in order. The content, not the name, gives the format."""
+def read_vectors(path: Path, encoding: str = "utf-8", flag: str = "--encoding") -> Iterator[Entry]:
+    """Yield every word of the file in order. `flag` is how the user can name another encoding."""
+    words = 0
     with _opened(path) as file:
-        head = file.read(MAX_LINE)
-        file.seek(0)
-        if head.startswith(_FASTTEXT_MODEL):
-            raise InputError(f"{path}: this is a whole fastText model; use its .vec file.")
-        entries = _binary_entries if _is_binary(head) else _text_entries
-        words = 0
-        for words, entry in enumerate(entries(file, path, encoding), 1):
+        for words, entry in enumerate(_entries(file, path, encoding, flag), 1):
             yield entry
             if words % 500_000 == 0:
-                log.info("%s: read %s words", path, f"{words:,}")
+                log.info("%s: read %s words", path.name, f"{words:,}")
     if not words:
         raise InputError(f"{path}: the file holds no vectors; {_FORMATS}.")
+
+
+def _entries(file: io.BufferedIOBase, path: Path, encoding: str, flag: str) -> Iterator[Entry]:
+    """Tell the format by the content, not the name."""
+    head = file.read(_BLOCK)
+    file.seek(0)
+    for start, what in _OTHER_FORMATS.items():
+        if re.match(start, head, re.DOTALL):
+            raise InputError(f"{path}: this is {what}.")
+    if _is_binary(head):
+        header = next(decoded_lines(io.BytesIO(file.readline()), str(path), encoding, flag))
+        return _binary_entries(header, file, path, encoding)
+    return _text_entries(decoded_lines(file, str(path), encoding, flag), path)
 
 
 def _on_disk(path: Path) -> Path:
@@ -60,32 +74,30 @@ def _on_disk(path: Path) -> Path:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
+def _opened(path: Path) -> Iterator[io.BufferedIOBase]:
     """Open a plain or gzip file, or a member of a zip archive."""
     if not is_vector_file(path):
         cause = "not a regular file" if path.exists() else "no such file"
         raise InputError(f"{path}: {cause}; {_FORMATS}.")
     with ExitStack() as stack:
-        file: IO[bytes] = stack.enter_context(_on_disk(path).open("rb"))
+        file: io.BufferedIOBase = stack.enter_context(_on_disk(path).open("rb"))
         magic = file.read(4)
         file.seek(0)
         try:
             if magic == b"PK\x03\x04":
                 archive = stack.enter_context(zipfile.ZipFile(file))
-                file = stack.enter_context(archive.open(_member(archive, path)))
+                file = cast(
+                    io.BufferedIOBase, stack.enter_context(archive.open(_member(archive, path)))
+                )
             elif not path.exists():
                 raise InputError(f"{path}: no such file.")
             elif magic.startswith(b"\x1f\x8b"):
-                file = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=file), MAX_LINE))
+                file = stack.enter_context(gzip.GzipFile(fileobj=file))
             yield file
-        except (
-            EOFError,
-            NotImplementedError,
-            gzip.BadGzipFile,
-            zipfile.BadZipFile,
-            zlib.error,
-        ) as e:
-            raise InputError(f"{path}: cannot unpack it ({e}); download or pack it again.") from e
+        except _UNPACKING_ERRORS as error:
+            raise InputError(
+                f"{path}: cannot unpack it ({error}); download or pack it again."
+            ) from error
 
 
 def _member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
@@ -117,12 +129,14 @@ def _is_binary(head: bytes) -> bool:
     return _trailing_numbers(line) < min(dimensions, 2) and bool(_NOT_TEXT.search(vector))
 
 
-def _binary_entries(file: IO[bytes], path: Path, encoding: str) -> Iterator[Entry]:
-    promised, dimensions = map(int, file.readline().split())
+def _binary_entries(
+    header: str, file: io.BufferedIOBase, path: Path, encoding: str
+) -> Iterator[Entry]:
+    promised, dimensions = map(int, header.split())
     _check_dimensions(dimensions, path)
     records = re.compile(rb"\n?([^ ]{0,4096}) (.{%d})" % (4 * dimensions), re.DOTALL)
     rest, found, undecodable = b"", 0, 0
-    while block := file.read(MAX_LINE):
+    while block := file.read(_BLOCK):
         rest, position = rest + block, 0
         while record := records.match(rest, position):
             position, found = record.end(), found + 1
@@ -133,7 +147,7 @@ def _binary_entries(file: IO[bytes], path: Path, encoding: str) -> Iterator[Entr
                 continue
             yield word, partial(_unpacked, record[2], path, found)
         rest = rest[position:]
-        if len(rest) > MAX_LINE:
+        if len(rest) > _BLOCK:
             break
     if found != promised or rest.strip():
         raise InputError(
@@ -141,7 +155,7 @@ def _binary_entries(file: IO[bytes], path: Path, encoding: str) -> Iterator[Entr
             "header promises; download it again."
         )
     if undecodable:
-        log.warning("%s: skipped %d words that are not valid %s", path, undecodable, encoding)
+        log.warning("%s: words skipped as not valid %s: %d.", path, encoding, undecodable)
 
 
 def _unpacked(data: bytes, path: Path, position: int) -> np.ndarray:
@@ -151,9 +165,11 @@ def _unpacked(data: bytes, path: Path, position: int) -> np.ndarray:
     return vector
 
 
-def _text_entries(file: IO[bytes], path: Path, encoding: str) -> Iterator[Entry]:
+def _text_entries(lines: Iterator[str], path: Path) -> Iterator[Entry]:
     promised, dimensions, found = None, 0, 0
-    for number, line in _lines(file, path, encoding):
+    for number, line in enumerate(lines, 1):
+        if not (line := line.replace("\t", " ").rstrip(" ")):
+            continue
         if not dimensions:
             header = _HEADER.fullmatch(line)
             promised = int(header[1]) if header else None
@@ -168,20 +184,7 @@ def _text_entries(file: IO[bytes], path: Path, encoding: str) -> Iterator[Entry]
         found += 1
         yield word, partial(_parsed, numbers, dimensions, path, number)
     if found and promised not in (None, found):
-        log.warning("%s: the header promises %d words, but there are %d", path, promised, found)
-
-
-def _lines(file: IO[bytes], path: Path, encoding: str) -> Iterator[tuple[int, str]]:
-    """Yield the lines that are not blank, with their numbers."""
-    for number, raw in enumerate(iter(partial(file.readline, MAX_LINE), b""), 1):
-        try:
-            line = raw.decode(encoding)
-        except UnicodeDecodeError as error:
-            raise InputError(
-                f"{path}, line {number}: not {encoding}; try --encoding cp1252"
-            ) from error
-        if line := line.replace("\t", " ").rstrip(" \r\n"):
-            yield number, line
+        log.warning(f"{path}: the header promises {promised:,} words, but there are {found:,}.")
 
 
 def _split(line: str, dimensions: int, path: Path, number: int) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """Writing a file so that a crash or a full disk leaves the old one or the new one, whole."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,20 +15,23 @@ from safetensors.torch import save_file
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of `path` when the block succeeds.
 
-    Its name is fixed, so that what a killed process left is reused rather than piled up.
+    It lies in a scratch folder of a fixed name, so the next write clears what a killed one left.
     """
-    partial = path.with_name(f".partial.{path.name}")
+    scratch = path.with_name(f".{path.name}.partial")
+    partial = scratch / path.name
     try:
+        scratch.mkdir(exist_ok=True)
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
+        partial.chmod(scratch.stat().st_mode & 0o666)  # By the umask; safetensors ignores it.
         partial.replace(path)
     except OSError as error:
-        if error.strerror and error.filename in (None, str(partial)):
+        if error.strerror and error.filename in (None, str(scratch), str(partial)):
             error.filename = str(path)
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def write_atomically(path: Path, data: bytes) -> None:

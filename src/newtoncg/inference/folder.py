@@ -32,22 +32,19 @@ def write_folder(folder: Path, description: dict[str, Any], parts: Parts) -> Non
     """Store the parts, with `description` at the top of the manifest. Other files are kept."""
     folder.mkdir(parents=True, exist_ok=True)
     written: dict[str, str] = {}
-    earlier = _listed_files(folder)
+    earlier, staged = _listed_files(folder), folder / ".newtoncg-staged"
     try:
-        for name, data in {WEIGHTS: None, **parts.files}.items():
-            staged = folder / f".new.{name}"
-            if data is None:
-                write_tensors(staged, parts.tensors)
-            else:
-                write_atomically(staged, data)
-            written[name] = _checksum(staged)
-            staged.replace(_stored_path(folder, name, written[name]))
+        write_tensors(staged, parts.tensors)
+        written[WEIGHTS] = _rename_by_checksum(staged, WEIGHTS)
+        for name, data in parts.files.items():
+            write_atomically(staged, data)
+            written[name] = _rename_by_checksum(staged, name)
         manifest = {"format": FORMAT, "version": VERSION, **description}
         manifest |= {"config": parts.config, "files": written}
         write_atomically(folder / MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
     finally:  # Whichever model the manifest now describes, the other's files go.
         new = {_stored_path(folder, *entry) for entry in written.items()}
-        for path in (earlier | new) - _listed_files(folder):
+        for path in {staged, *earlier, *new} - _listed_files(folder):
             path.unlink(missing_ok=True)
 
 
@@ -69,7 +66,7 @@ def damage_reported(folder: Path) -> Iterator[None]:
     except InputError:
         raise
     except (AttributeError, LookupError, RuntimeError, SafetensorError, TypeError, ValueError) as e:
-        cause = f"{MANIFEST} lacks {e}" if isinstance(e, KeyError) else e
+        cause = f"it lacks {e}" if isinstance(e, KeyError) else e
         raise InputError(
             f"{folder}: the saved model is damaged ({cause}); copy it or train it again"
         ) from e
@@ -85,7 +82,10 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
             "`train --out` wrote, or finish a stopped run with `train --resume`"
         )
     with damage_reported(folder):
-        manifest = json.loads((folder / MANIFEST).read_bytes())
+        try:
+            manifest = json.loads((folder / MANIFEST).read_bytes())
+        except ValueError as error:
+            raise ValueError(f"{MANIFEST} is not JSON: {error}") from error
         if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
             raise InputError(f"{folder}: its {MANIFEST} does not describe a newtoncg model")
         if manifest["version"] > VERSION:
@@ -107,6 +107,12 @@ def _stored_path(folder: Path, name: str, checksum: str) -> Path:
     if not (_FILE_NAME.fullmatch(name) and _FILE_NAME.fullmatch(stored)):
         raise ValueError(f"{name!r} is not the name of a file in the folder")
     return folder / stored
+
+
+def _rename_by_checksum(path: Path, name: str) -> str:
+    checksum = _checksum(path)
+    path.replace(_stored_path(path.parent, name, checksum))
+    return checksum
 
 
 def _verified_path(folder: Path, name: str, checksum: str) -> Path:
