@@ -1,12 +1,65 @@
 """`newtoncg inspect`: how a file is read, before any training."""
 
-from collections import Counter
+from typing import Any
 
+from newtoncg.cli.output import JsonFlag, print_json, print_table, printable, shorten
 from newtoncg.cli.read_flags import ReadFlags
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.data.read import read_examples
+from newtoncg.data.summary import summarise
+
+_SHOWN = 20  # rows of a long list; --json has them all
 
 
-def inspect(data: str, /, *, options: ReadFlags = NO_OPTIONS) -> None:
-    """Show how a file is read, before any training."""
-    print(Counter(read_examples(data, options).labels))
+def inspect(data: str, /, *, options: ReadFlags = NO_OPTIONS, json: JsonFlag = False) -> None:
+    """Show how a file is read, before any training.
+
+    Parameters
+    ----------
+    data
+        A file of labelled text, a folder with one folder for each class, or `imdb`.
+    """
+    examples = read_examples(data, options)
+    summary = summarise(examples)
+    if json:
+        print_json(summary)
+    else:
+        _print_summary(data, summary, examples.unit)
+
+
+def _print_summary(name: str, summary: dict[str, Any], unit: str) -> None:
+    rows, labels = summary["rows"], summary["labels"]
+    print(
+        printable(f"{name}: {rows:,} rows, {len(labels):,} labels, {summary['skipped']:,} skipped")
+    )
+    print(f"Rows that repeat an earlier text: {summary['repeats']:,}")
+    print(f"Texts with more than one label: {summary['conflicts']:,}")
+    layout = [(key.replace("_", " "), _in_words(value)) for key, value in summary["layout"].items()]
+    print_table(["read as", ""], [(key, shorten(value, 150)) for key, value in layout if value])
+    first = [(r["line"], r["label"], shorten(r["text"])) for r in summary["first_rows"]]
+    print_table([unit, "label", "text"], first)
+    counts = [(label, f"{count:,}", f"{count / rows:.1%}") for label, count in labels.items()]
+    print_table(["label", "rows", "share"], _ends(counts))
+    lengths = [(kind, *summary[kind].values()) for kind in ("characters", "words")]
+    print_table(["length", "shortest", "median", "95% within", "longest"], lengths)
+    if skipped := [(row["line"], row["reason"]) for row in summary["skipped_rows"]]:
+        print_table([unit, "skipped because of"], _ends(skipped))
+
+
+def _in_words(value: object) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case list():
+            return ", ".join(value)
+        case dict():
+            return ", ".join(f"{old!r} as {new!r}" for old, new in value.items())
+    return "tab" if value == "\t" else str(value or "")
+
+
+def _ends(rows: list[Any]) -> list[Any]:
+    """Leave out the middle of a long list: the rarest labels tell as much as the commonest."""
+    if len(rows) <= _SHOWN + 1:
+        return rows
+    gap = (f"({len(rows) - _SHOWN:,} more)", *[""] * (len(rows[0]) - 1))
+    return [*rows[: _SHOWN // 2], gap, *rows[-_SHOWN // 2 :]]

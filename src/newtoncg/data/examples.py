@@ -15,8 +15,8 @@ class Skipped(NamedTuple):
 class Examples:
     """Texts and their labels, in the order of the source.
 
-    `lines` holds the line or row on which each example starts, for messages. `layout` says in
-    words how the source was read, so that users can check every guess.
+    `lines` holds where each example starts, counted in `unit`: line, row, record or file. `layout`
+    says how the source was read, so that users can check every guess.
     """
 
     texts: list[str]
@@ -24,6 +24,7 @@ class Examples:
     lines: list[int] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     source: str = "the data"
+    unit: str = "line"
     layout: dict[str, object] = field(default_factory=dict)
 
     def __len__(self) -> int:

@@ -7,6 +7,8 @@ from newtoncg.errors import InputError
 
 Format = Literal["csv", "jsonl", "json", "xlsx", "parquet", "fasttext", "label-text", "lines"]
 
+_SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
@@ -18,6 +20,8 @@ class ReadOptions:
         The column that holds the text: a name, or a position from 1. Repeat it to join several.
     label_column
         The column that holds the label: a name, or a position from 1.
+    literal_labels
+        Take labels exactly as spelled: `Pos` and `pos` are two classes, and `a|b` is one.
     header
         Whether the first row names the columns.
     delimiter
@@ -37,6 +41,7 @@ class ReadOptions:
 
     text_column: tuple[str, ...] = ()
     label_column: str | None = None
+    literal_labels: bool = False
     header: bool | None = None
     delimiter: str | None = None
     quote: str | None = None
@@ -48,6 +53,16 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.skip_rows is not None and self.skip_rows < 0:
             raise InputError(f"--skip-rows must be 0 or more, not {self.skip_rows}.")
+        if self.delimiter in _SPELLED:
+            object.__setattr__(self, "delimiter", _SPELLED[self.delimiter])
+        if self.delimiter is not None and (
+            not self.delimiter or set(self.delimiter) & set("\r\n\"'\\")
+        ):
+            raise InputError(f"--delimiter cannot be {self.delimiter!r}. Try ',' or ';' or tab.")
+        if self.quote not in (None, "none") and (
+            len(self.quote) != 1 or self.quote in f"\r\n\t ,;|{self.delimiter or ''}"
+        ):
+            raise InputError(f"--quote must be a quotation mark or none, not {self.quote!r}.")
 
 
 NO_OPTIONS = ReadOptions()

@@ -1,0 +1,189 @@
+"""Which columns of a table hold the text, and which the label."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NoReturn
+
+from newtoncg.data.labels import label_key
+from newtoncg.data.names import LABEL_ROLES, TEXT_ROLES, USUAL_LABELS, Role, is_number, role_of
+from newtoncg.data.options import ReadOptions
+from newtoncg.data.tables.rows import Row, Table, as_text, find_position
+from newtoncg.errors import InputError
+
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    r"\d+[-/.]\d+[-/.]\d+([ T].{,25})?"
+    rf"|(\w+,? )?(\d+[ -]{_MONTH}|{_MONTH} \d+)[-, ]+\d\d[-+\w: ]{{,22}}",
+    re.IGNORECASE,
+)
+_IDENTIFIER = re.compile(r"https?://\S+|[\w.+-]+@[\w.-]+|(?=\D*\d)[-\w./#]+", re.ASCII)
+_UNSPACED_WORD = re.compile("[\u0e00-\u0eff\u3040-\u9fff]{2}")  # Thai, Lao, Japanese, Chinese
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column, described by a sample of its cells."""
+
+    index: int
+    name: str
+    values: list[str]  # the cells that are not empty
+    rows: int
+
+    @cached_property
+    def role(self) -> Role | None:
+        return role_of(self.name)
+
+    @cached_property
+    def distinct(self) -> list[str]:
+        return list(dict.fromkeys(self.values))
+
+    @cached_property
+    def bulk(self) -> int:
+        """How much different wording the column holds; the text has the most."""
+        if self.role is Role.OTHER or self.mostly(is_number) or self.mostly(_DATE.fullmatch):
+            return 0
+        codes = self.mostly(_IDENTIFIER.fullmatch)
+        return len(self.distinct) if codes else sum(map(len, self.distinct))
+
+    @cached_property
+    def is_prose(self) -> bool:
+        """Whether the cells are mostly phrases that differ from row to row."""
+        varied = 2 * len(self.distinct) > len(self.values)
+        wordy = self.mostly(lambda v: len(v.split()) + len(_UNSPACED_WORD.findall(v)) > 2)
+        return self.bulk > 0 and varied and wordy
+
+    @property
+    def could_be_label(self) -> bool:
+        filled = 2 * len(self.values) >= self.rows and self.values
+        return bool(filled) and self.role is not Role.OTHER and not self.mostly(_DATE.fullmatch)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether values come again as classes do. In a few rows, one repeat is enough."""
+        return len(self.distinct) < len(self.values) * (1 if self.rows < 30 else 0.8)
+
+    def mostly(self, test: Callable[[str], object]) -> bool:
+        some = self.values[:: len(self.values) // 100 + 1]
+        return 2 * sum(bool(test(value[:200])) for value in some) > len(some)
+
+    def share_in(self, keys: Collection[str]) -> float:
+        found = {value for value in self.distinct if label_key(value[:200]) in keys}
+        return sum(value in found for value in self.values) / max(len(self.values), 1)
+
+    def __str__(self) -> str:
+        return f"{self.index + 1} {self.name!r}" if self.name else str(self.index + 1)
+
+
+class Columns:
+    """Chooses columns by flag, then by name, then by content, and asks where those leave doubt."""
+
+    def __init__(self, table: Table, sample: Sequence[Row], options: ReadOptions) -> None:
+        self.source, self.options = table.source, options
+        width = len(table.names)
+        rows = [row for _, row in sample if len(row) == width] or [row for _, row in sample]
+        rows = [row for row in rows if row != table.names]
+        self.all = [
+            Column(i, name, [text for row in rows if (text := as_text(row[i]).strip())], len(rows))
+            for i, name in enumerate(table.names)
+        ]
+
+    def label(self, known_labels: Sequence[str] = ()) -> Column:
+        """Return the label column."""
+        if self.options.label_column:
+            return self._asked("--label-column", self.options.label_column)
+        texts = [self._asked("--text-column", wanted) for wanted in self.options.text_column]
+        free = [column for column in self.all if column not in texts]
+        known = {label_key(label) for label in known_labels}
+        found = _named_labels(free)
+        if known and not any(column.share_in(known) for column in found):
+            found = [column for column in free if column.share_in(known) > 0.5] or found
+        if not found:
+            if not texts and (main := self._main_text(free)):
+                free.remove(main)
+            found = _label_like(free)
+        if known:
+            found = _best(found, lambda column: column.share_in(known))
+        if len(found) != 1:
+            listing = " and ".join(map(str, found))
+            problem = f"columns {listing} could each be" if found else "no column looks like"
+            self._refuse(f"{problem} the label", "--label-column")
+        return found[0]
+
+    def text(self, label: Column | None = None) -> list[Column]:
+        """Return the columns whose cells, joined, make the text."""
+        if self.options.text_column:
+            asked = [self._asked("--text-column", wanted) for wanted in self.options.text_column]
+            if label in asked:
+                self._refuse(f"column {label} cannot be both label and text", "--text-column")
+            return asked
+        free = [column for column in self.all if column is not label]
+        main = free[0] if len(free) == 1 else self._main_text(free)
+        if main is None:
+            self._refuse("no column looks like the text", "--text-column")
+        prose = [c for c in free if c is main or (c.is_prose and c.role not in LABEL_ROLES)]
+        if not any(column.name for column in self.all):
+            return prose
+        titles = [column for column in free if column.role is Role.TITLE and column.is_prose]
+        bodies = _bodies([column for column in free if column not in titles], prose, main)
+        if len(bodies) > 1:
+            listing = " and ".join(map(str, bodies))
+            self._refuse(f"columns {listing} could each be the text", "--text-column (repeatable)")
+        return titles + bodies
+
+    @staticmethod
+    def _main_text(columns: list[Column]) -> Column | None:
+        plain = [column for column in columns if column.name.casefold() == "text"]
+        worded = [c for c in columns if c.bulk and c.share_in(USUAL_LABELS) < 0.9]
+        unlike_labels = [column for column in worded if column.role not in LABEL_ROLES]
+        return max(plain or unlike_labels or worded, key=lambda column: column.bulk, default=None)
+
+    def _asked(self, flag: str, wanted: str) -> Column:
+        found = find_position(wanted, [column.name for column in self.all])
+        if len(found) != 1:
+            self._refuse(f"there is {'more than one' if found else 'no'} column {wanted!r}", flag)
+        return self.all[found[0]]
+
+    def _refuse(self, problem: str, flag: str) -> NoReturn:
+        listing = [
+            f"  {column}: {', '.join(repr(value[:30]) for value in column.distinct[:3]) or 'empty'}"
+            for column in self.all[:50]
+        ]
+        advice = f"Choose with {flag}, by name or position. The columns are:"
+        raise InputError("\n".join([f"{self.source}: {problem}. {advice}", *listing]))
+
+
+def _named_labels(columns: list[Column]) -> list[Column]:
+    """Return the columns with the names that most plainly say "label"."""
+    if plain := [column for column in columns if column.role is Role.LABEL]:
+        return plain
+    return [c for c in columns if c.role is Role.CATEGORY and c.values and not c.is_prose]
+
+
+def _label_like(columns: list[Column]) -> list[Column]:
+    """Return the columns that best pass for classes, leaving out ids, dates and measurements."""
+    possible = [c for c in columns if c.could_be_label and c.role not in TEXT_ROLES]
+    repeating = [column for column in possible if column.repeats]
+    if repeating:
+        return _best(repeating, lambda c: (not c.is_prose, len(c.distinct) > 1))
+    # Too few rows for a class to come twice.
+    short = [column for column in possible if column.rows < 30 and not column.is_prose]
+    return _best(short, lambda column: column.share_in(USUAL_LABELS))
+
+
+def _bodies(columns: list[Column], prose: list[Column], main: Column) -> list[Column]:
+    """Return the candidates for the body of the text, in a table with a header."""
+    if main.name.casefold() == "text":
+        return [column for column in columns if column.name.casefold() == "text"]
+    named = [c for c in columns if c.role is Role.TEXT and (c in prose or c.bulk > main.bulk / 4)]
+    if not named:
+        return [column for column in columns if column in prose]
+    return named if main in named or main not in columns else [*named, main]
+
+
+def _best(
+    columns: list[Column], score: Callable[[Column], float | tuple[bool, ...]]
+) -> list[Column]:
+    scores = [score(column) for column in columns]
+    return [c for c, value in zip(columns, scores, strict=True) if value == max(scores)]

@@ -1,0 +1,129 @@
+"""Writing a table for people to open, such that no cell becomes a formula."""
+
+import codecs
+import csv
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, time, timedelta
+from functools import partial
+from importlib.util import find_spec
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from newtoncg.data.extras import missing_extra
+from newtoncg.data.tables.rows import as_text
+from newtoncg.errors import InputError
+
+Rows = Iterable[Sequence[object]]
+Writer = Callable[[BinaryIO, Sequence[str], Rows], None]
+
+_FORMULA = re.compile(r"[\t\r]|\s*[-=+@\uff1d\uff0b\uff0d\uff20]")
+_SIGNED_NUMBER = re.compile(r"\s*[-+][\d.,]+([eE][-+]?\d+)?")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_SHEET_ROWS, _CELL_LENGTH = 1_048_576, 32_767  # Excel's limits
+
+
+def table_writer(path: Path) -> Writer:
+    """Return the writer for the path's suffix, so that a bad name fails before any work is done."""
+    writers: dict[str, Writer] = {
+        ".csv": partial(_write_delimited, delimiter=","),
+        ".tsv": partial(_write_delimited, delimiter="\t"),
+        ".jsonl": _write_json_lines,
+        ".xlsx": _write_workbook,
+        ".parquet": _write_parquet,
+    }
+    suffix = path.suffix.lower()
+    if suffix not in writers:
+        raise InputError(f"{path}: the name must end in one of {', '.join(writers)}.")
+    package = {".xlsx": "openpyxl", ".parquet": "pyarrow"}.get(suffix)
+    if package and not find_spec(package):
+        raise missing_extra(suffix[1:], f"Writing {path}")
+    return lambda file, columns, rows: writers[suffix](file, _distinct(columns), rows)
+
+
+def _distinct(columns: Sequence[str]) -> list[str]:
+    """Number the names that come again: `label`, `label_2`."""
+    names: list[str] = []
+    for column in columns:
+        name, number = column, 1
+        while name in names or (number > 1 and name in columns):
+            number += 1
+            name = f"{column}_{number}"
+        names.append(name)
+    return names
+
+
+def _flat(cell: object) -> str:
+    """Return a cell as text, in which a list stays a list."""
+    if isinstance(cell, list) and len(cell) > 1:
+        return json.dumps(cell, ensure_ascii=False, default=as_text)
+    return as_text(cell)
+
+
+def _write_delimited(file: BinaryIO, columns: Sequence[str], rows: Rows, delimiter: str) -> None:
+    writer = csv.writer(codecs.getwriter("utf-8")(file), delimiter=delimiter)
+    writer.writerows([_defused(_flat(cell)) for cell in row] for row in chain([columns], rows))
+
+
+def _defused(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+
+
+def _write_json_lines(file: BinaryIO, columns: Sequence[str], rows: Rows) -> None:
+    for row in rows:
+        record = json.dumps(dict(zip(columns, row, strict=True)), default=as_text)
+        strict = json.loads(record, parse_constant=lambda _: None)
+        file.write(json.dumps(strict, ensure_ascii=False).encode() + b"\n")
+
+
+def _write_workbook(file: BinaryIO, columns: Sequence[str], rows: Rows) -> None:
+    from openpyxl import Workbook
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+    try:
+        for number, row in enumerate(chain([columns], rows), 1):
+            if number > _SHEET_ROWS:
+                raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows at most. Write .csv instead.")
+            sheet.append([_sheet_cell(sheet, value, number) for value in row])
+    finally:
+        sheet.close()
+    book.save(file)
+
+
+def _sheet_cell(sheet: Any, value: object, row: int) -> object:
+    """Return numbers and dates as they are, and all else in a cell whose type is text."""
+    from openpyxl.cell import WriteOnlyCell
+
+    if isinstance(value, date | time | timedelta) and not getattr(value, "tzinfo", None):
+        return value
+    if isinstance(value, int | float) and abs(value) < 1e15:  # Excel rounds longer ids.
+        return value
+    text = _NOT_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", _flat(value))
+    if len(text) > _CELL_LENGTH:
+        raise InputError(
+            f"Row {row} has a text longer than the {_CELL_LENGTH:,} characters that an xlsx cell "
+            "holds. Write .csv instead."
+        )
+    cell = WriteOnlyCell(sheet, text)
+    cell.data_type = "s"
+    return cell if text else None
+
+
+def _write_parquet(file: BinaryIO, columns: Sequence[str], rows: Rows) -> None:
+    """Gather the whole table first, because a column's type depends on all its cells."""
+    import pyarrow
+    import pyarrow.parquet
+
+    def typed(cells: list[object]) -> Any:
+        try:
+            return pyarrow.array(cells)
+        except (pyarrow.ArrowException, OverflowError):
+            return pyarrow.array(list(map(_flat, cells)))
+
+    table = list(rows)
+    arrays = {name: typed([row[i] for row in table]) for i, name in enumerate(columns)}
+    pyarrow.parquet.write_table(pyarrow.table(arrays), file)

@@ -1,0 +1,57 @@
+"""Texts to predict for, as a stream: plain lines, or a table in any format."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from newtoncg.data.columns import Columns
+from newtoncg.data.options import ReadOptions
+from newtoncg.data.tables.opening import open_table
+from newtoncg.data.tables.rows import Row, Table, peek
+from newtoncg.data.texts import join_text
+
+
+class Input(NamedTuple):
+    """A text, with the line on which it starts and the cells of its row."""
+
+    line: int
+    text: str
+    cells: list[Any]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The names of the columns, and an item for every input, even an empty one."""
+
+    columns: list[str]
+    items: Iterator[Input]
+
+
+def read_inputs(
+    path: Path | None, options: ReadOptions, *, known_labels: Sequence[str] = ()
+) -> Inputs:
+    """Open a file, or standard input for `None` or `-`. It closes when its items run out.
+
+    With the model's `known_labels`, a file of "label, space, text" is told from plain lines.
+    """
+    source = None if path == Path("-") else path
+    with ExitStack() as stack:
+        table = stack.enter_context(open_table(source, options, known_labels, labelled=False))
+        if table.layout["format"] == "lines" or not table.names:
+            return Inputs(["text"], _items(table, table.rows, [0], stack.pop_all()))
+        sample, rows = peek(table.rows)
+        texts = (
+            [column.index for column in Columns(table, sample, options).text()] if sample else []
+        )
+        names = [name or f"column_{i}" for i, name in enumerate(table.names, 1)]
+        return Inputs(names, _items(table, rows, texts, stack.pop_all()))
+
+
+def _items(table: Table, rows: Iterator[Row], texts: list[int], file: ExitStack) -> Iterator[Input]:
+    with file:
+        for line, cells in rows:
+            if len(cells) > len(table.names):
+                cells = table.rejoin(cells, texts[-1])
+            yield Input(line, join_text(table, line, cells, texts), cells)

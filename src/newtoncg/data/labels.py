@@ -1,0 +1,60 @@
+"""Label cells → classes: one spelling for each, and no set of labels taken for one."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from decimal import Decimal
+
+from newtoncg.data.tables.labelled_lines import FASTTEXT_PREFIX
+
+_FLOAT = re.compile(r"-?\d{1,15}(\.\d{1,20}([eE][-+]?\d\d?)?|[eE][-+]\d\d?)")
+_LIST = re.compile(r"[\[({](.*)[\])}]", re.DOTALL)
+
+
+def tidy(label: str) -> str:
+    """Return a label without what programs add to it: padding, `__label__`, the `.0` of `1.0`."""
+    label = " ".join(unicodedata.normalize("NFC", label).replace("\0", "").split())
+    label = label.removeprefix(FASTTEXT_PREFIX)
+    if _FLOAT.fullmatch(label) and Decimal(label) == int(Decimal(label)):
+        return str(int(Decimal(label)))
+    return label
+
+
+def label_key(label: str) -> str:
+    """Return what all spellings of one label share."""
+    return tidy(unicodedata.normalize("NFKC", label)).casefold()
+
+
+def spellings(counts: Counter[str], known_labels: Sequence[str]) -> dict[str, str]:
+    """Map each spelling to its class: the known label that it means, else its commonest form."""
+    classes = {label_key(label): label for label in known_labels}
+    for label, _ in counts.most_common():
+        classes.setdefault(label_key(label), tidy(label))
+    exact = set(known_labels)
+    return {label: label if label in exact else classes[label_key(label)] for label in counts}
+
+
+def find_label_set(labels: Iterable[str], known_labels: Collection[str]) -> str | None:
+    """Return a label that is really several, such as `a|b` or `['a', 'b']`.
+
+    `Food, Drink` and `Sci/Tech` are ordinary names, so a label counts as several only if its parts
+    also occur apart: alone, or at another position of another label.
+    """
+    keys = {label_key(label): label for label in labels if label not in known_labels}
+    alone = {*keys, *map(label_key, known_labels)}
+    listed = {key: re.split(r"\s*[,;|]\s*", key) for key in keys}
+    positions = defaultdict(set)
+    for parts in [*listed.values(), *([key] for key in alone)]:
+        for position, part in enumerate(parts):
+            positions[part].add(position if len(parts) > 1 else None)
+    for key, parts in listed.items():
+        words = re.split(r"\s*[\s/+&]\s*", key)
+        if (
+            FASTTEXT_PREFIX in key
+            or (_LIST.fullmatch(key) and (len(parts) > 1 or "' '" in key))
+            or (len(parts) > 1 and all(parts) and any(len(positions[p]) > 1 for p in parts))
+            or (len(set(words)) > 1 and alone.issuperset(words))
+        ):
+            return keys[key]
+    return None

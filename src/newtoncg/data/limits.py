@@ -1,0 +1,27 @@
+"""Limits on input, far above real use, that keep a broken or hostile file from filling memory."""
+
+from newtoncg.errors import InputError
+
+MAX_FIELD = 10_000_000  # characters
+MAX_CLASSES = 10_000
+MAX_UNPACKED = 4_000_000_000  # bytes
+MAX_EXPANSION = 100  # Real text packs to between a third and a tenth.
+ALWAYS_UNPACKED = 100_000_000  # bytes; up to here, any expansion is allowed
+
+
+def field_too_long(place: str) -> InputError:
+    """Return the error for a field or line past the limit."""
+    return InputError(
+        f"{place}: a field is longer than the limit of {MAX_FIELD:,} characters. "
+        "Shorten it, or look for a missing line end or closing quote."
+    )
+
+
+def check_unpacked(name: str, unpacked: int, packed: int) -> None:
+    """Refuse a compressed file whose content has grown past the limit for its size."""
+    limit = min(MAX_UNPACKED, max(ALWAYS_UNPACKED, MAX_EXPANSION * packed))
+    if unpacked > limit:
+        raise InputError(
+            f"{name} decompresses to more than {limit // 10**6:,} MB, the limit for a file of "
+            "its size. If that is expected, save it as an uncompressed CSV file."
+        )

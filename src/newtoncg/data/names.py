@@ -1,0 +1,74 @@
+"""What people call their columns and their classes: the evidence that a file's words give."""
+
+import re
+from enum import Enum, auto
+
+
+class Role(Enum):
+    """What a column's name says about its content."""
+
+    TEXT = auto()
+    TITLE = auto()  # joins the text
+    LABEL = auto()
+    CATEGORY = auto()  # the label, unless a column is plainly called so
+    GRADE = auto()  # the label, unless another column could be
+    OTHER = auto()  # never the text or the label
+
+
+LABEL_ROLES = (Role.LABEL, Role.CATEGORY, Role.GRADE)
+TEXT_ROLES = (Role.TEXT, Role.TITLE)
+
+_WORDS = {
+    Role.TEXT: """text sentence review body content message msg sms tweet post comment utterance
+        query question document doc description abstract article phrase feedback input prompt
+        narrative transcript texte texto testo tekst satz frase kommentar nachricht commentaire
+        comentario mensaje текст 文本 内容 评论 句子 テキスト 本文 텍스트""",
+    Role.TITLE: "title headline subject summary titel titre titulo título заголовок 标题",
+    Role.LABEL: """label lbl class classe klasse clase etiqueta etiquette étiquette
+        метка класс 标签 ラベル 레이블""",
+    Role.CATEGORY: """category categories classes classification target sentiment polarity intent
+        topic tag emotion genre stance y kategorie catégorie categorie categoria categoría
+        sentimiento категория 类别 分类 カテゴリ""",
+    Role.GRADE: "rating star score grade type",
+    Role.OTHER: """id idx index uid uuid guid key no nr row unnamed date time timestamp datetime
+        created updated at url link path file filename split fold set length len count confidence
+        probability weight datum fecha""",
+}
+_ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
+
+USUAL_LABELS = frozenset(
+    {"pos", "neg", "neu", "positive", "negative", "neutral", "spam", "ham", "true", "false"}
+)
+
+
+def role_of(name: str, *, exact: bool = False) -> Role | None:
+    """Return the role that a name such as `Label`, `reviewText` or `user_id` suggests.
+
+    The last word decides, as in English compounds, with two exceptions: `label_text` and
+    `class index` are labels, and `text_a` is text. With `exact`, only a single word counts.
+    """
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:60]).casefold())
+    if not words or len(words) > (1 if exact else 4):
+        return None
+    first, last = (_ROLES.get(w) or _ROLES.get(w.removesuffix("s")) for w in (words[0], words[-1]))
+    if len(words) == 1:
+        return last
+    if first in (Role.LABEL, Role.CATEGORY) and words[-1] in ("text", "name", "id", "index"):
+        return Role.CATEGORY
+    role = last or (first if words[0] in ("text", "label", "class") else None)
+    return Role.CATEGORY if role is Role.LABEL else role
+
+
+def is_name(cell: str) -> bool:
+    """Whether a cell could name a column: short, and neither a number nor a sentence."""
+    return (
+        len(cell) <= 40
+        and len(cell.split()) <= 4
+        and not is_number(cell)
+        and not cell.endswith(("!", "?", ".", "。"))
+    )
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is made of digits and their punctuation, as numbers and dates are."""
+    return re.fullmatch(r"[-+$€£]?\.?\d[-+\d\s.,:/%eETZ]*", cell) is not None

@@ -1,0 +1,98 @@
+"""Files → bytes → lines of text, as a stream."""
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+import webencodings
+
+from newtoncg.data.limits import MAX_FIELD, check_unpacked, field_too_long
+from newtoncg.errors import InputError
+
+_CHUNK = 1 << 20
+
+
+def name_of(path: Path | None) -> str:
+    """Return what messages call a source; `None` is standard input."""
+    return str(path) if path else "standard input"
+
+
+@contextmanager
+def open_bytes(path: Path | None) -> Iterator[io.BufferedReader]:
+    """Open a file, or standard input for `None`. Gzip is unpacked, whatever the file's name."""
+    try:
+        opened = path.open("rb") if path else nullcontext(sys.stdin.buffer)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    with opened as raw:
+        file = cast(io.BufferedReader, raw)
+        yield _gunzip(file, name_of(path)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+
+
+def seekable(file: io.BufferedReader) -> io.BufferedReader:
+    """Return the file, or for a pipe its content, for formats that are not read front to back."""
+    return file if file.seekable() else io.BufferedReader(io.BytesIO(file.read()))
+
+
+def _gunzip(file: io.BufferedReader, name: str) -> io.BufferedReader:
+    """Unpack once without keeping anything, so that a bad archive fails before any slow work."""
+    file = seekable(file)
+    packed = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    content = gzip.GzipFile(fileobj=file)
+    try:
+        while content.read(_CHUNK):
+            check_unpacked(name, content.tell(), packed)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{name} is a damaged or incomplete gzip file: {error}.") from None
+    content.seek(0)
+    return io.BufferedReader(content)
+
+
+def decoded_lines(
+    file: io.BufferedIOBase, name: str, encoding: str, flag: str = "--encoding"
+) -> Iterator[str]:
+    """Yield lines as they arrive, without their ends, which are LF, CRLF or CR and nothing else."""
+    done = 0
+    unfinished: list[str] = []
+    try:
+        for text in _decoded_chunks(file, encoding, flag):
+            first, *others = text.split("\n")
+            unfinished.append(first)
+            # A JSON document is often one long line; its fields are checked once it is parsed.
+            if sum(map(len, unfinished)) > MAX_FIELD and unfinished[0][:1] not in ("[", "{"):
+                raise field_too_long(f"{name}, line {done + 1}")
+            if others:
+                yield "".join(unfinished)
+                unfinished = [last] if (last := others.pop()) else []
+                yield from others
+                done += 1 + len(others)
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(error.encoding, "ignore")
+        line = done + 1 + before.replace("\r\n", "\n").replace("\r", "\n").count("\n")
+        raise InputError(
+            f"{name}, line {line}: byte 0x{error.object[error.start]:02x} is not valid {encoding}. "
+            f"Name the file's encoding with {flag}; Western files from Windows need {flag} cp1252."
+        ) from None
+    except UnicodeError as error:
+        raise InputError(f"{name} is not {encoding}: {error}. Change {flag}.") from None
+    if last := "".join(unfinished):
+        yield last
+
+
+def _decoded_chunks(file: io.BufferedIOBase, encoding: str, flag: str) -> Iterator[str]:
+    try:
+        "".encode(encoding)  # Unlike `lookup`, this refuses codecs that are not for text.
+    except (LookupError, ValueError):
+        raise InputError(f"{flag} {encoding} is unknown. Try utf-8 or cp1252.") from None
+    codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
+    decoder = io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder(codec, "strict"), True)
+    yield from filter(None, map(decoder.decode, iter(partial(file.read1, _CHUNK), b"")))
+    yield decoder.decode(b"", final=True)

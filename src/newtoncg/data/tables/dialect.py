@@ -1,0 +1,97 @@
+"""Working out the delimiter and the quoting of a text table.
+
+`csv.Sniffer` takes prose for structure and cannot tell that quotes are literal, which costs rows
+without an error. So both are decided here, by counting what each reading explains.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from newtoncg.data.limits import MAX_FIELD
+from newtoncg.data.options import ReadOptions
+from newtoncg.data.tables.rows import is_blank
+
+DELIMITERS = "\t;|,"  # The rarer in prose, the earlier: that breaks ties.
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How lines divide into fields. Without `quote`, quotes are ordinary text."""
+
+    delimiter: str
+    quote: str | None = None
+    spaced: bool = False  # a space may stand before an opening quote
+    backslash: bool = False  # a quote inside a field is written \" and not ""
+
+    def split(self, lines: Iterable[str], *, strict: bool = False) -> Iterator[list[str]]:
+        """Yield the fields of each record, taking no more lines than it needs."""
+        if self.quote is None:
+            return (line.split(self.delimiter) for line in lines)
+        csv.field_size_limit(max(MAX_FIELD, csv.field_size_limit()))
+        return csv.reader(
+            (line + "\n" for line in lines),
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            skipinitialspace=self.spaced,
+            escapechar="\\" if self.backslash else None,
+            strict=strict,
+        )
+
+
+def guess_delimiter(lines: list[str], options: ReadOptions) -> tuple[str, list[list[str]]]:
+    """Return the delimiter that divides the most lines most evenly, and the rows that it gives."""
+    text = "\n".join(lines)
+    readings = []
+    for delimiter in [options.delimiter] if options.delimiter else DELIMITERS:
+        rows = guess_quoting(text, delimiter, options).split(lines)
+        readings.append((delimiter, [row for row in rows if not is_blank(row)]))
+    delimiter, rows = max(readings, key=lambda reading: _regularity(reading[1]))
+    if options.delimiter or divided_share(rows) > 0.5:
+        return delimiter, rows
+    return readings[-1]  # One column, which spreadsheets quote as they would with commas.
+
+
+def divided_share(rows: list[list[str]]) -> float:
+    """Return the share of rows that have more than one field."""
+    return sum(len(row) > 1 for row in rows) / max(len(rows), 1)
+
+
+def _regularity(rows: list[list[str]]) -> float:
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    even_share = max(widths.values(), default=0) / max(len(rows), 1)
+    # A true delimiter is on the first line too, be that a header; one from prose seldom is.
+    return 2 * divided_share(rows) + even_share + 0.1 * divided_share(rows[:1])
+
+
+def guess_quoting(text: str, delimiter: str, options: ReadOptions) -> Dialect:
+    """Return the dialect whose quoted fields account for the quotes in `text`, if any does."""
+    if options.quote == "none" or len(delimiter) > 1:
+        return Dialect(delimiter)
+    usual = Dialect(delimiter, options.quote or '"')
+    rivals = [replace(usual, spaced=True)] if f"{delimiter} {usual.quote}" in text else []
+    if not options.quote and '\\"' in text:
+        rivals.append(replace(usual, backslash=True))
+    if not options.quote and (f"{delimiter}'" in text or f"'{delimiter}" in text):
+        rivals.append(replace(usual, quote="'"))
+    best, (fields, strays) = usual, _count_quotes(text, usual)
+    for rival in rivals:
+        its_fields, its_strays = _count_quotes(text, rival)
+        if its_fields > its_strays and its_fields - its_strays > fields - strays:
+            best, fields, strays = rival, its_fields, its_strays
+    # Commas force people to quote, so a few quoted fields are proof. Tabs do not.
+    needed = strays * (3 if delimiter == "\t" else 0.25)
+    return best if options.quote or fields >= needed else Dialect(delimiter)
+
+
+def _count_quotes(text: str, dialect: Dialect) -> tuple[int, int]:
+    """Count the properly quoted fields, and the lines with a quote that belongs to none."""
+    quote, edge = re.escape(dialect.quote or ""), f"[^{re.escape(dialect.delimiter)}\n]"
+    opening = f"(?<!{edge}) *+{quote}" if dialect.spaced else f"{quote}(?<!{edge}.)"
+    if dialect.delimiter == "\t":  # A field that takes in both a tab and a line end ate a row.
+        opening += f"(?![^{quote}\t\n]*+\t[^{quote}\n]*+\n)"
+    inside = rf"[^{quote}\\]++|\\." if dialect.backslash else f"[^{quote}]++|{quote}{quote}"
+    rest, fields = re.subn(f"{opening}(?:{inside})*+{quote}(?!{edge})", "", text, flags=re.DOTALL)
+    return fields, len(re.findall(f"{quote}.*", rest))

@@ -1,0 +1,141 @@
+"""Finding where the data starts, below titles and column names."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Collection
+from statistics import median
+
+from newtoncg.data.names import TEXT_ROLES, USUAL_LABELS, Role, is_name, is_number, role_of
+from newtoncg.data.options import ReadOptions
+from newtoncg.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+_REACH = 20  # rows in which a header is looked for
+_MACHINE_NAME = re.compile(r"(v|x|c|f|col|column|field|var|unnamed:)[ _]?\d+", re.IGNORECASE)
+
+
+class Top:
+    """The first rows of a table, as stripped text, with what their columns usually hold."""
+
+    def __init__(self, rows: list[list[str]], options: ReadOptions, labels: Collection[str]):
+        self.rows = rows
+        self.options = options
+        self.labels = {*labels, *USUAL_LABELS}
+        self.wanted = {
+            name.strip().casefold()
+            for name in (*options.text_column, options.label_column)
+            if name and not name.isdigit()
+        }
+        # Distinct rows only, or a repeated header would look like data.
+        distinct = {tuple(cell.casefold() for cell in row) for row in rows}
+        self.counts = Counter(item for row in distinct for item in enumerate(row) if item[1])
+        self.is_list = 2 * sum(_filled(row) > 1 for row in rows) <= sum(map(any, rows))
+
+    def find_start(self, place: str) -> tuple[int, bool]:
+        """Return the index of the table's first row, and whether that row is a header."""
+        options = self.options
+        first = next(i for i, row in enumerate(self.rows) if any(row))
+        reach = first + (_REACH if options.skip_rows is None else 1)
+        if options.header is not False and (named := self.named_header(reach)) is not None:
+            return named, True
+        below_titles = self._below_titles(first, reach)
+        header = options.header
+        if header is None:
+            header = self._is_unusual_header(below_titles, place)
+        if header:
+            return below_titles, True
+        # A lone cell right above the data may be a text that lacks its label.
+        above = self.rows[below_titles - 1]
+        set_apart = below_titles > first and (not any(above) or above[0].startswith("#"))
+        return below_titles if set_apart else first, False
+
+    def named_header(self, reach: int = _REACH) -> int | None:
+        """Return the index of the row above the data that has the most familiar column names."""
+        best, best_score, data_rows = None, (0, 0), 0
+        for index, row in enumerate(self.rows[:reach]):
+            score = self._familiar_names(row), _filled(row)
+            if score[0] and score > best_score:
+                best, best_score = index, score
+            data_rows += not score[0] and self._is_data(row)
+            if data_rows > 1 or (any(row) and self.is_list and best is not None):
+                break
+        return best
+
+    def _familiar_names(self, row: list[str]) -> int:
+        fresh = [cell for i, cell in enumerate(row) if self.counts[i, cell.casefold()] == 1]
+        if asked := sum(cell.casefold() in self.wanted for cell in fresh):
+            return len(row) + asked
+        if any(map(is_number, row)) and not any(role_of(c) in TEXT_ROLES for c in row):
+            return 0
+        plain = [role for cell in fresh if (role := _plain_role(cell))]
+        if self.is_list:  # Dropping a text is worse than predicting a heading.
+            return int(row is next(filter(any, self.rows)) and bool({*plain} & {*TEXT_ROLES}))
+        if _filled(row) < 2 or (len(plain) < 2 and self._is_data(row) and "text" not in row):
+            return 0
+        if all(map(is_name, row)) or {Role.LABEL, Role.CATEGORY} & {*plain} or len(plain) > 1:
+            return len(plain)
+        return 0
+
+    def _is_data(self, row: list[str]) -> bool:
+        """Whether a cell is a label that we know, or comes again further down its column."""
+        cells = [cell.casefold() for cell in row]
+        return any(c in self.labels or self.counts[i, c] > 1 for i, c in enumerate(cells))
+
+    def _below_titles(self, first: int, reach: int) -> int:
+        """Pass over lone cells, comments, and a block of notes that an empty row sets apart."""
+        start = first
+        for index, row in enumerate(self.rows[: min(reach, len(self.rows)) - 1]):
+            if self.is_list or self._is_data(row):
+                break
+            notes = [r for r in self.rows[start:index] if any(r)]
+            if not any(row) and all(is_name(r[0]) for r in notes) and 2 * index < len(self.rows):
+                start = index + 1
+            elif index == start and (_filled(row) < 2 or row[0].startswith("# ")):
+                start += 1
+        return next((i for i in range(start, len(self.rows)) if any(self.rows[i])), first)
+
+    def _is_unusual_header(self, index: int, place: str) -> bool:
+        """Judge a row without familiar names by how it differs from the rows below."""
+        row, below = self.rows[index], [r for r in self.rows[index + 1 :] if any(r)]
+        names = [cell for cell in row if cell]
+        if len(names) > 1 and names == [str(i) for i in range(len(names))]:
+            return True  # as pandas numbers them
+        if all(_MACHINE_NAME.fullmatch(name) for name in names):
+            return True
+        if not below or self._is_data(row) or any(map(is_number, names)):
+            return False
+        if self.is_list:
+            return is_name(names[0]) and names[0].istitle() and role_of(names[0]) in TEXT_ROLES
+        columns = [[r[i] for r in below if i < len(r) and r[i]] for i in range(len(row))]
+        pairs = [(cell, col) for cell, col in zip(row, columns, strict=True) if cell and col]
+        if any(all(map(is_number, column)) for _, column in pairs):
+            return is_name(max(names, key=len)) or self._ask(place, names)
+        if not all(map(is_name, names)) or len(names) < 2:
+            return False
+        shorter = any(2 * len(cell) < median(map(len, column)) for cell, column in pairs)
+        classes = [Counter(column) for _, column in pairs if len(set(column)) < len(column)]
+        only_stranger = any(min(counts.values()) > 1 for counts in classes)
+        if any(map(role_of, names)) or (shorter and only_stranger):
+            logger.warning(
+                "%s: %s are taken as column names; if not, pass --no-header.", place, names
+            )
+            return True
+        return (shorter or only_stranger) and bool(classes) and self._ask(place, names)
+
+    @staticmethod
+    def _ask(place: str, names: list[str]) -> bool:
+        raise InputError(
+            f"{place}: the first row, {[name[:40] for name in names]}, could be column names or "
+            "data. Say which with --header or --no-header."
+        )
+
+
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _plain_role(cell: str) -> Role | None:
+    """Return the role of `review` or `review_text`; `good review` is more likely a text."""
+    return role_of(cell, exact=" " in cell) if is_name(cell) else None

@@ -1,0 +1,107 @@
+"""Opening a table in any format."""
+
+import io
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+
+from newtoncg.data.names import TEXT_ROLES, is_name, role_of
+from newtoncg.data.options import ReadOptions
+from newtoncg.data.source import decoded_lines, name_of, open_bytes, seekable
+from newtoncg.data.tables import labelled_lines, records
+from newtoncg.data.tables.delimited import look_ahead, read_delimited
+from newtoncg.data.tables.dialect import DELIMITERS
+from newtoncg.data.tables.formats import guess_format
+from newtoncg.data.tables.parquet import read_parquet
+from newtoncg.data.tables.rows import SAMPLE, Grid, Table, peek
+from newtoncg.data.tables.shape import shape_table
+from newtoncg.data.tables.workbook import read_workbook
+from newtoncg.errors import InputError
+
+_UNREAD = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as plain xlsx or CSV",
+    b"%PDF-": "a PDF file. Save the data as CSV",
+    b"\xfd7zXZ": "an xz archive. Unpack it first",
+    b"BZh91AY": "a bzip2 archive. Unpack it first",
+    b"\x28\xb5\x2f\xfd": "a Zstandard archive. Unpack it first",
+    b"SQLite format": "a database. Export the table as CSV",
+}
+
+
+@contextmanager
+def open_table(
+    path: Path | None, options: ReadOptions, labels: Collection[str] = (), *, labelled: bool = True
+) -> Iterator[Table]:
+    """Open a file, or standard input for `None`, as a table whose rows are read on demand.
+
+    `labels` are values known to be data, not headings. Unless the file must be `labelled`, one
+    without clear structure is read as a single column of lines.
+    """
+    name, known = name_of(path), {label.casefold() for label in labels}
+    with open_bytes(path) as file:
+        start = file.peek(16)
+        if options.format == "xlsx" or start.startswith(b"PK\x03\x04"):
+            grid = read_workbook(seekable(file), name, options)
+        elif options.format == "parquet" or start.startswith(b"PAR1\x15"):
+            grid = read_parquet(seekable(file), name)
+        else:
+            grid = _read_text(file, path, options, known, labelled)
+        yield shape_table(grid, name, options, known)
+
+
+def _read_text(
+    file: io.BufferedReader,
+    path: Path | None,
+    options: ReadOptions,
+    known: set[str],
+    labelled: bool,
+) -> Grid:
+    name, start = name_of(path), (options.skip_rows or 0) + 1
+    lines = islice(_text_lines(file, name, options.encoding), start - 1, None)
+    head = list(islice(lines, 1))
+    format = options.format
+    if not (format or path or labelled or _announces_table(head, options)):
+        format = "lines"  # A pipe gets its answers as it goes, so it is judged by its first line.
+    if not format:
+        head = look_ahead(islice(chain(head, lines), SAMPLE))
+        suffix = Path(name.lower().removesuffix(".gz")).suffix
+        format = guess_format(head, suffix, options, known, labelled=labelled)
+    rest = chain(head, lines)
+    match format:
+        case "jsonl":
+            return records.read_json_lines(rest, start, name)
+        case "json":
+            return records.read_json(rest, start, name)
+        case "fasttext":
+            return labelled_lines.read_fasttext(rest, start)
+        case "label-text":
+            return labelled_lines.read_label_text(rest, start, options.header)
+        case "lines":
+            return labelled_lines.read_lines(rest, start, bool(options.header))
+    return read_delimited(rest, start, name, options)
+
+
+def _text_lines(file: io.BufferedReader, name: str, encoding: str) -> Iterator[str]:
+    """Return the lines of a file, unless it is plainly not text."""
+    for magic, advice in _UNREAD.items():
+        if file.peek(16).startswith(magic):
+            raise InputError(f"{name} is {advice}.")
+    head, lines = peek(decoded_lines(file, name, encoding), 1)
+    if head and head[0].strip("\0").count("\0") > len(head[0]) / 4:
+        raise InputError(
+            f"{name} is full of NUL bytes, so it is not {encoding} text. "
+            "If it is UTF-16 without a byte-order mark, pass --encoding utf-16-le."
+        )
+    return lines
+
+
+def _announces_table(head: list[str], options: ReadOptions) -> bool:
+    """Whether a flag, or a first line of JSON, fastText or column names, says this is a table."""
+    if options.text_column or options.delimiter or options.header:
+        return True
+    line = "".join(head)
+    cells = line.translate(dict.fromkeys(map(ord, DELIMITERS), ",")).split(",")
+    named = any(role_of(cell) in TEXT_ROLES and " " not in cell for cell in cells)
+    header = len(cells) > 1 and named and all(map(is_name, cells))
+    return header or line.startswith(('{"', '[{"', labelled_lines.FASTTEXT_PREFIX))

@@ -1,0 +1,99 @@
+"""From a format's raw rows to a table: names above, rows of one width below."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import dropwhile, islice
+from statistics import mode
+from typing import Any
+
+from newtoncg.data.options import ReadOptions
+from newtoncg.data.tables.header import Top
+from newtoncg.data.tables.rows import Grid, Row, Table, as_text, is_blank, peek
+
+logger = logging.getLogger(__name__)
+
+
+def shape_table(grid: Grid, name: str, options: ReadOptions, labels: Collection[str]) -> Table:
+    """Find the header, if the format has none of its own, and fit every row to the columns."""
+    if grid.names is not None:
+        rows = ((line, _pad(cells, len(grid.names))) for line, cells in grid.rows)
+        return Table(name, grid.names, rows, grid.layout, grid.unit)
+    head, all_rows = peek(dropwhile(lambda row: is_blank(row[1]), grid.rows))
+    if not head:
+        return Table(name, [], iter(()), grid.layout, grid.unit)
+    texts = [[as_text(cell) for cell in cells] for _, cells in head]
+    stripped = [[cell.strip() for cell in row] for row in texts]
+    start, has_header = Top(stripped, options, labels).find_start(name)
+    if start:
+        logger.warning(
+            "%s: the table starts at %s %d; what stands above is left out (see --skip-rows).",
+            *(name, grid.unit, head[start][0]),
+        )
+    body = [row for row in texts[start + has_header :] if not is_blank(row)]
+    delimiter = grid.layout.get("delimiter")
+    names = _name_columns(stripped[start] if has_header else [], body, delimiter)
+    data = _fit(islice(all_rows, start + has_header, None), len(names), delimiter)
+    layout = {**grid.layout, "skip_rows": head[start][0] - 1, "header": has_header}
+    return Table(name, names, data, layout, grid.unit)
+
+
+def _name_columns(header: list[str], body: list[list[str]], delimiter: object) -> list[str]:
+    """Return a name for each column. Unnamed, mostly empty ones at the right only hold spills."""
+    if header and body and all(len(row) == len(header) + 1 and row[0].isdigit() for row in body):
+        numbered = len({row[0] for row in body}) == len(body) > 2 and all(r[-1] for r in body)
+        if numbered and not body[0][-1].startswith(" "):
+            header = ["", *header]  # R writes no name above its row numbers.
+    widest = max(map(len, [header, *body]))
+    width = widest if delimiter is None else len(header) or _usual_width(body, delimiter)
+    names = [*header, *[""] * (width - len(header))]
+    while len(names) > 1 and not names[-1]:
+        used = sum(not is_blank(row[len(names) - 1 : len(names)]) for row in body)
+        if used > len(body) / 4:
+            break
+        names.pop()
+    return names
+
+
+def _usual_width(rows: list[list[str]], delimiter: object) -> int:
+    """Return the number of columns, given that delimiters in unquoted prose add to a row's."""
+    widths = Counter(map(len, rows))
+    if widths[1] >= len(rows) / 2:
+        return 1
+    common = [width for width, count in widths.items() if count >= len(rows) / 5]
+    if delimiter != "\t":
+        common.append(mode(len(_mend_prose(row, "")) for row in rows))
+    return min((width for width in common if width > 1), default=min(widths.keys() - {1}))
+
+
+def _fit(rows: Iterator[Row], width: int, delimiter: object) -> Iterator[Row]:
+    """Drop empty rows, except where they are the empty texts of a single column."""
+    empty: list[Row] = []
+    for line, cells in rows:
+        if is_blank(cells):
+            if width == 1:
+                empty.append((line, [""]))
+            continue
+        while len(cells) > width and is_blank(cells[-1:]):
+            cells.pop()
+        if len(cells) > width and delimiter:
+            mended = _mend_prose(cells, str(delimiter))
+            cells = mended if len(mended) == width else cells
+        yield from empty
+        empty.clear()
+        yield line, _pad(cells, width)
+
+
+def _mend_prose(cells: list[str], delimiter: str) -> list[str]:
+    """Undo the splits at delimiters that a space follows, as it does in a sentence."""
+    groups = [cells[:1]]
+    for cell in cells[1:]:
+        if cell.startswith(" "):
+            groups[-1].append(cell)
+        else:
+            groups.append([cell])
+    return [delimiter.join(group) for group in groups]
+
+
+def _pad(cells: list[Any], width: int) -> list[Any]:
+    return cells if len(cells) >= width else [*cells, *[""] * (width - len(cells))]
