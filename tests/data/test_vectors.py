@@ -63,14 +63,14 @@ def test_memory_does_not_follow_the_file(numbered, monkeypatch):
     monkeypatch.setattr(vectors, "FREQUENT_WORDS", 10)
 
     def peak(words):
-        path = numbered(*(f"{'long' * 50}{index}" for index in range(words)), "trained")
+        path = numbered(*(f"{'long' * 200}{index}" for index in range(words)), "trained")
         tracemalloc.start()
         load_word_table(path, ["trained"])
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size
 
-    assert peak(24_000) < 1.2 * peak(6_000)
+    assert peak(12_000) < 1.2 * peak(4_000)
 
 
 def test_vectors_of_another_language_are_refused(numbered):

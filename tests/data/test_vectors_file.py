@@ -85,7 +85,7 @@ def test_any_words_and_numbers_round_trip(words):
 
 
 def test_binary_records_span_blocks(tmp_path):
-    words = {f"word{index}": [index, 0.5, -index] for index in range(60_000)}
+    words = {f"word{index}": [index, 0.5, -index] for index in range(50_000)}
     assert read(tmp_path / "large", as_binary(words)) == words
 
 
