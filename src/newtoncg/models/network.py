@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from newtoncg.models.encoders import (
+from newtoncg.models.architectures import (
     AttentionEncoder,
     MLPEncoder,
     RecurrentEncoder,
