@@ -1,0 +1,1 @@
+"""Gradients and curvature products, from the parameters and a closure alone."""

@@ -1,0 +1,168 @@
+"""The fast path: per-example gradients from one backward pass, with no network left to run."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+import torch
+from torch import Tensor
+
+from newtoncg.optim.curvature import pieces
+from newtoncg.optim.curvature.graph import Survey, edges_of, survey
+from newtoncg.optim.curvature.jacobian import add_gradients, noise, tolerance
+from newtoncg.optim.curvature.owners import Owners, Ownership, may_reorder
+from newtoncg.optim.curvature.residuals import Examples, Residuals
+from newtoncg.optim.curvature.space import Space
+from newtoncg.optim.curvature.taps import Slot, Tap, UncacheableError
+from newtoncg.optim.curvature.trace import Trace, refuse_reentrant
+from newtoncg.optim.ranks import Ranks
+
+
+class CachedJacobian:
+    def __init__(self, parts: list[pieces.Piece], scales: Tensor) -> None:
+        self._pieces = parts
+        self.scales = scales
+        self.reaches = [piece.reach for piece in parts]
+
+    def project(self, space: Space, vector: Tensor) -> Tensor:
+        total = torch.zeros_like(self.scales)
+        for piece in self._pieces:
+            total += piece.project(space, vector)
+        return total
+
+    def combine(self, space: Space, factors: Tensor, out: Tensor) -> None:
+        for piece in self._pieces:
+            piece.combine(space, factors, out)
+
+
+class Cacher:
+    """Builds cached Jacobians for one model, and checks them whenever its graph is new."""
+
+    def __init__(self) -> None:
+        self._ownership = Ownership()
+        self._checked: set[Hashable] = set()
+        self._axis: int | None = None
+
+    def build(
+        self, trace: Trace, residuals: Residuals, budget: float, recheck: bool
+    ) -> CachedJacobian | None:
+        """Return None if the gradient is not finite, or raise `UncacheableError`."""
+        found = survey(residuals.edges, {tap.edge: tap.sources for tap in trace.taps})
+        _refuse_unrecorded(trace, found)
+        groupings = residuals.groupings(self._axis)
+        taps = [tap for tap in trace.taps if tap.edge in found.stops]
+        taps, deltas = _backpropagate(trace, taps, groupings[0])
+        signature = frozenset((*found.nodes.values(), *(tap.key for tap in taps)))
+        check = recheck or signature not in self._checked
+
+        examples, owners = groupings[0], None
+        with trace.replaying():  # reading a checkpointed node's indices runs its region again
+            if not (check or trace.ragged or may_reorder(found, examples.count)):
+                owners = self._ownership.recall(taps, deltas, examples.count)
+        if owners is None:
+            if not all(delta.sum().isfinite() for delta in deltas):
+                return None
+            examples, owners = self._measure(trace, taps, deltas, groupings)
+
+        scales = examples.scales()
+        jacobian = CachedJacobian(_pieces(taps, deltas, owners, scales.dtype, budget), scales)
+        if check:
+            _compare_with_autograd(jacobian, trace, examples, taps)
+            if scales.count_nonzero() > 1:  # one example alone reveals no coupling
+                self._checked.add(signature)
+        return jacobian
+
+    def _measure(
+        self, trace: Trace, taps: list[Tap], deltas: list[Tensor], groupings: list[Examples]
+    ) -> tuple[Examples, list[Owners]]:
+        """Find the first grouping whose examples are independent."""
+        examples, *others = groupings
+        ownership = self._ownership if examples.axis == self._axis else Ownership()
+        try:
+            owners = ownership.measure(
+                taps, deltas, examples.count, lambda c: _backpropagate(trace, taps, examples, c)[1]
+            )
+        except UncacheableError:
+            if not others:
+                raise
+            return self._measure(trace, taps, deltas, others)
+        self._ownership, self._axis = ownership, examples.axis
+        return examples, owners
+
+
+def _refuse_unrecorded(trace: Trace, found: Survey) -> None:
+    refuse_reentrant(found.nodes.values())
+    if trace.precision == torch.float16:
+        raise UncacheableError("float16 has too little range for per-example gradients")
+    for node, name in found.nodes.items():
+        if name.endswith("BatchNorm") and getattr(node, "_saved_training", False):
+            raise UncacheableError("batch_norm (BatchNorm) mixes the examples of a batch")
+    for leaf in trace.leaves(found.leaves):
+        raise UncacheableError(
+            f"{found.leaves[id(leaf.tensor)]} uses a parameter of shape "
+            f"{tuple(leaf.tensor.shape)} in a way that no layer rule covers"
+        )
+
+
+def _backpropagate(
+    trace: Trace, taps: list[Tap], examples: Examples, factors: Tensor | None = None
+) -> tuple[list[Tap], list[Tensor]]:
+    """Return the taps that a gradient reaches, and those gradients, as (tokens, features)."""
+    grads = trace.grad(examples.edges, [tap.edge for tap in taps], examples.seeds(factors))
+    reached = [(tap, grad) for tap, grad in zip(taps, grads, strict=True) if grad is not None]
+    return [tap for tap, _ in reached], [tap.to_tokens(grad) for tap, grad in reached]
+
+
+def _pieces(
+    taps: Sequence[Tap],
+    deltas: Sequence[Tensor],
+    owners: Sequence[Owners],
+    dtype: torch.dtype,
+    budget: float,
+) -> list[pieces.Piece]:
+    calls: dict[tuple[str, Slot], list[pieces.Call]] = defaultdict(list)
+    for tap, delta, owner in zip(taps, deltas, owners, strict=True):
+        delta = delta.to(dtype)
+        for use in tap.uses:
+            inputs = use.inputs() if use.inputs else delta
+            terms = delta * inputs.to(dtype) if use.kind == "scale" else delta
+            inputs = inputs.to(dtype) if use.kind == "matrix" else inputs
+            calls[use.kind, use.slot].append(pieces.Call(inputs, terms, owner))
+
+    built: list[pieces.Piece] = []
+    for (kind, slot), group in calls.items():
+        if kind == "matrix":
+            piece = pieces.multiplied(slot, group, budget)
+            budget -= piece.rows.nbytes if isinstance(piece, pieces.Rows) else 0
+            built.append(piece)
+        else:
+            built.append((pieces.looked_up if kind == "table" else pieces.summed)(slot, group))
+    return built
+
+
+def _compare_with_autograd(
+    jacobian: CachedJacobian, trace: Trace, examples: Examples, taps: Sequence[Tap]
+) -> None:
+    """Test a random combination of the rows, parameter by parameter."""
+    leaves = trace.leaves(survey(examples.edges).leaves)
+    params = [leaf.tensor for leaf in trace.whole.values()]
+    reaches = [*jacobian.reaches, *(leaf.reach for leaf in leaves)]
+    space = Space.spanning(params, reaches, Ranks(False, params[0].device))
+    factors = noise(examples.count, 0, jacobian.scales) + 0.5
+    cached, expected = space.zeros(), space.zeros()
+    jacobian.combine(space, factors, cached)
+    inputs = edges_of(*(leaf.tensor for leaf in leaves))
+    grads = trace.grad(examples.edges, inputs, examples.seeds(factors))
+    add_gradients(space, leaves, grads, expected)
+
+    allowed = tolerance(trace.precision)
+    # Some gradients, such as that of attention's key bias, are nothing but rounding error.
+    negligible = allowed * expected.norm()
+    cached -= expected
+    for index in space.rows:
+        error, size = (space.block(vector, index).norm() for vector in (cached, expected))
+        if error > allowed * (size + negligible):
+            layers = (t.layer for t in taps if any(use.slot.index == index for use in t.uses))
+            raise UncacheableError(
+                f"the gradients recorded at {next(layers, 'a layer')} differ from autograd's, "
+                "as they do under a gradient hook"
+            )

@@ -1,0 +1,162 @@
+"""The gradient and Gauss-Newton curvature of a batch, over all its parts and ranks."""
+
+import math
+import warnings
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from newtoncg.optim.curvature.autodiff import AutodiffJacobian
+from newtoncg.optim.curvature.cached import Cacher
+from newtoncg.optim.curvature.hessian import mean_loss
+from newtoncg.optim.curvature.jacobian import Jacobian, noise
+from newtoncg.optim.curvature.residuals import CURVATURE_FLOOR, Residuals
+from newtoncg.optim.curvature.rules import AUTODIFF, CACHED
+from newtoncg.optim.curvature.space import Space
+from newtoncg.optim.curvature.taps import UncacheableError
+from newtoncg.optim.curvature.trace import Leaf, Runner, Trace
+from newtoncg.optim.ranks import Ranks
+from newtoncg.optim.report import Path
+
+_CHECK_INTERVAL = 200
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One closure's share. Without a `jacobian` it is empty or not finite."""
+
+    loss: float
+    weight: float
+    jacobian: Jacobian | None = None
+    gradient: list[tuple[Leaf, Tensor]] | None = None  # only if it is not the rows' sum
+
+
+class GaussNewton:
+    """G = Σᵢ hᵢ jᵢ jᵢᵀ.
+
+    With uᵢ the unit vector along the loss's gradient in example i's outputs, jᵢ is the gradient
+    of ⟨uᵢ, outputs⟩ in the weights, and hᵢ is the loss's curvature along uᵢ.
+
+    Attributes:
+        space: The coordinates that the batch touches on any rank.
+        loss: The mean loss; NaN if any part has no finite gradient or there are no examples.
+        gradient: Its gradient, as autograd gives it.
+        examples: Their number, on all ranks.
+    """
+
+    def __init__(self, params: list[Tensor], parts: list[_Part], ranks: Ranks, path: Path) -> None:
+        self.path = path
+        self._ranks = ranks
+        self.loss, total = mean_loss(((part.loss, part.weight) for part in parts), ranks)
+        shares = [(part, part.jacobian, part.weight / total) for part in parts if part.jacobian]
+        self._terms = [(j, j.scales * math.sqrt(share)) for _, j, share in shares]
+        counts = [int(n) for (n,) in ranks.each(sum(len(s) for _, s in self._terms))]
+        self.examples, self._first = sum(counts), sum(counts[: ranks.rank])
+
+        reaches = [reach for _, jacobian, _ in shares for reach in jacobian.reaches]
+        reaches += [leaf.reach for part in parts for leaf, _ in part.gradient or ()]
+        self.space = Space.spanning(params, reaches, ranks)
+        self.gradient = self.space.zeros()
+        for part, jacobian, share in shares:
+            if part.gradient is None:
+                jacobian.combine(self.space, torch.full_like(jacobian.scales, share), self.gradient)
+            for leaf, gradient in part.gradient or ():
+                self.space.add(self.gradient, *leaf.reach, share * gradient.to(self.space.dtype))
+        ranks.sum(self.gradient)
+
+    def matvec(self, vector: Tensor) -> Tensor:
+        """G v."""
+        return self._combine(self._project(vector))
+
+    def quadratic(self, vector: Tensor) -> Tensor:
+        """vᵀG v, at half the cost of a product."""
+        squares = (values.dot(values) for values in self._project(vector))
+        return self._ranks.sum(sum(squares, vector.new_zeros(())))
+
+    def sample(self, seed: int) -> Tensor:
+        """A random vector whose covariance is G. How the batch is divided does not change it."""
+        sizes = [len(scales) for _, scales in self._terms]
+        signs = noise(self.examples, seed, self.gradient).narrow(0, self._first, sum(sizes))
+        return self._combine(list(signs.split(sizes)))
+
+    def _project(self, vector: Tensor) -> list[Tensor]:
+        return [scales * jacobian.project(self.space, vector) for jacobian, scales in self._terms]
+
+    def _combine(self, factors: list[Tensor]) -> Tensor:
+        out = self.space.zeros()
+        for (jacobian, scales), values in zip(self._terms, factors, strict=True):
+            jacobian.combine(self.space, scales * values, out)
+        return self._ranks.sum(out)
+
+
+class Lineariser:
+    """Turns closures into `GaussNewton` operators, by the fastest path that is right for them."""
+
+    def __init__(self, floor: float = CURVATURE_FLOOR) -> None:
+        self._floor = floor
+        self._cacher = Cacher()
+        self._calls = {"cached": 0, "autodiff": 0}
+
+    def __call__(self, runner: Runner, ranks: Ranks, path: str, budget: float) -> GaussNewton:
+        """`path` is "auto", "cached" or "autodiff"; `budget` is in bytes."""
+        if path != "autodiff":
+            parts, obstacle = self._cached_parts(runner, budget)
+            # All ranks change path together: a wrapped model may communicate when it is run.
+            if not ranks.total(obstacle is not None)[0]:
+                return GaussNewton(runner.params, parts, ranks, "cached")
+            cause = obstacle or "another rank's batch needs autodiff"
+            if path == "cached":
+                raise RuntimeError(f"the cached path cannot be used: {cause}; pass path='auto'")
+            warnings.warn(
+                f"NewtonCG is using the slower autodiff path, because {cause}. "
+                "Pass path='autodiff' to choose it and silence this warning.",
+                stacklevel=2,
+            )
+            parts.clear()
+        check = self._check_is_due("autodiff")
+        parts = [self._autodiff_part(runner, trace, check) for trace in runner.run(AUTODIFF)]
+        return GaussNewton(runner.params, parts, ranks, "autodiff")
+
+    def _cached_parts(self, runner: Runner, budget: float) -> tuple[list[_Part], str | None]:
+        parts, obstacle, check = [], None, self._check_is_due("cached")
+        budget /= max(1, len(runner.closures))
+        for trace in runner.run(CACHED):
+            if obstacle:
+                continue
+            if unusable := _unusable(trace):
+                parts.append(unusable)
+                continue
+            residuals = Residuals(trace, runner.dtype, self._floor)
+            try:
+                jacobian = self._cacher.build(trace, residuals, budget, check)
+                parts.append(_part(trace, residuals, jacobian))
+            except UncacheableError as error:
+                obstacle = str(error)
+        return parts, obstacle
+
+    def _autodiff_part(self, runner: Runner, trace: Trace, check: bool) -> _Part:
+        if unusable := _unusable(trace):
+            return unusable
+        residuals = Residuals(trace, runner.dtype, self._floor)
+        jacobian = AutodiffJacobian(trace, residuals.groupings()[0])
+        if check:
+            alone = Ranks(False, runner.device)
+            jacobian.check(Space.spanning(runner.params, jacobian.reaches, alone))
+        return _part(trace, residuals, jacobian)
+
+    def _check_is_due(self, path: Path) -> bool:
+        self._calls[path] += 1
+        return self._calls[path] % _CHECK_INTERVAL == 1
+
+
+def _unusable(trace: Trace) -> _Part | None:
+    loss, weight = trace.loss.item(), trace.weight()
+    return None if weight and math.isfinite(loss) else _Part(loss, weight)
+
+
+def _part(trace: Trace, residuals: Residuals, jacobian: Jacobian | None) -> _Part:
+    if jacobian is None:
+        return _Part(math.nan, trace.weight())
+    gradient = None if residuals.complete else trace.loss_gradient()
+    return _Part(trace.loss.item(), trace.weight(), jacobian, gradient)

@@ -1,0 +1,91 @@
+"""Spotting the stock losses, wherever in the model they are called."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from newtoncg.optim.curvature.graph import LAYOUTS, Edge, edges_of, operation, sources
+from newtoncg.optim.curvature.taps import slot_of
+from newtoncg.optim.curvature.trace import Rule, Trace
+
+_LINKS = {"LogSoftmax", "Softmax", "Sigmoid"}
+
+
+@dataclass(frozen=True)
+class LossCall:
+    """A loss, and the model outputs that it is convex in.
+
+    Attributes:
+        outputs: The logits or predictions.
+        result: The loss.
+        terms: What a mean of this loss divides by.
+        scale: The factor on each term in `result`.
+        others: The call's other arguments that need a gradient, such as a learned target.
+    """
+
+    outputs: Edge
+    result: Edge
+    terms: Tensor | int
+    scale: Tensor | float
+    others: list[Edge]
+
+
+def _record(
+    func: Callable[..., Tensor], trace: Trace, input: Tensor, target: Tensor, **options: Any
+) -> Tensor:
+    result = func(input, target, **options)
+    # A loss on a parameter itself is a penalty, and says nothing about examples.
+    if not (input.requires_grad and result.requires_grad) or slot_of(trace, input):
+        return result
+    (outputs,) = edges_of(input)
+    if func in (F.nll_loss, F.binary_cross_entropy):
+        outputs = _before_link(outputs)
+    terms = _terms(func, input, target, options)
+    scale = 1 / (terms or 1) if isinstance(terms, int) else 1 / terms
+    others = edges_of(target, options.get("weight"), options.get("pos_weight"))
+    trace.loss_calls.append(
+        LossCall(
+            outputs,
+            edges_of(result)[0],
+            terms,
+            scale if options.get("reduction", "mean") == "mean" else 1.0,
+            others,
+        )
+    )
+    return result
+
+
+def _terms(func: object, input: Tensor, target: Tensor, options: dict[str, Any]) -> Tensor | int:
+    if func not in (F.cross_entropy, F.nll_loss):
+        return input.numel()
+    if target.is_floating_point():
+        return input.numel() // input.shape[min(1, input.ndim - 1)]
+    counted = target != options.get("ignore_index", -100)
+    weight = options.get("weight")
+    if weight is None or options.get("reduction", "mean") != "mean":
+        return counted.sum().double()
+    return (weight.detach()[target.long() * counted] * counted).sum().double()
+
+
+def _before_link(probabilities: Edge) -> Edge:
+    """Go back to the logits: in log-probabilities, a likelihood has no curvature at all."""
+    node = probabilities[0]
+    while operation(node) in LAYOUTS or operation(node) == "Log":
+        node = sources(node)[0][0]
+    return sources(node)[0] if operation(node) in _LINKS else probabilities
+
+
+RULES: dict[Any, Rule] = {
+    func: partial(_record, func)
+    for func in (
+        F.cross_entropy,
+        F.nll_loss,
+        F.binary_cross_entropy,
+        F.binary_cross_entropy_with_logits,
+        F.mse_loss,
+    )
+}

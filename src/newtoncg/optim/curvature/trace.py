@@ -1,0 +1,242 @@
+"""Running a closure while watching, and sometimes replacing, the PyTorch calls that it makes."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
+
+from newtoncg.optim.curvature.graph import Edge, edges_of, gradient_edges, survey
+from newtoncg.optim.curvature.space import Reach, working_dtype
+
+if TYPE_CHECKING:
+    from newtoncg.optim.curvature.rules.losses import LossCall
+    from newtoncg.optim.curvature.taps import Tap
+
+Closure = Callable[[], Tensor | tuple[Tensor, Tensor]]
+# Takes the trace and a call's arguments; returns its result, or NotImplemented to let it run.
+Rule = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to run closures.
+
+    Attributes:
+        rules: What to do in place of each PyTorch function.
+        twice: Keep to kernels that have second derivatives.
+        narrow: Let the rows that a lookup reads stand in for their table.
+    """
+
+    rules: Mapping[Any, Rule]
+    twice: bool
+    narrow: bool
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """A parameter in the graph, or a copy of its rows `ids`."""
+
+    index: int
+    ids: Tensor | None
+    tensor: Tensor
+
+    @property
+    def reach(self) -> Reach:
+        return self.index, self.ids
+
+
+@dataclass(eq=False)
+class Trace(TorchFunctionMode):
+    """The record of one forward pass."""
+
+    method: Method
+    whole: Mapping[int, Leaf]  # by the parameter's `id`
+    precision: torch.dtype  # the coarsest that the pass computes in
+    sparse: set[int] = field(default_factory=set)  # the tables looked up with `sparse=True`
+    narrowed: list[Leaf] = field(default_factory=list)
+    loss_calls: list["LossCall"] = field(default_factory=list)
+    taps: list["Tap"] = field(default_factory=list)
+    # Each lookup's result, with its table and ids, by the result's `id`.
+    lookups: dict[int, tuple[Tensor, Tensor, Tensor, int | None]] = field(default_factory=dict)
+    # Running statistics, with their values from before the pass.
+    statistics: list[tuple[Tensor, Tensor]] = field(default_factory=list)
+    # Whether a layer saw packed sequences of different lengths.
+    ragged: bool = False
+    loss: Tensor = field(init=False)
+    outputs: Tensor | None = None
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        rule = self.method.rules.get(func)
+        result = NotImplemented if rule is None else rule(self, *args, **kwargs)
+        if result is NotImplemented:
+            result = func(*args, **kwargs)
+        if isinstance(result, Tensor) and result.dtype != self.precision and result.requires_grad:
+            self.precision = _coarsest(self.precision, result.dtype)
+        return result
+
+    def leaves(self, reached: Mapping[int, str]) -> list[Leaf]:
+        """The leaves among a survey's finds that belong to the optimizer."""
+        return [
+            leaf for leaf in (*self.whole.values(), *self.narrowed) if id(leaf.tensor) in reached
+        ]
+
+    def weight(self) -> float:
+        """How many terms the loss is the mean of, as far as that can be seen."""
+        if self.loss_calls:
+            return float(sum(call.terms for call in self.loss_calls))
+        return 1.0 if self.outputs is None or not self.outputs.ndim else float(len(self.outputs))
+
+    def grad(
+        self,
+        outputs: Sequence[Edge],
+        inputs: Sequence[Edge],
+        seeds: Sequence[Tensor],
+        create_graph: bool = False,
+    ) -> Sequence[Tensor | None]:
+        """Backpropagate, keeping the graph."""
+        if not outputs or not inputs:
+            return [None] * len(inputs)
+        # Edges, unlike tensors, do not send this call through the mode, which would switch it off.
+        roots, targets = gradient_edges(outputs), gradient_edges(inputs)
+        with self.replaying():
+            return torch.autograd.grad(roots, targets, seeds, True, create_graph, allow_unused=True)
+
+    @contextmanager
+    def replaying(self) -> Iterator[None]:
+        """Let checkpointed regions run again as they ran first, and leave no mark."""
+        replay = Trace(self.method, self.whole, self.precision, lookups=dict(self.lookups))
+        try:
+            with _kernels(self.method), replay:
+                yield
+        finally:
+            _restore(replay.statistics)
+
+    def loss_gradient(self, create_graph: bool = False) -> list[tuple[Leaf, Tensor]]:
+        """Autograd's gradient of the loss."""
+        root = edges_of(self.loss)
+        found = survey(root)
+        refuse_reentrant(found.nodes.values())
+        leaves = self.leaves(found.leaves)
+        inputs = edges_of(*(leaf.tensor for leaf in leaves))
+        grads = self.grad(root, inputs, [torch.ones_like(self.loss)], create_graph)
+        return [(leaf, g) for leaf, g in zip(leaves, grads, strict=True) if g is not None]
+
+
+class Runner:
+    """Runs a step's closures, as often as needed, with the effect of running them once."""
+
+    def __init__(self, params: list[Tensor], closures: Sequence[Closure]) -> None:
+        _check(params)
+        self.params = params
+        self.closures = closures
+        self.device = params[0].device
+        self.dtype = working_dtype(params)
+        self.sparse: set[int] = set()
+        self._whole = {id(param): Leaf(index, None, param) for index, param in enumerate(params)}
+        self._statistics: list[list[tuple[Tensor, Tensor]]] = []
+        self._generators = [torch.default_generator]
+        if self.device.type == "cuda":
+            self._generators.append(torch.cuda.default_generators[self.device.index])
+        self._random_states = [generator.get_state() for generator in self._generators]
+        kind = self.device.type
+        casting = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+        self._autocast_dtype = torch.get_autocast_dtype(kind) if casting else None
+
+    def run(self, method: Method) -> Iterator[Trace]:
+        """Trace each closure in turn, with the dropout masks of the first run."""
+        self.restore_statistics()
+        for generator, state in zip(self._generators, self._random_states, strict=True):
+            generator.set_state(state)
+        for closure in self.closures:
+            trace = Trace(method, self._whole, self.dtype, self.sparse)
+            self._statistics.append(trace.statistics)
+            torch.clear_autocast_cache()
+            with self.autocast(enabled=True), torch.enable_grad(), _kernels(method), trace:
+                result = closure()
+            trace.loss, trace.outputs = _unpack(result)
+            yield trace
+
+    @contextmanager
+    def autocast(self, enabled: bool) -> Iterator[None]:
+        """Switch the caller's autocast, if any, which is meant for the closures alone."""
+        if self._autocast_dtype is None:
+            yield
+        else:
+            with torch.autocast(self.device.type, self._autocast_dtype, enabled):
+                yield
+
+    def restore_statistics(self) -> None:
+        """Put BatchNorm's running statistics back as they were before the step."""
+        while self._statistics:
+            _restore(self._statistics.pop())
+
+
+def refuse_reentrant(operations: Iterable[str]) -> None:
+    if "CheckpointFunction" in operations:
+        raise RuntimeError(
+            "reentrant checkpointing hides its parameters from torch.autograd.grad; "
+            "pass use_reentrant=False to checkpoint()"
+        )
+
+
+def _coarsest(*dtypes: torch.dtype) -> torch.dtype:
+    return max(dtypes, key=lambda dtype: torch.finfo(dtype).eps)
+
+
+def _restore(statistics: list[tuple[Tensor, Tensor]]) -> None:
+    for tensor, before in reversed(statistics):
+        tensor.data.copy_(before)  # `.data`, since a graph still in use has saved the tensor
+
+
+@contextmanager
+def _kernels(method: Method) -> Iterator[None]:
+    """Compiled graphs hide their layers, and fused kernels have no second derivative."""
+    with torch.compiler.set_stance("force_eager"):
+        if not method.twice:
+            yield
+            return
+        cudnn, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+        try:
+            with sdpa_kernel(SDPBackend.MATH):
+                yield
+        finally:
+            torch.backends.cudnn.enabled = cudnn
+
+
+def _check(params: list[Tensor]) -> None:
+    if not params:
+        raise ValueError("every parameter is frozen; set requires_grad on those to train")
+    if len({param.device for param in params}) > 1:
+        raise ValueError("the parameters lie on several devices; move the model to one")
+    if any(param.is_complex() for param in params):
+        raise ValueError("complex parameters are not supported; store them with view_as_real")
+    if any(type(param).__name__ == "DTensor" for param in params):
+        raise ValueError("sharded parameters are not supported; use DistributedDataParallel")
+
+
+def _unpack(result: object) -> tuple[Tensor, Tensor | None]:
+    pair = isinstance(result, tuple | list) and len(result) == 2
+    loss, outputs = result if pair else (result, None)  # type: ignore[misc]
+    if not isinstance(loss, Tensor) or (pair and not isinstance(outputs, Tensor)):
+        raise TypeError(
+            "the closure must return the loss as a tensor, or two tensors (loss, outputs), "
+            f"not {type(result).__name__}"
+        )
+    if loss.numel() != 1:
+        raise ValueError(
+            f"the closure returned a loss of shape {tuple(loss.shape)}; return its mean"
+        )
+    if not loss.requires_grad and loss.isfinite():
+        raise RuntimeError(
+            "the loss does not depend on any trainable parameter; compute it inside the closure, "
+            "with no detach(), item() or no_grad()"
+        )
+    return loss, outputs

@@ -1,0 +1,47 @@
+"""The two scalars of a `NewtonCG` step, both free of units: its damping and its size."""
+
+import math
+from dataclasses import dataclass, replace
+
+# ε: the change in loss that a step's second-order term may cause, as a share of the loss.
+_LOSS_SHARE = 0.006
+_OWN_CURVATURE_SHARE = 0.25
+_KAPPA = 1.0
+
+
+@dataclass(frozen=True)
+class Averages:
+    """Running means, each starting at its first value."""
+
+    loss: float | None = None
+    mean_eigenvalue: float | None = None
+    curvature: float | None = None
+
+    def with_eigenvalue(self, mean_eigenvalue: float) -> "Averages":
+        """Take in trace(M⁻¹G) / examples."""
+        return replace(self, mean_eigenvalue=_blend(self.mean_eigenvalue, mean_eigenvalue, 0.7))
+
+    def with_batch(self, loss: float, unseen_curvature: float) -> "Averages":
+        """Take in the loss, and dᵀG d for a direction d that this batch had no part in."""
+        return replace(
+            self,
+            loss=_blend(self.loss, loss, 0.9),
+            curvature=_blend(self.curvature, unseen_curvature, 0.8),
+        )
+
+    @property
+    def damping(self) -> float:
+        return _KAPPA * (self.mean_eigenvalue or 0.0)
+
+    def step_size(self, own_curvature: float) -> float:
+        """The α at which ½ α² q is a fixed share of the loss.
+
+        q comes from unseen examples, since the solve has steered the direction away from the
+        curvature of the batch that shaped it. That batch only sets a lower bound.
+        """
+        curvature = max(self.curvature or 0.0, _OWN_CURVATURE_SHARE * own_curvature)
+        return math.sqrt(2 * _LOSS_SHARE * (self.loss or 0.0) / curvature) if curvature else 0.0
+
+
+def _blend(mean: float | None, value: float, decay: float) -> float:
+    return value if mean is None else decay * mean + (1 - decay) * value
