@@ -59,3 +59,9 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip(f"{folder} is missing")
     return folder
+
+
+@pytest.fixture(scope="session")
+def saved_models():
+    """The folder of tiny saved models, such as `ngram` and `gru`, for food, sport and weather."""
+    return Path(__file__).parent / "fixtures" / "models" / "v1"

@@ -10,7 +10,12 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
+from newtoncg.cli.evaluate import evaluate
+from newtoncg.cli.inspect import inspect
 from newtoncg.cli.output import printable
+from newtoncg.cli.predict import predict
+from newtoncg.cli.train import train
+from newtoncg.cli.vectors import vectors
 from newtoncg.errors import InputError
 
 FAILED = 1
@@ -29,11 +34,9 @@ app = App(
     help="Train text models with Newton-CG, and use them.",
     default_parameter=Parameter(negative_iterable=()),
 )
-app.command("newtoncg.cli.inspect:inspect")
-app.command("newtoncg.cli.train:train")
-app.command("newtoncg.cli.evaluate:evaluate")
-app.command("newtoncg.cli.predict:predict")
-app.command("newtoncg.cli.vectors:vectors")
+for position, each in enumerate([inspect, train, evaluate, predict]):
+    app.command(each, sort_key=position)
+app.command(vectors)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

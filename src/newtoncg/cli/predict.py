@@ -36,7 +36,9 @@ def predict(
     json: JsonFlag = False,
     options: ReadFlags = NO_OPTIONS,
 ) -> None:
-    """Label new texts with a saved model: one answer for each, in order.
+    """Label new texts with a saved model.
+
+    Every input gets one answer, in order, and a pipe gets each as its line arrives.
 
     Parameters
     ----------

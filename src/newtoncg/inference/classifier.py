@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
+from newtoncg.data.texts import clean_text
 from newtoncg.inference.scorer import Scorer
 
 CHUNK = 4096  # Texts scored at once, so that working memory does not grow with their number.
@@ -29,7 +30,7 @@ class Classifier:
 
     def predict_log_proba(self, texts: Iterable[str]) -> np.ndarray:
         """Return the logarithm of `predict_proba`, which stays finite where that rounds to 0."""
-        texts = _as_strings(texts)
+        texts = [clean_text(text) for text in _as_strings(texts)]
         result = np.empty((len(texts), len(self.labels)))
         with torch.no_grad():
             for start in range(0, len(texts), CHUNK):

@@ -1,5 +1,6 @@
 """Batching a stream without making early items wait for later ones."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from queue import Queue
@@ -24,7 +25,7 @@ def ready_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
     """
     queue: Queue[T | Exception] = Queue(size)
 
-    def read() -> None:
+    def read(_held: object) -> None:
         try:
             for item in items:
                 queue.put(item)
@@ -32,7 +33,9 @@ def ready_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
         except Exception as error:
             queue.put(error)
 
-    Thread(target=read, daemon=True).start()
+    # Python aborts if, on its way out, it closes a standard input on which a thread waits.
+    # It leaves open one that the thread holds.
+    Thread(target=read, args=[sys.stdin], daemon=True).start()
     batch: list[T] = []
     while not isinstance(item := queue.get(), Exception):
         batch.append(item)

@@ -1,0 +1,69 @@
+import errno
+import logging
+import subprocess
+import sys
+
+import pytest
+from cyclopts import App
+
+from newtoncg.cli import main
+from newtoncg.errors import InputError
+
+
+@pytest.fixture
+def command(monkeypatch):
+    """Make a function the program's only command."""
+    monkeypatch.setattr(main, "app", App())
+    return main.app.default
+
+
+def test_help_describes_every_command_without_loading_torch():
+    script = "import sys, newtoncg.cli.main as m; m.main(['--help']); print('torch' in sys.modules)"
+    out = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "Score a saved model" in out
+    assert out.endswith("False\n")
+
+
+@pytest.mark.parametrize("arguments", [["trian"], ["evaluate"], ["predict", "folder", "--nope"]])
+def test_bad_usage_exits_with_2(cli, arguments):
+    run = cli(*arguments)
+    assert (run.status, run.out) == (2, "")
+    assert run.err.startswith("error: ")
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"),
+    [
+        (InputError("line 3: \x1b[2J"), 2, r"line 3: \x1b[2J"),
+        (
+            PermissionError(errno.EACCES, "Permission denied", "a.csv"),
+            2,
+            "a.csv: Permission denied",
+        ),
+        (OSError(errno.ENOSPC, "No space left on device"), 1, "No space left on device"),
+        (KeyboardInterrupt(), 1, "interrupted"),
+    ],
+)
+def test_failures_are_a_message_and_a_status(cli, command, error, status, message):
+    @command
+    def fail():
+        error.add_note("Go on with --resume.")
+        raise error
+
+    run = cli()
+    assert (run.status, run.err) == (status, f"error: {message}\nGo on with --resume.\n")
+
+
+@pytest.mark.parametrize(
+    ("rank", "out", "err"), [("0", "result\n", "reading\nwarning: odd\\x07\n"), ("1", "", "")]
+)
+def test_only_rank_0_prints(cli, command, monkeypatch, rank, out, err):
+    @command
+    def speak():
+        logging.getLogger("newtoncg.data").info("reading")
+        logging.getLogger("newtoncg.data").warning("odd\a")
+        print("result")
+
+    monkeypatch.setenv("RANK", rank)
+    run = cli()
+    assert (run.status, run.out, run.err) == (0, out, err)
