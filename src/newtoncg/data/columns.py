@@ -19,10 +19,11 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _IDENTIFIER = re.compile(r"https?://\S+|[\w.+-]+@[\w.-]+|(?=\D*\d)[-\w./#]+", re.ASCII)
+_FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
 _UNSPACED_WORD = re.compile("[\u0e00-\u0eff\u3040-\u9fff]{2}")  # Thai, Lao, Japanese, Chinese
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     """A column, described by a sample of its cells."""
 
@@ -39,6 +40,11 @@ class Column:
     def distinct(self) -> list[str]:
         return list(dict.fromkeys(self.values))
 
+    @property
+    def variety(self) -> float:
+        """1 if no cell comes twice; near 0 for classes."""
+        return len(self.distinct) / max(len(self.values), 1)
+
     @cached_property
     def bulk(self) -> int:
         """How much different wording the column holds; the text has the most."""
@@ -50,19 +56,19 @@ class Column:
     @cached_property
     def is_prose(self) -> bool:
         """Whether the cells are mostly phrases that differ from row to row."""
-        varied = 2 * len(self.distinct) > len(self.values)
         wordy = self.mostly(lambda v: len(v.split()) + len(_UNSPACED_WORD.findall(v)) > 2)
-        return self.bulk > 0 and varied and wordy
+        return self.bulk > 0 and self.variety > 0.5 and wordy
 
     @property
     def could_be_label(self) -> bool:
-        filled = 2 * len(self.values) >= self.rows and self.values
-        return bool(filled) and self.role is not Role.OTHER and not self.mostly(_DATE.fullmatch)
+        filled = 2 * len(self.values) >= max(self.rows, 1)
+        other_role = self.role in (Role.OTHER, *TEXT_ROLES)
+        return filled and not other_role and not self.mostly(_DATE.fullmatch)
 
     @property
     def repeats(self) -> bool:
         """Whether values come again as classes do. In a few rows, one repeat is enough."""
-        return len(self.distinct) < len(self.values) * (1 if self.rows < 30 else 0.8)
+        return self.variety < (1 if self.rows < 30 else 0.8)
 
     def mostly(self, test: Callable[[str], object]) -> bool:
         some = self.values[:: len(self.values) // 100 + 1]
@@ -99,10 +105,7 @@ class Columns:
         found = _named_labels(free)
         if known and not any(column.share_in(known) for column in found):
             found = [column for column in free if column.share_in(known) > 0.5] or found
-        if not found:
-            if not texts and (main := self._main_text(free)):
-                free.remove(main)
-            found = _label_like(free)
+        found = found or self._labels_by_content(free, text_given=bool(texts))
         if known:
             found = _best(found, lambda column: column.share_in(known))
         if len(found) != 1:
@@ -119,7 +122,7 @@ class Columns:
                 self._refuse(f"column {label} cannot be both label and text", "--text-column")
             return asked
         free = [column for column in self.all if column is not label]
-        main = free[0] if len(free) == 1 else self._main_text(free)
+        main = free[0] if len(self.all) == 1 else self._main_text(free)
         if main is None:
             self._refuse("no column looks like the text", "--text-column")
         prose = [c for c in free if c is main or (c.is_prose and c.role not in LABEL_ROLES)]
@@ -132,12 +135,29 @@ class Columns:
             self._refuse(f"columns {listing} could each be the text", "--text-column (repeatable)")
         return titles + bodies
 
+    def _labels_by_content(self, columns: list[Column], text_given: bool) -> list[Column]:
+        """Return the columns that best pass for classes: not ids, dates or measurements."""
+        main = None if text_given else self._main_text(columns)
+        possible = [c for c in columns if c is not main and c.could_be_label]
+        if repeating := [column for column in possible if column.repeats]:
+            return _best(
+                repeating,
+                lambda c: (not c.is_prose, len(c.distinct) > 1, not c.mostly(_FRACTION.fullmatch)),
+            )
+        # There are too few rows for most classes to come twice.
+        short = [c for c in possible if (c.rows < 30 or c.variety < 1) and not c.is_prose]
+        words = short and all(c.bulk and not c.share_in(USUAL_LABELS) for c in short)
+        if words and main and not (main.role or main.is_prose or " " in "".join(main.distinct)):
+            return [main, *short]  # Single words on both sides.
+        return _best(short, lambda column: column.share_in(USUAL_LABELS))
+
     @staticmethod
     def _main_text(columns: list[Column]) -> Column | None:
         plain = [column for column in columns if column.name.casefold() == "text"]
         worded = [c for c in columns if c.bulk and c.share_in(USUAL_LABELS) < 0.9]
         unlike_labels = [column for column in worded if column.role not in LABEL_ROLES]
-        return max(plain or unlike_labels or worded, key=lambda column: column.bulk, default=None)
+        pool = plain or unlike_labels or worded
+        return max(pool, key=lambda column: column.bulk * column.variety**0.5, default=None)
 
     def _asked(self, flag: str, wanted: str) -> Column:
         found = find_position(wanted, [column.name for column in self.all])
@@ -158,18 +178,8 @@ def _named_labels(columns: list[Column]) -> list[Column]:
     """Return the columns with the names that most plainly say "label"."""
     if plain := [column for column in columns if column.role is Role.LABEL]:
         return plain
-    return [c for c in columns if c.role is Role.CATEGORY and c.values and not c.is_prose]
-
-
-def _label_like(columns: list[Column]) -> list[Column]:
-    """Return the columns that best pass for classes, leaving out ids, dates and measurements."""
-    possible = [c for c in columns if c.could_be_label and c.role not in TEXT_ROLES]
-    repeating = [column for column in possible if column.repeats]
-    if repeating:
-        return _best(repeating, lambda c: (not c.is_prose, len(c.distinct) > 1))
-    # Too few rows for a class to come twice.
-    short = [column for column in possible if column.rows < 30 and not column.is_prose]
-    return _best(short, lambda column: column.share_in(USUAL_LABELS))
+    named = [column for column in columns if column.role is Role.CATEGORY and column.values]
+    return [column for column in named if column.name.lower() != "target" or not column.is_prose]
 
 
 def _bodies(columns: list[Column], prose: list[Column], main: Column) -> list[Column]:

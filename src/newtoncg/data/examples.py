@@ -1,7 +1,7 @@
 """Labelled texts, as every command receives them."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Skipped(NamedTuple):
@@ -25,7 +25,11 @@ class Examples:
     skipped: list[Skipped] = field(default_factory=list)
     source: str = "the data"
     unit: str = "line"
-    layout: dict[str, object] = field(default_factory=dict)
+    layout: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def place(self, line: int) -> str:
+        """Return the start of a message about one example."""
+        return f"{self.source}, {self.unit} {line}"

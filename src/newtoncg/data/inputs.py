@@ -42,11 +42,14 @@ def read_inputs(
         if table.layout["format"] == "lines" or not table.names:
             return Inputs(["text"], _items(table, table.rows, [0], stack.pop_all()))
         sample, rows = peek(table.rows)
-        texts = (
-            [column.index for column in Columns(table, sample, options).text()] if sample else []
-        )
+        texts = _text_columns(Columns(table, sample, options)) if sample else []
         names = [name or f"column_{i}" for i, name in enumerate(table.names, 1)]
         return Inputs(names, _items(table, rows, texts, stack.pop_all()))
+
+
+def _text_columns(columns: Columns) -> list[int]:
+    label = columns.label() if columns.options.label_column else None
+    return [column.index for column in columns.text(label)]
 
 
 def _items(table: Table, rows: Iterator[Row], texts: list[int], file: ExitStack) -> Iterator[Input]:

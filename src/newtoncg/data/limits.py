@@ -4,6 +4,7 @@ from newtoncg.errors import InputError
 
 MAX_FIELD = 10_000_000  # characters
 MAX_CLASSES = 10_000
+MAX_COLUMNS = 20_000
 MAX_UNPACKED = 4_000_000_000  # bytes
 MAX_EXPANSION = 100  # Real text packs to between a third and a tenth.
 ALWAYS_UNPACKED = 100_000_000  # bytes; up to here, any expansion is allowed
@@ -15,6 +16,12 @@ def field_too_long(place: str) -> InputError:
         f"{place}: a field is longer than the limit of {MAX_FIELD:,} characters. "
         "Shorten it, or look for a missing line end or closing quote."
     )
+
+
+def check_columns(name: str, count: int) -> None:
+    """Refuse a table that is too wide."""
+    if count > MAX_COLUMNS:
+        raise InputError(f"{name} has {count:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
 def check_unpacked(name: str, unpacked: int, packed: int) -> None:

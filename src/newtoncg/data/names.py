@@ -12,6 +12,7 @@ class Role(Enum):
     LABEL = auto()
     CATEGORY = auto()  # the label, unless a column is plainly called so
     GRADE = auto()  # the label, unless another column could be
+    DETAIL = auto()  # a usual name for a column that may hold anything
     OTHER = auto()  # never the text or the label
 
 
@@ -30,6 +31,7 @@ _WORDS = {
         topic tag emotion genre stance y kategorie catégorie categorie categoria categoría
         sentimiento категория 类别 分类 カテゴリ""",
     Role.GRADE: "rating star score grade type",
+    Role.DETAIL: "name word author user source language lang country product note value",
     Role.OTHER: """id idx index uid uuid guid key no nr row unnamed date time timestamp datetime
         created updated at url link path file filename split fold set length len count confidence
         probability weight datum fecha""",
@@ -41,21 +43,21 @@ USUAL_LABELS = frozenset(
 )
 
 
-def role_of(name: str, *, exact: bool = False) -> Role | None:
+def role_of(name: str) -> Role | None:
     """Return the role that a name such as `Label`, `reviewText` or `user_id` suggests.
 
     The last word decides, as in English compounds, with two exceptions: `label_text` and
-    `class index` are labels, and `text_a` is text. With `exact`, only a single word counts.
+    `class index` are labels, and `text_a` is text.
     """
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:60]).casefold())
-    if not words or len(words) > (1 if exact else 4):
+    if not words or len(words) > 4:
         return None
     first, last = (_ROLES.get(w) or _ROLES.get(w.removesuffix("s")) for w in (words[0], words[-1]))
     if len(words) == 1:
         return last
     if first in (Role.LABEL, Role.CATEGORY) and words[-1] in ("text", "name", "id", "index"):
         return Role.CATEGORY
-    role = last or (first if words[0] in ("text", "label", "class") else None)
+    role = first if words[0] in ("text", "label") and last in (None, Role.DETAIL) else last
     return Role.CATEGORY if role is Role.LABEL else role
 
 

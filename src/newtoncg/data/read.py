@@ -1,13 +1,15 @@
 """Any source of labelled text → examples."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from newtoncg.data.examples import Examples
 from newtoncg.data.folders import read_folders
 from newtoncg.data.imdb import read_imdb
-from newtoncg.data.labelled import label_table, settle_labels
+from newtoncg.data.labelled import label_table
+from newtoncg.data.labels import settle_labels
 from newtoncg.data.options import NO_OPTIONS, ReadOptions
 from newtoncg.data.tables.opening import open_table
 from newtoncg.errors import InputError
@@ -30,12 +32,34 @@ def read_examples(
     else:
         with open_table(Path(source), options, known_labels) as table:
             examples = label_table(table, options, known_labels)
-    skipped = "; ".join(f"{examples.unit} {line}: {why}" for line, why in examples.skipped[:3])
     if not examples:
-        raise InputError(f"{source} has no row with both a text and a label. {skipped}".strip())
+        raise InputError(f"{source} has no row with both a text and a label{_skips(examples)}.")
     settle_labels(examples, options, known_labels)
-    if count := len(examples.skipped):
-        more = "; `newtoncg inspect` lists more" if count > 3 else ""
-        total = count + len(examples)
-        logger.warning("%s: skipped %d of %d rows (%s%s).", source, count, total, skipped, more)
+    _report_doubts(examples, known_labels)
     return examples
+
+
+def _report_doubts(examples: Examples, known_labels: Sequence[str]) -> None:
+    """Say what was left out, and point at lone labels, which are often typos or broken rows."""
+    source, layout = examples.source, examples.layout
+    if unused := layout.get("unused_columns"):
+        logger.info(
+            "%s: the label is column %s and the text is column %s. Not used: %s.",
+            *(source, layout["label_column"], " + ".join(layout["text_column"])),
+            ", ".join(unused[:10]),
+        )
+    if count := len(examples.skipped):
+        total = count + len(examples)
+        logger.warning("%s: skipped %d of %d rows%s.", source, count, total, _skips(examples))
+    counts = Counter(examples.labels)
+    lone = [label for label, count in counts.items() if count == 1 and label not in known_labels]
+    if lone and len(lone) < len(counts):
+        place = examples.place(examples.lines[examples.labels.index(lone[0])])
+        others = f" So do {len(lone) - 1} other labels." if len(lone) > 1 else ""
+        logger.warning("%s: the label %r occurs only once.%s", place, lone[0][:60], others)
+
+
+def _skips(examples: Examples) -> str:
+    """Return the first skipped rows, in brackets."""
+    parts = [f"{examples.unit} {line}: {reason}" for line, reason in examples.skipped[:3]]
+    return f" ({'; '.join(parts)}{'; ...' if examples.skipped[3:] else ''})" if parts else ""

@@ -30,7 +30,8 @@ class Dialect:
         """Yield the fields of each record, taking no more lines than it needs."""
         if self.quote is None:
             return (line.split(self.delimiter) for line in lines)
-        csv.field_size_limit(max(MAX_FIELD, csv.field_size_limit()))
+        # This only stops a runaway quote; the limit itself is checked on the texts.
+        csv.field_size_limit(max(2 * MAX_FIELD, csv.field_size_limit()))
         return csv.reader(
             (line + "\n" for line in lines),
             delimiter=self.delimiter,
@@ -43,6 +44,7 @@ class Dialect:
 
 def guess_delimiter(lines: list[str], options: ReadOptions) -> tuple[str, list[list[str]]]:
     """Return the delimiter that divides the most lines most evenly, and the rows that it gives."""
+    lines = [line[:MAX_FIELD] for line in lines]
     text = "\n".join(lines)
     readings = []
     for delimiter in [options.delimiter] if options.delimiter else DELIMITERS:
@@ -93,5 +95,7 @@ def _count_quotes(text: str, dialect: Dialect) -> tuple[int, int]:
     if dialect.delimiter == "\t":  # A field that takes in both a tab and a line end ate a row.
         opening += f"(?![^{quote}\t\n]*+\t[^{quote}\n]*+\n)"
     inside = rf"[^{quote}\\]++|\\." if dialect.backslash else f"[^{quote}]++|{quote}{quote}"
-    rest, fields = re.subn(f"{opening}(?:{inside})*+{quote}(?!{edge})", "", text, flags=re.DOTALL)
+    rest, fields = re.subn(
+        f"{opening}(?:{inside})*+{quote} *+(?!{edge})", "", text, flags=re.DOTALL
+    )
     return fields, len(re.findall(f"{quote}.*", rest))

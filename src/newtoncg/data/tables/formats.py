@@ -40,7 +40,10 @@ def guess_format(
     firm = divided_share(rows) >= 0.8 and (not prose or suffix == ".csv")
     if firm and (delimiter == "\t" or _has_class_column(stripped, labels)):
         return "csv"
-    if starts_with(labels, lines) or (labelled and starts_with_labels(lines)):
+    # To predict for "Business is booming", one must not take its first word for the label.
+    if starts_with(labels, lines) and (labelled or len(lines) >= 10):
+        return "label-text"
+    if labelled and starts_with_labels(lines):
         return "label-text"
     asked = options.text_column or options.label_column or options.quote
     named = suffix in (".csv", ".tsv") and not prose

@@ -13,6 +13,8 @@ from newtoncg.errors import InputError
 logger = logging.getLogger(__name__)
 
 _REACH = 20  # rows in which a header is looked for
+_COLUMNS = 200  # enough to recognise one
+_MISSING = {"na", "n/a", "nan", "inf", "none", "null", "#n/a", "#div/0!", "#value!", "#ref!"}
 _MACHINE_NAME = re.compile(r"(v|x|c|f|col|column|field|var|unnamed:)[ _]?\d+", re.IGNORECASE)
 
 
@@ -20,9 +22,9 @@ class Top:
     """The first rows of a table, as stripped text, with what their columns usually hold."""
 
     def __init__(self, rows: list[list[str]], options: ReadOptions, labels: Collection[str]):
-        self.rows = rows
+        self.rows = rows = [row[:_COLUMNS] for row in rows]
         self.options = options
-        self.labels = {*labels, *USUAL_LABELS}
+        self.labels = {*labels, *USUAL_LABELS, *_MISSING}
         self.wanted = {
             name.strip().casefold()
             for name in (*options.text_column, options.label_column)
@@ -55,28 +57,33 @@ class Top:
         """Return the index of the row above the data that has the most familiar column names."""
         best, best_score, data_rows = None, (0, 0), 0
         for index, row in enumerate(self.rows[:reach]):
-            score = self._familiar_names(row), _filled(row)
-            if score[0] and score > best_score:
+            score = self._familiarity(row), _filled(row)
+            # One row that looks like data may be a note, such as "Version,1". Two are data.
+            if score[0] > data_rows and score > best_score:
                 best, best_score = index, score
             data_rows += not score[0] and self._is_data(row)
-            if data_rows > 1 or (any(row) and self.is_list and best is not None):
+            if data_rows > 1 or (self.is_list and best is not None):
                 break
         return best
 
-    def _familiar_names(self, row: list[str]) -> int:
+    def _familiarity(self, row: list[str]) -> int:
+        """Score a row as a header: 3 for names given in flags, 2 for text and label, 1 for less."""
         fresh = [cell for i, cell in enumerate(row) if self.counts[i, cell.casefold()] == 1]
-        if asked := sum(cell.casefold() in self.wanted for cell in fresh):
-            return len(row) + asked
-        if any(map(is_number, row)) and not any(role_of(c) in TEXT_ROLES for c in row):
+        if any(cell.casefold() in self.wanted for cell in fresh):
+            return 3
+        roles = [role for cell in fresh if (role := _plain_role(cell))]
+        has_text = any(role in TEXT_ROLES for role in roles)
+        has_label = Role.LABEL in roles or Role.CATEGORY in roles
+        if self.is_list:
+            return int(has_text and row is next(filter(any, self.rows)))
+        if has_text and has_label:
+            return 2
+        if _filled(row) < 2 or any(map(is_number, row)):
             return 0
-        plain = [role for cell in fresh if (role := _plain_role(cell))]
-        if self.is_list:  # Dropping a text is worse than predicting a heading.
-            return int(row is next(filter(any, self.rows)) and bool({*plain} & {*TEXT_ROLES}))
-        if _filled(row) < 2 or (len(plain) < 2 and self._is_data(row) and "text" not in row):
-            return 0
-        if all(map(is_name, row)) or {Role.LABEL, Role.CATEGORY} & {*plain} or len(plain) > 1:
-            return len(plain)
-        return 0
+        if len(roles) > 1 or "text" in map(str.lower, fresh):
+            return 1
+        plain = all(is_name(cell) and " " not in cell for cell in row)
+        return int(bool(roles) and (has_label or plain) and not self._is_data(row))
 
     def _is_data(self, row: list[str]) -> bool:
         """Whether a cell is a label that we know, or comes again further down its column."""
@@ -107,7 +114,7 @@ class Top:
         if not below or self._is_data(row) or any(map(is_number, names)):
             return False
         if self.is_list:
-            return is_name(names[0]) and names[0].istitle() and role_of(names[0]) in TEXT_ROLES
+            return is_name(names[0]) and names[0][0].isupper() and role_of(names[0]) in TEXT_ROLES
         columns = [[r[i] for r in below if i < len(r) and r[i]] for i in range(len(row))]
         pairs = [(cell, col) for cell, col in zip(row, columns, strict=True) if cell and col]
         if any(all(map(is_number, column)) for _, column in pairs):
@@ -137,5 +144,6 @@ def _filled(row: list[str]) -> int:
 
 
 def _plain_role(cell: str) -> Role | None:
-    """Return the role of `review` or `review_text`; `good review` is more likely a text."""
-    return role_of(cell, exact=" " in cell) if is_name(cell) else None
+    """Return the role of `review_text` or `Review Text`; `good review` is more likely a text."""
+    phrase = any(word.islower() for word in cell.split()[1:])
+    return role_of(cell) if is_name(cell) and not phrase else None

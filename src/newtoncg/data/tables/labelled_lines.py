@@ -49,13 +49,9 @@ def is_fasttext(lines: list[str]) -> bool:
 
 
 def starts_with(labels: Collection[str], lines: list[str]) -> bool:
-    """Whether nearly every line is one of `labels`, which are in lower case, and then a text.
-
-    A capitalised word, or a single line, proves too little: "Business is booming" is a text.
-    """
+    """Whether nearly every line is one of `labels`, which are in lower case, and then a text."""
     parts = [line.split(maxsplit=1) for line in lines]
-    found = sum(len(p) == 2 and p[0].casefold() in labels and not p[0].istitle() for p in parts)
-    return found >= max(2, 0.9 * len(lines))
+    return sum(len(p) == 2 and p[0].casefold() in labels for p in parts) >= 0.9 * len(lines)
 
 
 def starts_with_labels(lines: list[str]) -> bool:

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import Any
 
+from newtoncg.data.limits import check_columns
 from newtoncg.data.tables.rows import Grid, Row, peek
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
-
-_MAX_COLUMNS = 10_000
 
 
 def read_json_lines(lines: Iterator[str], start: int, name: str) -> Grid:
@@ -75,8 +74,7 @@ def tabulate(records: Iterator[tuple[int, Any]], name: str, format: str, unit: s
         rows = ((n, record if isinstance(record, list) else [record]) for n, record in records)
         return Grid(rows, layout, None, unit)
     names = dict.fromkeys(key for _, record in head for key in _flatten(record))
-    if len(names) > _MAX_COLUMNS:
-        raise InputError(f"{name}: the records use more than {_MAX_COLUMNS:,} different keys.")
+    check_columns(name, len(names))
     return Grid(_rows(records, list(names), f"{name}, {unit}"), layout, list(names), unit)
 
 

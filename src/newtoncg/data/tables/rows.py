@@ -71,7 +71,7 @@ def as_text(cell: object) -> str:
 
 def is_blank(cells: list[Any]) -> bool:
     """Whether a row holds nothing but separators and spaces."""
-    return not any(as_text(cell).strip() for cell in cells)
+    return not any(map(str.strip, map(as_text, cells)))
 
 
 def find_position(wanted: str, names: list[str]) -> list[int]:

@@ -7,6 +7,7 @@ from itertools import dropwhile, islice
 from statistics import mode
 from typing import Any
 
+from newtoncg.data.limits import check_columns
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.header import Top
 from newtoncg.data.tables.rows import Grid, Row, Table, as_text, is_blank, peek
@@ -33,6 +34,7 @@ def shape_table(grid: Grid, name: str, options: ReadOptions, labels: Collection[
     body = [row for row in texts[start + has_header :] if not is_blank(row)]
     delimiter = grid.layout.get("delimiter")
     names = _name_columns(stripped[start] if has_header else [], body, delimiter)
+    check_columns(name, len(names))
     data = _fit(islice(all_rows, start + has_header, None), len(names), delimiter)
     layout = {**grid.layout, "skip_rows": head[start][0] - 1, "header": has_header}
     return Table(name, names, data, layout, grid.unit)
@@ -40,19 +42,25 @@ def shape_table(grid: Grid, name: str, options: ReadOptions, labels: Collection[
 
 def _name_columns(header: list[str], body: list[list[str]], delimiter: object) -> list[str]:
     """Return a name for each column. Unnamed, mostly empty ones at the right only hold spills."""
-    if header and body and all(len(row) == len(header) + 1 and row[0].isdigit() for row in body):
-        numbered = len({row[0] for row in body}) == len(body) > 2 and all(r[-1] for r in body)
-        if numbered and not body[0][-1].startswith(" "):
-            header = ["", *header]  # R writes no name above its row numbers.
+    if header and _has_row_numbers(header, body):
+        header = ["", *header]
     widest = max(map(len, [header, *body]))
     width = widest if delimiter is None else len(header) or _usual_width(body, delimiter)
     names = [*header, *[""] * (width - len(header))]
+    used = Counter(i for row in body for i, cell in enumerate(row) if cell.strip())
     while len(names) > 1 and not names[-1]:
-        used = sum(not is_blank(row[len(names) - 1 : len(names)]) for row in body)
-        if used > len(body) / 4:
+        last = len(names) - 1
+        beyond_gap = used[last] and not used[last - 1] and not names[last - 1]  # side notes
+        if used[last] > len(body) / 4 or beyond_gap:
             break
         names.pop()
     return names
+
+
+def _has_row_numbers(header: list[str], body: list[list[str]]) -> bool:
+    """Whether rows start with a number that has no name above it, as R writes them."""
+    longer = all(len(row) == len(header) + 1 and row[-1][:1].strip() for row in body)
+    return longer and len({row[0] for row in body if row[0].isdigit()}) == len(body) > 2
 
 
 def _usual_width(rows: list[list[str]], delimiter: object) -> int:
@@ -70,7 +78,8 @@ def _fit(rows: Iterator[Row], width: int, delimiter: object) -> Iterator[Row]:
     """Drop empty rows, except where they are the empty texts of a single column."""
     empty: list[Row] = []
     for line, cells in rows:
-        if is_blank(cells):
+        # A lone cell in a text file is `""`, which was written on purpose.
+        if is_blank(cells) and not (delimiter and width == len(cells) == 1):
             if width == 1:
                 empty.append((line, [""]))
             continue
