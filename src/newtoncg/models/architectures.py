@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from newtoncg.models.pooling import AttentionPool, max_pool, mean_pool
 
 HEADS = 4
+CELLS = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 
 
 class RecurrentEncoder(nn.Module):
@@ -20,11 +21,11 @@ class RecurrentEncoder(nn.Module):
     for both. On a CPU that is up to three times as fast as packing the sequences.
     """
 
-    def __init__(self, cell: type[nn.RNNBase], inputs: int, width: int, attend: bool) -> None:
+    def __init__(self, cell: str, inputs: int, width: int, attend: bool) -> None:
         super().__init__()
         self.features = 2 * width
-        self.rightward = cell(inputs, width)
-        self.leftward = cell(inputs, width)
+        self.rightward = CELLS[cell](inputs, width)
+        self.leftward = CELLS[cell](inputs, width)
         self.pool = AttentionPool(self.features) if attend else None
 
     def forward(self, table: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from newtoncg.models.architectures import (
+    CELLS,
     AttentionEncoder,
     MLPEncoder,
     RecurrentEncoder,
@@ -12,7 +13,6 @@ from newtoncg.models.architectures import (
 )
 from newtoncg.models.positions import LearnedPositions, SinusoidalPositions
 
-_CELLS = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 _ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "gelu": nn.GELU}
 
 
@@ -52,9 +52,9 @@ class Network(nn.Module):
 def _encoder(
     shape: Architecture, inputs: int
 ) -> RecurrentEncoder | AttentionEncoder | MLPEncoder | TransformerEncoder:
-    if shape.model in _CELLS:
+    if shape.model in CELLS:
         attend = shape.pooling == "attention"
-        return RecurrentEncoder(_CELLS[shape.model], inputs, shape.width, attend)
+        return RecurrentEncoder(shape.model, inputs, shape.width, attend)
     if shape.model == "attention":
         return AttentionEncoder(inputs, shape.width)
     learned = shape.positions == "learned"

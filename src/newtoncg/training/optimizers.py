@@ -6,13 +6,17 @@ from functools import partial
 import torch
 from torch import nn, optim
 
-import newtoncg
+from newtoncg.optim.base import SecondOrderOptimizer
+from newtoncg.optim.classic import ClassicNewtonCG
+from newtoncg.optim.newton_cg import NewtonCG
 from newtoncg.training import ranks
 
 _WARM_UP = 0.05
 
-# Each on PyTorch's fastest kernels, with the 2021 study's smoothing constants.
-_FIRST_ORDER: dict[str, Callable[..., optim.Optimizer]] = {
+# The first-order ones use PyTorch's fastest kernels and the 2021 study's smoothing constants.
+_OPTIMIZERS: dict[str, Callable[..., optim.Optimizer]] = {
+    "newton-cg": NewtonCG,
+    "classic": partial(ClassicNewtonCG, lr=1e-1, tau=1.0),  # A point on the study's grid.
     "adam": partial(optim.Adam, lr=3e-3, eps=1e-7, fused=True),
     "rmsprop": partial(optim.RMSprop, lr=1e-3, alpha=0.9, foreach=True),
     "adagrad": partial(optim.Adagrad, lr=3e-2, fused=True),
@@ -22,14 +26,13 @@ _FIRST_ORDER: dict[str, Callable[..., optim.Optimizer]] = {
 
 def make_optimizer(model: nn.Module, name: str, lr: float | None = None) -> optim.Optimizer:
     """Build the named optimizer for the model's trainable weights, at its default rate or `lr`."""
-    kinds = {"newton-cg": newtoncg.NewtonCG, "classic": newtoncg.ClassicNewtonCG, **_FIRST_ORDER}
     weights = [weight for weight in model.parameters() if weight.requires_grad]
-    return kinds[name](weights) if lr is None else kinds[name](weights, lr=lr)
+    return _OPTIMIZERS[name](weights) if lr is None else _OPTIMIZERS[name](weights, lr=lr)
 
 
 def schedule(optimizer: optim.Optimizer, step: int, steps: int) -> None:
     """Warm the rate up and decay it linearly to zero. The classic algorithm keeps its rate."""
-    if isinstance(optimizer, newtoncg.ClassicNewtonCG):
+    if isinstance(optimizer, ClassicNewtonCG):
         return
     warm_up = max(1, round(_WARM_UP * steps))
     factor = min((step + 1) / warm_up, (steps - step) / (steps - warm_up + 1))
@@ -44,8 +47,8 @@ def take_step(
     clip: float | None,
 ) -> float:
     """Update the weights and return the loss before. This rank holds `share` of the batch."""
-    if isinstance(optimizer, newtoncg.NewtonCG | newtoncg.ClassicNewtonCG):
-        return optimizer.step(closure).item()  # These two reduce across ranks themselves.
+    if isinstance(optimizer, SecondOrderOptimizer):
+        return optimizer.step(closure).item()  # These reduce across ranks themselves.
     optimizer.zero_grad()
     loss = closure()
     loss.backward()
