@@ -1,0 +1,45 @@
+"""From n-gram counts to features: sublinear TF-IDF that favours what tells classes apart."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+_PRIOR_TEXTS = 2.0  # Each n-gram is smoothed as if it were also in this many average texts.
+
+
+def learn_scales(counts: sparse.csr_array, targets: np.ndarray, fewest: int) -> np.ndarray:
+    """Return a scale for each n-gram, which is 0 for those in under `fewest` texts.
+
+    It is the inverse document frequency times the fourth root of KL(classes of the texts that hold
+    the n-gram ‖ classes of all texts). That root grows like the square root of the log-count ratio
+    of Wang and Manning's NBSVM, but is defined for any number of classes.
+    """
+    _, classes = np.unique(targets, return_inverse=True)
+    class_count = classes.max() + 1
+    width = counts.shape[1]
+    spread = np.bincount(counts.indices, minlength=width)
+    divergence = np.zeros(width)
+    for index in range(class_count):
+        group = counts[classes == index]
+        prior = (group.nnz + 1) / (counts.nnz + class_count)  # Longer texts hold more n-grams.
+        holders = np.bincount(group.indices, minlength=width)
+        share = (holders + _PRIOR_TEXTS * prior) / (spread + _PRIOR_TEXTS)
+        divergence += share * np.log(share / prior)
+    rarity = 1 + np.log((1 + len(targets)) / (1 + spread))
+    return (rarity * divergence.clip(min=0) ** 0.25 * (spread >= fewest)).astype(np.float32)
+
+
+def weigh(counts: Sequence[sparse.csr_array], scales: Sequence[np.ndarray]) -> sparse.csr_array:
+    """Put the blocks side by side, as (1 + log count) * scale with rows of length 1 in each."""
+    return sparse.hstack(list(map(_weigh_block, counts, scales)), format="csr")
+
+
+def _weigh_block(counts: sparse.csr_array, scales: np.ndarray) -> sparse.csr_array:
+    def filled(values: np.ndarray) -> sparse.csr_array:
+        return sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
+
+    values = (1 + np.log(counts.data)) * scales[counts.indices]
+    lengths = np.sqrt(filled(values**2).sum(axis=1))
+    values /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(counts.indptr))
+    return filled(values)

@@ -1,0 +1,76 @@
+"""The `ngram` model: a linear classifier on weighted word and character n-grams."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from newtoncg.data.counts import Vocabulary
+from newtoncg.data.ngrams import cut, normalize
+from newtoncg.data.tfidf import weigh
+from newtoncg.inference.scorer import Parts
+from newtoncg.models.linear import Head, per_class
+
+
+@dataclass(frozen=True)
+class NgramScorer:
+    """Each vocabulary has its scales, and a block of the head's rows. It runs on the CPU."""
+
+    kind: ClassVar[str] = "ngram"
+
+    vocabularies: list[Vocabulary]
+    scales: list[np.ndarray]
+    head: Head
+
+    def logits(self, texts: Sequence[str]) -> torch.Tensor:
+        return self.head.logits(self._features([normalize(text) for text in texts]))
+
+    def explain(self, text: str, class_index: int, k: int) -> list[tuple[str, float]]:
+        """Return up to k n-grams that lift a class's logit most above the mean, and how far.
+
+        A word and the character n-grams that spell it count as one.
+        """
+        text = normalize(text)
+        features, names = self._features([text]), self._names(text)
+        weights = per_class(self.head.weight[torch.from_numpy(features.indices)])
+        lifts = features.data * (weights[:, class_index] - weights.mean(dim=1)).numpy()
+        totals: dict[str, float] = defaultdict(float)
+        for column, lift in zip(features.indices.tolist(), lifts.tolist(), strict=True):
+            totals[names[column]] += lift
+        helpful = [(name, lift) for name, lift in totals.items() if name and lift > 0]
+        return sorted(helpful, key=lambda item: -item[1])[:k]
+
+    def to_parts(self) -> Parts:
+        tensors = self.head._asdict()
+        for vocabulary, scales in zip(self.vocabularies, self.scales, strict=True):
+            tensors[f"{vocabulary.unit}.keys"] = torch.from_numpy(vocabulary.keys.view(np.int64))
+            tensors[f"{vocabulary.unit}.scales"] = torch.from_numpy(scales)
+        blocks = [{"unit": each.unit, "longest": each.longest} for each in self.vocabularies]
+        return Parts({"blocks": blocks}, tensors)
+
+    @classmethod
+    def from_parts(cls, parts: Parts, device: torch.device) -> Self:
+        tensors, vocabularies, scales = parts.tensors, [], []
+        for block in parts.config["blocks"]:
+            unit = block["unit"]
+            keys = tensors[f"{unit}.keys"].numpy().view(np.uint64)
+            vocabularies.append(Vocabulary(unit, block["longest"], keys))
+            scales.append(tensors[f"{unit}.scales"].numpy())
+        return cls(vocabularies, scales, Head(tensors["weight"], tensors["bias"]))
+
+    def _features(self, texts: Sequence[str]) -> sparse.csr_array:
+        return weigh([vocabulary.count(texts) for vocabulary in self.vocabularies], self.scales)
+
+    def _names(self, text: str) -> dict[int, str]:
+        """Spell the known n-grams of a text, by column. The model itself holds only their keys."""
+        names, offset = {}, 0
+        for vocabulary in self.vocabularies:
+            for spans in cut([text], vocabulary.unit, vocabulary.longest):
+                for index, column in zip(*vocabulary.find(spans.keys), strict=True):
+                    names[offset + column] = text[spans.starts[index] : spans.stops[index]].strip()
+            offset += len(vocabulary.keys)
+        return names

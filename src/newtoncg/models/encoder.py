@@ -1,0 +1,108 @@
+"""A frozen Hugging Face encoder that turns each text into one vector."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from tokenizers import Tokenizer
+
+from newtoncg.errors import InputError
+
+_BATCH_TOKENS = 2048
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The tokenizer cuts long texts short and never pads."""
+
+    network: Any  # A transformers.PreTrainedModel.
+    tokenizer: Tokenizer
+
+    @classmethod
+    def fetch(cls, source: str, max_length: int, device: torch.device) -> Self:
+        """Load a model from a folder or the Hub, without running its code or unpickling."""
+        library = _transformers()
+        place = str(Path(source).expanduser())
+        try:
+            with torch.random.fork_rng(devices=[]):
+                # What the file lacks, such as an unused pooler, must be drawn alike in every run.
+                torch.default_generator.manual_seed(0)
+                network = library.AutoModel.from_pretrained(
+                    place, trust_remote_code=False, use_safetensors=True
+                )
+            wrapper = library.AutoTokenizer.from_pretrained(place, trust_remote_code=False)
+            tokenizer = wrapper.backend_tokenizer
+        except Exception as error:  # The errors of the library and its client have no common base.
+            cause = str(error).partition("\n")[0]
+            raise InputError(
+                f"--embeddings {source} could not be loaded: {cause}\n--model pretrained needs the "
+                "name or folder of a Hugging Face encoder with safetensors weights."
+            ) from error
+        if network.config.is_encoder_decoder:
+            raise InputError(f"--embeddings {source} has a decoder; name an encoder such as BERT.")
+        positions = getattr(network.config, "max_position_embeddings", max_length)
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(min(max_length, wrapper.model_max_length, positions))
+        return cls(network.to(device, torch.float32).eval(), tokenizer)
+
+    @classmethod
+    def rebuild(
+        cls,
+        config: dict[str, Any],
+        weights: dict[str, torch.Tensor],
+        tokenizer: Tokenizer,
+        device: torch.device,
+    ) -> Self:
+        """Build the encoder from what `config`, its state dict and its tokenizer hold."""
+        library = _transformers()
+        # These entries could name code on the Hub, which the library would fetch and run.
+        plain = {k: v for k, v in config.items() if "implementation" not in k and k != "auto_map"}
+        network = library.AutoModel.from_config(
+            library.AutoConfig.for_model(**plain), trust_remote_code=False
+        )
+        network.float().load_state_dict(weights)
+        return cls(network.to(device).eval(), tokenizer)
+
+    def config(self) -> dict[str, Any]:
+        return json.loads(self.network.config.to_json_string())
+
+    @torch.no_grad()
+    def encode(self, texts: Sequence[str]) -> torch.Tensor:
+        """Return each text's mean state in the middle layer and in the last, side by side.
+
+        Both have length 1, unless the text has no token. The result is on the CPU.
+        A batch holds texts of one length, so no work goes into padding.
+        """
+        tokens = [encoding.ids for encoding in self.tokenizer.encode_batch(list(texts))]
+        by_length = defaultdict(list)
+        for row, ids in enumerate(tokens):
+            if ids:
+                by_length[len(ids)].append(row)
+        vectors = torch.zeros(len(texts), 2, self.network.config.hidden_size)
+        for length, rows in by_length.items():
+            for batch in torch.tensor(rows).split(max(1, _BATCH_TOKENS // length)):
+                ids = torch.tensor([tokens[row] for row in batch], device=self.network.device)
+                vectors[batch] = self._mean_states(ids).cpu()
+        return F.normalize(vectors, dim=2).flatten(1)
+
+    def _mean_states(self, ids: torch.Tensor) -> torch.Tensor:
+        states = self.network(
+            input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True
+        ).hidden_states  # (layers + 1) of (batch, time, width)
+        return torch.stack([states[(len(states) - 1) // 2], states[-1]], dim=1).mean(dim=2)
+
+
+def _transformers() -> ModuleType:
+    try:
+        import transformers
+    except ImportError as error:
+        raise InputError(
+            'The pretrained model needs an extra: pip install "newtoncg[pretrained]"'
+        ) from error
+    return transformers

@@ -1,0 +1,83 @@
+"""A linear classifier, and a sparse matrix that autograd can differentiate through twice."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from scipy import sparse
+
+_Product = Callable[[torch.Tensor], torch.Tensor]
+
+
+class Head(NamedTuple):
+    """Maps features to logits. Two classes need one column: the log-odds of the second."""
+
+    weight: torch.Tensor  # (features, columns)
+    bias: torch.Tensor  # (columns,)
+
+    @staticmethod
+    def columns(classes: int) -> int:
+        return 1 if classes == 2 else classes
+
+    @classmethod
+    def zeros(cls, features: int, classes: int) -> "Head":
+        columns = cls.columns(classes)
+        return cls(torch.zeros(features, columns), torch.zeros(columns))
+
+    def logits(self, features: torch.Tensor | sparse.csr_array) -> torch.Tensor:
+        """Return (rows, classes)."""
+        if isinstance(features, torch.Tensor):
+            return per_class(features @ self.weight + self.bias)
+        return per_class(_product_with(features)(self.weight) + self.bias)
+
+
+def per_class(scores: torch.Tensor) -> torch.Tensor:
+    """Spread a single column of log-odds over its two classes."""
+    return torch.cat([-scores, scores], dim=1) / 2 if scores.shape[1] == 1 else scores
+
+
+class SparseMatrix:
+    """A constant matrix, stored beside its transpose so that both products read whole rows."""
+
+    def __init__(self, matrix: sparse.csr_array) -> None:
+        self._products = _product_with(matrix), _product_with(matrix.T.tocsr())
+
+    def __matmul__(self, dense: torch.Tensor) -> torch.Tensor:
+        return _LinearMap.apply(dense, *self._products)
+
+
+class _LinearMap(torch.autograd.Function):
+    """The derivative of a linear map is its transpose, whose derivative is the map again."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, dense: torch.Tensor, product: _Product, transposed: _Product
+    ) -> torch.Tensor:
+        ctx.reverse = transposed, product
+        return product(dense.detach())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        return _LinearMap.apply(gradient, *ctx.reverse), None, None
+
+
+def _product_with(matrix: sparse.csr_array) -> _Product:
+    """Pick the faster kernel: the CSR product for one column, an embedding bag for several."""
+    # Copies, because PyTorch aligns them alike in every run, and alignment can change rounding.
+    offsets, columns, values = map(torch.tensor, (matrix.indptr, matrix.indices, matrix.data))
+    with warnings.catch_warnings(action="ignore"):  # "Sparse CSR tensor support is in beta".
+        rows = torch.sparse_csr_tensor(
+            offsets, columns, values, matrix.shape, check_invariants=False
+        )
+
+    def product(dense: torch.Tensor) -> torch.Tensor:
+        dense = dense.contiguous()
+        if dense.shape[1] == 1:
+            return torch.mv(rows, dense[:, 0])[:, None]
+        return F.embedding_bag(
+            columns, dense, offsets, mode="sum", per_sample_weights=values, include_last_offset=True
+        )
+
+    return product

@@ -1,0 +1,83 @@
+"""One regularised logistic regression, solved a Newton iteration at a time."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from newtoncg.models.linear import Head, SparseMatrix, per_class
+from newtoncg.optim.full_batch import FullBatchNewtonCG
+
+# A bias acts on every row and a feature on few, so the bias has far more curvature. Solving for it
+# in small units, with the scores centred, spares CG its largest eigenvalues and moves no optimum.
+_BIAS_UNIT = 0.05
+_MOST_STEPS = 50
+
+
+class Solver:
+    """Minimises Σ row's class weight * cross-entropy + ‖weight‖² / (2 C), with a free bias.
+
+    It is `done` once a full Newton step lowers that objective by less than the share `tolerance`.
+    """
+
+    def __init__(
+        self,
+        features: torch.Tensor | SparseMatrix,
+        targets: torch.Tensor,
+        class_weights: torch.Tensor | None,
+        start: Head,
+        c: float,
+        tolerance: float,
+    ) -> None:
+        self._features, self._targets, self._class_weights = features, targets, class_weights
+        self._decay, self._tolerance = 1 / (c * len(targets)), tolerance
+        self._weight = start.weight.clone().requires_grad_()
+        self._offset = ((start.bias + self._mean_score()) / _BIAS_UNIT).requires_grad_()
+        self._optimizer = FullBatchNewtonCG(
+            [{"params": [self._weight], "weight_decay": self._decay}, {"params": [self._offset]}],
+            process_group=False,
+        )
+        self.steps = self.cg_iterations = 0
+        self.done = False
+
+    def step(self) -> None:
+        penalty = self._penalty()
+        before = self._optimizer.step(self._loss).item() + penalty
+        report = self._optimizer.last_step
+        self.steps += 1
+        self.cg_iterations += report.cg_iterations
+        settled = before - self.objective() <= self._tolerance * before
+        self.done = (settled and report.step_size in (0, 1)) or self.steps >= _MOST_STEPS
+
+    @torch.no_grad()
+    def objective(self) -> float:
+        """Return the objective, divided by the number of rows."""
+        return self._loss().item() + self._penalty()
+
+    def head(self) -> Head:
+        return Head(self._weight.detach(), _BIAS_UNIT * self._offset.detach() - self._mean_score())
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "parameters": [self._weight.detach(), self._offset.detach()],
+            "optimizer": self._optimizer.state_dict(),
+            "counters": [self.steps, self.cg_iterations, self.done],
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for parameter, saved in zip((self._weight, self._offset), state["parameters"], strict=True):
+            parameter.detach().copy_(saved)
+        self._optimizer.load_state_dict(state["optimizer"])
+        self.steps, self.cg_iterations, self.done = state["counters"]
+
+    def _loss(self) -> torch.Tensor:
+        scores = self._features @ self._weight
+        logits = per_class(scores - scores.mean(dim=0) + _BIAS_UNIT * self._offset)
+        total = F.cross_entropy(logits, self._targets, self._class_weights, reduction="sum")
+        return total / len(self._targets)
+
+    def _penalty(self) -> float:
+        return self._decay / 2 * self._weight.detach().square().sum().item()
+
+    def _mean_score(self) -> torch.Tensor:
+        return (self._features @ self._weight.detach()).mean(dim=0)
