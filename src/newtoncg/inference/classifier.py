@@ -30,7 +30,7 @@ class Classifier:
 
     def predict_log_proba(self, texts: Iterable[str]) -> np.ndarray:
         """Return the logarithm of `predict_proba`, which stays finite where that rounds to 0."""
-        texts = [clean_text(text) for text in _as_strings(texts)]
+        texts = [clean_text(text) for text in as_strings(texts)]
         result = np.empty((len(texts), len(self.labels)))
         with torch.no_grad():
             for start in range(0, len(texts), CHUNK):
@@ -39,7 +39,7 @@ class Classifier:
         return result
 
 
-def _as_strings(texts: Iterable[str]) -> list[str]:
+def as_strings(texts: Iterable[str]) -> list[str]:
     """Refuse what would be classified by mistake: a string's letters or a table's column names."""
     if isinstance(texts, str) or getattr(texts, "ndim", 1) != 1:
         raise TypeError(f"expected a list of strings, not one {type(texts).__name__}")
