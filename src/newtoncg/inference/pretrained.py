@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 import torch
 from tokenizers import Tokenizer
 
+from newtoncg.inference.encoder import Encoder
 from newtoncg.inference.scorer import Parts
-from newtoncg.models.encoder import Encoder
 from newtoncg.models.linear import Head
 
 _TOKENIZER = "tokenizer.json"

@@ -1,53 +1,58 @@
-"""The features that `pretrained` is fitted on."""
+"""Fitting the `pretrained` model: encode every text once, then fit a head on the vectors."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
 
 import torch
 
 from newtoncg.data.counts import chunks
+from newtoncg.inference.device import pick_device
+from newtoncg.inference.encoder import Encoder
 from newtoncg.inference.pretrained import PretrainedScorer
-from newtoncg.models.encoder import Encoder
 from newtoncg.models.linear import Head
-from newtoncg.training.convex_search import Design
+from newtoncg.training.checkpoint import Checkpoints, fingerprint
+from newtoncg.training.convex_search import Design, Search
+from newtoncg.training.problem import Fitted, Problem
+from newtoncg.training.settings import TrainSettings
 
 logger = logging.getLogger(__name__)
 
 _CHUNK_CHARACTERS = 2**15  # Seconds of work on a CPU, so that checkpoints can be on time.
 
 
-def encode(
-    encoder: Encoder, texts: Sequence[str], done: list[torch.Tensor], after_each: Callable[[], None]
-) -> torch.Tensor:
-    """Encode the chunks that `done` lacks, adding each to it. Return a row for each text."""
+def fit_pretrained(problem: Problem, settings: TrainSettings, checkpoints: Checkpoints) -> Fitted:
+    encoder = Encoder.fetch(settings.embeddings, settings.max_length, pick_device(settings.device))
+    checkpoints.identity["the encoder"] = fingerprint(*encoder.network.state_dict().values())
+    search = Search(problem, checkpoints)
+    vectors = _encode(encoder, problem.train.texts + problem.validation.texts, search)
+    return search.run(partial(_design, encoder, vectors))
+
+
+def _encode(encoder: Encoder, texts: Sequence[str], search: Search) -> torch.Tensor:
+    """Return a row for each text. The chunks that the checkpoint holds are not encoded again."""
+    done = search.progress.encoded
     order = torch.tensor([len(text) for text in texts]).argsort(stable=True)
     parts = list(chunks([texts[row] for row in order.tolist()], _CHUNK_CHARACTERS))
     logger.info("Encoding %d texts.", len(texts))
     for index in range(len(done), len(parts)):
         done.append(encoder.encode(parts[index]))
-        after_each()
+        search.save_if_due()
         if 5 * (index + 1) // len(parts) > 5 * index // len(parts):
             logger.info("Encoded %d%%.", 100 * (index + 1) // len(parts))
     return torch.cat(done)[order.argsort()]
 
 
-@dataclass(frozen=True)
-class EncodedFeatures:
-    """Standardises encodings to rows of length about 1, so that C suits any encoder."""
+def _design(encoder: Encoder, vectors: torch.Tensor, targets: torch.Tensor) -> Design:
+    """Standardise the vectors to a length of about 1, so that C means the same for any encoder."""
+    rows, width = len(targets), vectors.shape[1]
+    variance, mean = torch.var_mean(vectors[:rows], dim=0, correction=0)
+    # The average variance steadies each one, and the last term covers texts that are all alike.
+    scales = (width * (variance + variance.mean()) / 2 + torch.finfo().eps).rsqrt()
+    features = (vectors - mean) * scales
 
-    encoder: Encoder
-    vectors: torch.Tensor
+    def scorer(head: Head) -> PretrainedScorer:
+        weight = head.weight * scales[:, None]
+        return PretrainedScorer(encoder, Head(weight, head.bias - mean @ weight))
 
-    def design(self, targets: torch.Tensor) -> Design:
-        rows, width = len(targets), self.vectors.shape[1]
-        variance, mean = torch.var_mean(self.vectors[:rows], dim=0, correction=0)
-        # The average variance steadies each one, and the last term covers texts that are all alike.
-        scales = (width * (variance + variance.mean()) / 2 + torch.finfo().eps).rsqrt()
-        features = (self.vectors - mean) * scales
-
-        def scorer(head: Head) -> PretrainedScorer:
-            weight = head.weight * scales[:, None]
-            return PretrainedScorer(self.encoder, Head(weight, head.bias - mean @ weight))
-
-        return Design(features[:rows], targets, features[rows:], scorer)
+    return Design(features[:rows], targets, features[rows:], scorer)

@@ -41,8 +41,7 @@ class Solver:
         self.done = False
 
     def step(self) -> None:
-        penalty = self._penalty()
-        before = self._optimizer.step(self._loss).item() + penalty
+        before = self._optimizer.step(self._loss).item()
         report = self._optimizer.last_step
         self.steps += 1
         self.cg_iterations += report.cg_iterations
@@ -52,7 +51,7 @@ class Solver:
     @torch.no_grad()
     def objective(self) -> float:
         """Return the objective, divided by the number of rows."""
-        return self._loss().item() + self._penalty()
+        return (self._loss() + self._decay / 2 * self._weight.square().sum()).item()
 
     def head(self) -> Head:
         return Head(self._weight.detach(), _BIAS_UNIT * self._offset.detach() - self._mean_score())
@@ -75,9 +74,6 @@ class Solver:
         logits = per_class(scores - scores.mean(dim=0) + _BIAS_UNIT * self._offset)
         total = F.cross_entropy(logits, self._targets, self._class_weights, reduction="sum")
         return total / len(self._targets)
-
-    def _penalty(self) -> float:
-        return self._decay / 2 * self._weight.detach().square().sum().item()
 
     def _mean_score(self) -> torch.Tensor:
         return (self._features @ self._weight.detach()).mean(dim=0)

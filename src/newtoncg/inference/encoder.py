@@ -5,14 +5,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
 from tokenizers import Tokenizer
 
+from newtoncg.data.extras import missing_extra
 from newtoncg.errors import InputError
+
+try:
+    import transformers
+except ImportError as error:
+    raise missing_extra("pretrained", "--model pretrained") from error
 
 _BATCH_TOKENS = 2048
 
@@ -27,16 +32,15 @@ class Encoder:
     @classmethod
     def fetch(cls, source: str, max_length: int, device: torch.device) -> Self:
         """Load a model from a folder or the Hub, without running its code or unpickling."""
-        library = _transformers()
         place = str(Path(source).expanduser())
         try:
             with torch.random.fork_rng(devices=[]):
                 # What the file lacks, such as an unused pooler, must be drawn alike in every run.
                 torch.default_generator.manual_seed(0)
-                network = library.AutoModel.from_pretrained(
+                network = transformers.AutoModel.from_pretrained(
                     place, trust_remote_code=False, use_safetensors=True
                 )
-            wrapper = library.AutoTokenizer.from_pretrained(place, trust_remote_code=False)
+            wrapper = transformers.AutoTokenizer.from_pretrained(place, trust_remote_code=False)
             tokenizer = wrapper.backend_tokenizer
         except Exception as error:  # The errors of the library and its client have no common base.
             cause = str(error).partition("\n")[0]
@@ -60,11 +64,10 @@ class Encoder:
         device: torch.device,
     ) -> Self:
         """Build the encoder from what `config`, its state dict and its tokenizer hold."""
-        library = _transformers()
         # These entries could name code on the Hub, which the library would fetch and run.
         plain = {k: v for k, v in config.items() if "implementation" not in k and k != "auto_map"}
-        network = library.AutoModel.from_config(
-            library.AutoConfig.for_model(**plain), trust_remote_code=False
+        network = transformers.AutoModel.from_config(
+            transformers.AutoConfig.for_model(**plain), trust_remote_code=False
         )
         network.float().load_state_dict(weights)
         return cls(network.to(device).eval(), tokenizer)
@@ -96,13 +99,3 @@ class Encoder:
             input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True
         ).hidden_states  # (layers + 1) of (batch, time, width)
         return torch.stack([states[(len(states) - 1) // 2], states[-1]], dim=1).mean(dim=2)
-
-
-def _transformers() -> ModuleType:
-    try:
-        import transformers
-    except ImportError as error:
-        raise InputError(
-            'The pretrained model needs an extra: pip install "newtoncg[pretrained]"'
-        ) from error
-    return transformers
