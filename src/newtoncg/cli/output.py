@@ -44,9 +44,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: 
     for index, name in enumerate(header):
         numeric = all(_NUMBER.fullmatch(row[index]) for row in cells)
         table.add_column(
-            Text(printable(name)), justify="right" if numeric else "left", overflow="fold"
+            Text(printable(name)),
+            justify="right" if numeric else "left",
+            no_wrap=numeric,
+            overflow="fold",
         )
     for row in cells:
         table.add_row(*map(Text, row))
+    console = Console(width=None if sys.stdout.isatty() else 200)
+    with console.capture() as drawn:
+        console.print(table)
     print(f"\n{printable(title)}" if title else "")
-    Console(width=None if sys.stdout.isatty() else 200).print(table)
+    print(re.sub(" +\n", "\n", drawn.get()), end="")

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,12 +14,15 @@ from newtoncg.data.options import NO_OPTIONS
 from newtoncg.errors import InputError
 
 if TYPE_CHECKING:
-    from newtoncg.inference.answers import Answer
+    from newtoncg.data.inputs import Input
+    from newtoncg.inference.answers import Answer, Answerer
 
 log = logging.getLogger(__name__)
 
 _BATCH = 512
 _STDIN = Path("-")
+
+Results = Iterator[tuple["Input", "Answer"]]
 
 
 def predict(
@@ -76,33 +79,40 @@ def predict(
     if file == _STDIN and sys.stdin.isatty():
         log.info("Type one text a line. Ctrl-D ends.")
     inputs = read_inputs(file, options, known_labels=answerer.classifier.labels)
-    batches = full_batches if file != _STDIN and file.is_file() else ready_batches
-
-    def answered() -> Iterator[tuple[list[object], "Answer"]]:
-        for batch in batches(inputs.items, _BATCH):
-            for item, answer in zip(batch, answerer([item.text for item in batch]), strict=True):
-                if json:
-                    print_json(_as_object(answer, top_k, explain))
-                elif not out:
-                    print(_as_line(answer, explain))
-                yield item.cells, answer
-            sys.stdout.flush()
+    batched = full_batches if file != _STDIN and file.is_file() else ready_batches
+    results = _answered(batched(inputs.items, _BATCH), answerer)
 
     if out and write:
-        columns = [*inputs.columns, *_new_columns(answerer.top_k, explain)]
+        rows = ([*item.cells, *_as_cells(answer)] for item, answer in _echoed(results, json))
         with replacing(out) as partial, partial.open("wb") as table:
-            write(table, columns, ([*cells, *_as_cells(a, explain)] for cells, a in answered()))
+            write(table, [*inputs.columns, *_new_columns(answerer.top_k, explain)], rows)
         log.info("Wrote %s", out)
-    else:
-        for _ in answered():
-            pass
+        return
+    for _, answer in _echoed(results, json):
+        if not json:
+            print(_as_line(answer))
 
 
-def _as_object(answer: "Answer", top_k: int, explain: bool) -> dict[str, Any]:
+def _answered(batches: Iterable[list["Input"]], answerer: "Answerer") -> Results:
+    """Pair inputs with answers, and flush what was printed of them before waiting for more."""
+    for batch in batches:
+        yield from zip(batch, answerer([item.text for item in batch]), strict=True)
+        sys.stdout.flush()
+
+
+def _echoed(results: Results, json: bool) -> Results:
+    """Print JSON in passing, since it can go along with a table."""
+    for item, answer in results:
+        if json:
+            print_json(_as_object(answer))
+        yield item, answer
+
+
+def _as_object(answer: "Answer") -> dict[str, Any]:
     result: dict[str, Any] = {"label": answer.label, "probability": answer.ranking[0][1]}
-    if top_k > 1:
+    if len(answer.ranking) > 1:
         result["top"] = [{"label": label, "probability": p} for label, p in answer.ranking]
-    if explain:
+    if answer.ngrams is not None:
         result["ngrams"] = [{"ngram": ngram, "weight": weight} for ngram, weight in answer.ngrams]
     return result
 
@@ -113,16 +123,16 @@ def _new_columns(top_k: int, explain: bool) -> list[str]:
     return [*columns, "ngrams"] if explain else columns
 
 
-def _as_cells(answer: "Answer", explain: bool) -> list[object]:
+def _as_cells(answer: "Answer") -> list[object]:
     cells: list[object] = [cell for label, p in answer.ranking for cell in (label, round(p, 4))]
     cells[0] = answer.label or ""
-    if explain:
+    if answer.ngrams is not None:
         cells.append(", ".join(f'"{ngram}" {weight:+.2f}' for ngram, weight in answer.ngrams))
     return cells
 
 
-def _as_line(answer: "Answer", explain: bool) -> str:
-    label, *rest = _as_cells(answer, explain)
+def _as_line(answer: "Answer") -> str:
+    label, *rest = _as_cells(answer)
     return "\t".join(
         f"{cell:.4f}" if isinstance(cell, float) else printable(str(cell))
         for cell in [label or "(unsure)", *rest]

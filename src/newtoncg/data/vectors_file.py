@@ -1,21 +1,17 @@
 """GloVe, fastText and word2vec files as a stream of words, in memory that does not grow."""
 
-import gzip
 import io
 import logging
 import re
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
 from newtoncg.data.source import decoded_lines
+from newtoncg.data.vectors_archive import on_disk, unpacked
 from newtoncg.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -31,23 +27,22 @@ _OTHER_FORMATS = {
     b"\x80[\x02-\x05]": "a pickle, which is never opened; in gensim, use save_word2vec_format",
     b"BZh[1-9]|\xfd7zXZ|.{257}ustar[\0 ][0 ]": "a bzip2, xz or tar archive; unpack it first",
 }
-_UNPACKING_ERRORS = EOFError, NotImplementedError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error
 _BLOCK = 2**20
 _HEADER = re.compile(r"([0-9]{1,12}) +([0-9]{1,12})")
-_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|nan|-?inf", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?|nan|-?inf", re.ASCII | re.IGNORECASE)
 _NOT_TEXT = re.compile(rb"[^\t\n\r -~]")
 _COORDINATE_IN_WORD = re.compile(r" -?[0-9]*\.[0-9]{3}")
 
 
 def is_vector_file(path: Path) -> bool:
     """Say whether the path names a file, on disk or inside a zip archive."""
-    return _on_disk(path).is_file()
+    return on_disk(path).is_file()
 
 
 def read_vectors(path: Path, encoding: str = "utf-8", flag: str = "--encoding") -> Iterator[Entry]:
     """Yield every word of the file in order. `flag` is how the user can name another encoding."""
     words = 0
-    with _opened(path) as file:
+    with unpacked(path) as file:
         for words, entry in enumerate(_entries(file, path, encoding, flag), 1):
             yield entry
             if words % 500_000 == 0:
@@ -67,55 +62,6 @@ def _entries(file: io.BufferedIOBase, path: Path, encoding: str, flag: str) -> I
         header = next(decoded_lines(io.BytesIO(file.readline()), str(path), encoding, flag))
         return _binary_entries(header, file, path, encoding)
     return _text_entries(decoded_lines(file, str(path), encoding, flag), path)
-
-
-def _on_disk(path: Path) -> Path:
-    return next((parent for parent in path.parents if parent.is_file()), path)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[io.BufferedIOBase]:
-    """Open a plain or gzip file, or a member of a zip archive."""
-    if not is_vector_file(path):
-        cause = "not a regular file" if path.exists() else "no such file"
-        raise InputError(f"{path}: {cause}; {_FORMATS}.")
-    with ExitStack() as stack:
-        file: io.BufferedIOBase = stack.enter_context(_on_disk(path).open("rb"))
-        magic = file.read(4)
-        file.seek(0)
-        try:
-            if magic == b"PK\x03\x04":
-                archive = stack.enter_context(zipfile.ZipFile(file))
-                file = cast(
-                    io.BufferedIOBase, stack.enter_context(archive.open(_member(archive, path)))
-                )
-            elif not path.exists():
-                raise InputError(f"{path}: no such file.")
-            elif magic.startswith(b"\x1f\x8b"):
-                file = stack.enter_context(gzip.GzipFile(fileobj=file))
-            yield file
-        except _UNPACKING_ERRORS as error:
-            raise InputError(
-                f"{path}: cannot unpack it ({error}); download or pack it again."
-            ) from error
-
-
-def _member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
-    """Find the member that the path names, or else the only one that is not hidden or a note."""
-    outer = _on_disk(path)
-    members = [
-        member
-        for member in archive.infolist()
-        if not member.is_dir()
-        and not Path(member.filename).name.upper().startswith((".", "README", "LICEN"))
-    ]
-    chosen = [member for member in members if path in (outer, outer / member.filename)]
-    if len(chosen) != 1:
-        choices = ", ".join(str(outer / member.filename) for member in members[:10])
-        raise InputError(f"{path}: name one file in the archive: {choices or 'it has none'}.")
-    if chosen[0].flag_bits & 1:
-        raise InputError(f"{path}: the archive needs a password; unpack it first.")
-    return chosen[0]
 
 
 def _is_binary(head: bytes) -> bool:
@@ -145,7 +91,7 @@ def _binary_entries(
             except UnicodeDecodeError:  # word2vec cuts long words in the middle of a character.
                 undecodable += 1
                 continue
-            yield word, partial(_unpacked, record[2], path, found)
+            yield word, partial(_from_bytes, record[2], path, found)
         rest = rest[position:]
         if len(rest) > _BLOCK:
             break
@@ -158,7 +104,7 @@ def _binary_entries(
         log.warning("%s: words skipped as not valid %s: %d.", path, encoding, undecodable)
 
 
-def _unpacked(data: bytes, path: Path, position: int) -> np.ndarray:
+def _from_bytes(data: bytes, path: Path, position: int) -> np.ndarray:
     vector = np.frombuffer(data, "<f4")
     if not np.isfinite(vector).all():
         raise InputError(f"{path}, word {position}: its vector holds NaN or infinity.")
@@ -182,7 +128,7 @@ def _text_entries(lines: Iterator[str], path: Path) -> Iterator[Entry]:
             raise _wrong_length(line, dimensions, path, number)
         word, numbers = _split(line, dimensions, path, number)
         found += 1
-        yield word, partial(_parsed, numbers, dimensions, path, number)
+        yield word, partial(_from_text, numbers, dimensions, path, number)
     if found and promised not in (None, found):
         log.warning(f"{path}: the header promises {promised:,} words, but there are {found:,}.")
 
@@ -199,7 +145,7 @@ def _split(line: str, dimensions: int, path: Path, number: int) -> tuple[str, st
     return word, " ".join(fields[-dimensions:])
 
 
-def _parsed(numbers: str, dimensions: int, path: Path, number: int) -> np.ndarray:
+def _from_text(numbers: str, dimensions: int, path: Path, number: int) -> np.ndarray:
     try:
         with np.errstate(over="ignore"):
             vector = np.array(numbers.split(" "), np.float32)

@@ -17,8 +17,8 @@ class Answer:
     """None if the model abstains."""
     ranking: list[tuple[str, float]]
     """The likeliest labels with their probabilities, whether it abstains or not."""
-    ngrams: list[tuple[str, float]]
-    """What spoke most for the likeliest label, with how much."""
+    ngrams: list[tuple[str, float]] | None
+    """What spoke most for the likeliest label, with how much; None unless asked for."""
 
 
 class Answerer:
@@ -47,5 +47,5 @@ class Answerer:
         return Answer(
             label if probability >= self.min_probability else None,
             ranking,
-            self._explain(text, order[0], _NGRAMS_SHOWN) if self._explain else [],
+            self._explain(text, order[0], _NGRAMS_SHOWN) if self._explain else None,
         )
