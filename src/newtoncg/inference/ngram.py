@@ -22,8 +22,8 @@ class NgramScorer:
 
     kind: ClassVar[str] = "ngram"
 
-    vocabularies: list[Vocabulary]
-    scales: list[np.ndarray]
+    vocabularies: Sequence[Vocabulary]
+    scales: Sequence[np.ndarray]
     head: Head
 
     def logits(self, texts: Sequence[str]) -> torch.Tensor:

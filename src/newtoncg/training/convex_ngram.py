@@ -31,13 +31,11 @@ class NgramFeatures:
         texts = [normalize(text) for text in texts]
         self._fewest = 1 if len(texts) < _FEW_TEXTS else 2
         most = _MOST_WEIGHTS // Head.columns(classes)
-        words, counts = Vocabulary.learn(texts, "word", 2, self._fewest, most)
-        self._vocabularies, self._counts = [words], [counts]
-        if _needs_characters(texts, counts):
-            characters, counts = Vocabulary.learn(texts, "character", 5, self._fewest, most)
-            self._vocabularies.append(characters)
-            self._counts.append(counts)
-        sizes = (f"{len(each.keys):,} {each.unit}" for each in self._vocabularies)
+        words = _Block(*Vocabulary.learn(texts, "word", 2, self._fewest, most))
+        self._blocks = [words]
+        if _needs_characters(texts, words):
+            self._blocks += [_Block(*Vocabulary.learn(texts, "character", 5, self._fewest, most))]
+        sizes = (f"{len(each.vocabulary.keys):,} {each.vocabulary.unit}" for each in self._blocks)
         logger.info("Kept %s n-grams.", " and ".join(sizes))
 
     def matrices(
@@ -45,9 +43,12 @@ class NgramFeatures:
     ) -> tuple[list[np.ndarray], sparse.csr_array, sparse.csr_array]:
         """Return the scales that the first rows teach, their features and the other rows'."""
         rows = len(targets)
-        fitted = [counts[:rows] for counts in self._counts]
-        scales = [learn_scales(counts, targets.numpy(), self._fewest) for counts in fitted]
-        others = [counts[rows:] for counts in self._counts]
+        fitted = [block.counts[:rows] for block in self._blocks]
+        others = [block.counts[rows:] for block in self._blocks]
+        scales = [
+            learn_scales(counts, targets.numpy(), self._fewest) * block.gains
+            for counts, block in zip(fitted, self._blocks, strict=True)
+        ]
         return scales, weigh(fitted, scales), weigh(others, scales)
 
     def design(self, targets: torch.Tensor) -> Design:
@@ -55,18 +56,43 @@ class NgramFeatures:
         return Design(SparseMatrix(fitted), targets, others, partial(self._scorer, scales))
 
     def _scorer(self, scales: list[np.ndarray], head: Head) -> NgramScorer:
-        """Leave out the n-grams that only a validation file brought in."""
-        used = [block > 0 for block in scales]
-        return NgramScorer(
-            [replace(v, keys=v.keys[u]) for v, u in zip(self._vocabularies, used, strict=True)],
-            [block[block > 0] for block in scales],
-            Head(head.weight[torch.from_numpy(np.concatenate(used))], head.bias),
+        weights = head.weight.split([len(each) for each in scales])
+        parts = map(_Block.unmerge, self._blocks, scales, weights)
+        vocabularies, own_scales, own_weights = zip(*parts, strict=True)
+        return NgramScorer(vocabularies, own_scales, Head(torch.cat(own_weights), head.bias))
+
+
+class _Block:
+    """One unit's counts, with a single column for n-grams that always occur together.
+
+    The optimum gives k such n-grams one weight, so a column √k times as large stands for them
+    exactly. Columns are in order of frequency, which keeps the busiest weights in the cache.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, counts: sparse.csr_array) -> None:
+        signatures = counts.T @ np.random.default_rng(0).uniform(1, 2, counts.shape[0])
+        _, firsts, self._columns, sizes = np.unique(
+            -signatures, return_index=True, return_inverse=True, return_counts=True
+        )
+        self.vocabulary, self.counts = vocabulary, counts[:, firsts]
+        self.gains = np.sqrt(sizes, dtype=np.float32)
+
+    def unmerge(
+        self, scales: np.ndarray, weight: torch.Tensor
+    ) -> tuple[Vocabulary, np.ndarray, torch.Tensor]:
+        """Give each n-gram its share, and drop those that only a validation file brought in."""
+        used = scales[self._columns] > 0
+        columns = self._columns[used]
+        return (
+            replace(self.vocabulary, keys=self.vocabulary.keys[used]),
+            (scales / self.gains)[columns],
+            (weight / torch.from_numpy(self.gains)[:, None])[torch.from_numpy(columns)],
         )
 
 
-def _needs_characters(texts: Sequence[str], word_counts: sparse.csr_array) -> bool:
+def _needs_characters(texts: Sequence[str], words: _Block) -> bool:
     """Many long texts gain little from character n-grams, which would be most of the work.
 
     Length is in known words, so a script without spaces, such as Thai, is never long.
     """
-    return word_counts.nnz < _LONG_TEXT * len(texts) or sum(map(len, texts)) < _MANY_CHARACTERS
+    return words.counts.nnz < _LONG_TEXT * len(texts) or sum(map(len, texts)) < _MANY_CHARACTERS

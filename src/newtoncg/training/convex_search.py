@@ -18,8 +18,8 @@ from newtoncg.training.problem import Fitted, Problem, figures
 logger = logging.getLogger(__name__)
 
 C_VALUES = (1.0, 4.0, 16.0, 64.0, 256.0, 1024.0)
-_SEARCH_TOLERANCE = 5e-2
-_FINAL_TOLERANCE = 1e-3
+_SEARCH_TOLERANCE = 0.5
+_FINAL_TOLERANCE = 0.01
 _TRIAL = "C = {c:g}: validation loss {loss:.4f}, accuracy {accuracy:.1%}."
 
 
@@ -108,7 +108,5 @@ class Search:
             progress.solver = solver.state_dict()
             self.save_if_due()
         progress.solver = None
-        logger.debug(
-            "steps %d cg %d obj %g", solver.steps, solver.cg_iterations, solver.objective()
-        )
+        logger.debug("%d Newton steps, %d CG iterations.", solver.steps, solver.cg_iterations)
         return solver.head()

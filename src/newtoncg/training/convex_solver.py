@@ -1,5 +1,6 @@
 """One regularised logistic regression, solved a Newton iteration at a time."""
 
+import math
 from typing import Any
 
 import torch
@@ -8,16 +9,18 @@ import torch.nn.functional as F
 from newtoncg.models.linear import Head, SparseMatrix, per_class
 from newtoncg.optim.full_batch import FullBatchNewtonCG
 
-# A bias acts on every row and a feature on few, so the bias has far more curvature. Solving for it
-# in small units, with the scores centred, spares CG its largest eigenvalues and moves no optimum.
-_BIAS_UNIT = 0.05
 _MOST_STEPS = 50
 
 
 class Solver:
     """Minimises Σ row's class weight * cross-entropy + ‖weight‖² / (2 C), with a free bias.
 
-    It is `done` once a full Newton step lowers that objective by less than the share `tolerance`.
+    A bias acts on every row and a feature on few, so the bias has far more curvature. Solving for
+    it in small units, with the scores centred, spares CG its largest eigenvalues and moves no
+    optimum.
+
+    The penalty bounds the distance to the minimum by C ‖gradient‖² / 2. The solver is `done` one
+    full step after that bound falls under the share `tolerance` of the objective.
     """
 
     def __init__(
@@ -31,8 +34,9 @@ class Solver:
     ) -> None:
         self._features, self._targets, self._class_weights = features, targets, class_weights
         self._decay, self._tolerance = 1 / (c * len(targets)), tolerance
+        self._bias_unit = math.sqrt(0.0025 + len(start.bias) / len(targets))
         self._weight = start.weight.clone().requires_grad_()
-        self._offset = ((start.bias + self._mean_score()) / _BIAS_UNIT).requires_grad_()
+        self._offset = ((start.bias + self._mean_score()) / self._bias_unit).requires_grad_()
         self._optimizer = FullBatchNewtonCG(
             [{"params": [self._weight], "weight_decay": self._decay}, {"params": [self._offset]}],
             process_group=False,
@@ -41,20 +45,17 @@ class Solver:
         self.done = False
 
     def step(self) -> None:
-        before = self._optimizer.step(self._loss).item()
+        objective = self._optimizer.step(self._loss).item()
         report = self._optimizer.last_step
         self.steps += 1
         self.cg_iterations += report.cg_iterations
-        settled = before - self.objective() <= self._tolerance * before
-        self.done = (settled and report.step_size in (0, 1)) or self.steps >= _MOST_STEPS
-
-    @torch.no_grad()
-    def objective(self) -> float:
-        """Return the objective, divided by the number of rows."""
-        return (self._loss() + self._decay / 2 * self._weight.square().sum()).item()
+        settled = report.gradient_norm**2 / (2 * self._decay) <= self._tolerance * objective
+        stuck = report.step_size == 0
+        self.done = (settled and report.step_size == 1) or stuck or self.steps >= _MOST_STEPS
 
     def head(self) -> Head:
-        return Head(self._weight.detach(), _BIAS_UNIT * self._offset.detach() - self._mean_score())
+        bias = self._bias_unit * self._offset.detach() - self._mean_score()
+        return Head(self._weight.detach(), bias)
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -71,7 +72,7 @@ class Solver:
 
     def _loss(self) -> torch.Tensor:
         scores = self._features @ self._weight
-        logits = per_class(scores - scores.mean(dim=0) + _BIAS_UNIT * self._offset)
+        logits = per_class(scores - scores.mean(dim=0) + self._bias_unit * self._offset)
         total = F.cross_entropy(logits, self._targets, self._class_weights, reduction="sum")
         return total / len(self._targets)
 
