@@ -255,7 +255,7 @@ REFUSED = [
     (rows("{i},{t}", "id,text\n"), "no column looks like the label"),
     (rows("{i},{l}", "id,label\n"), "no column looks like the text"),
     (rows("{t}"), "one column.*--delimiter"),
-    (rows("{t},{l}", "Hello,wave\n", "See you soon,bye"), "--header or --no-header"),
+    (rows("{t},{l}", "hello,wave\n", "See you soon,bye"), "--header or --no-header"),
     (rows('"{t}",{l}', tail='"Cut short, no'), "line 7.*quote.*--quote none"),
     (rows("{t},{l}", CLEAN + '"Opens,blame\n', 'closes",praise'), "line 8.*--quote none"),
     (CLEAN.encode("cp1252"), "line 4.*--encoding cp1252"),

@@ -70,6 +70,12 @@ class Column:
         """Whether values come again as classes do. In a few rows, one repeat is enough."""
         return self.variety < (1 if self.rows < 30 else 0.8)
 
+    @property
+    def is_counter(self) -> bool:
+        """Whether the cells number the rows."""
+        numbers = list(map(str, range(len(self.values) + 1)))
+        return len(self.values) > 2 and self.values in (numbers[:-1], numbers[1:])
+
     def mostly(self, test: Callable[[str], object]) -> bool:
         some = self.values[:: len(self.values) // 100 + 1]
         return 2 * sum(bool(test(value[:200])) for value in some) > len(some)
@@ -122,7 +128,7 @@ class Columns:
                 self._refuse(f"column {label} cannot be both label and text", "--text-column")
             return asked
         free = [column for column in self.all if column is not label]
-        main = free[0] if len(self.all) == 1 else self._main_text(free)
+        main = free[0] if len(free) == len(self.all) == 1 else self._main_text(free)
         if main is None:
             self._refuse("no column looks like the text", "--text-column")
         prose = [c for c in free if c is main or (c.is_prose and c.role not in LABEL_ROLES)]
@@ -149,7 +155,7 @@ class Columns:
         words = short and all(c.bulk and not c.share_in(USUAL_LABELS) for c in short)
         if words and main and not (main.role or main.is_prose or " " in "".join(main.distinct)):
             return [main, *short]  # Single words on both sides.
-        return _best(short, lambda column: column.share_in(USUAL_LABELS))
+        return _best(short, lambda c: (c.share_in(USUAL_LABELS), not c.is_counter))
 
     @staticmethod
     def _main_text(columns: list[Column]) -> Column | None:
@@ -157,7 +163,7 @@ class Columns:
         worded = [c for c in columns if c.bulk and c.share_in(USUAL_LABELS) < 0.9]
         unlike_labels = [column for column in worded if column.role not in LABEL_ROLES]
         pool = plain or unlike_labels or worded
-        return max(pool, key=lambda column: column.bulk * column.variety**0.5, default=None)
+        return max(pool, key=lambda c: (len(c.distinct) > 1, c.bulk * c.variety**0.5), default=None)
 
     def _asked(self, flag: str, wanted: str) -> Column:
         found = find_position(wanted, [column.name for column in self.all])
@@ -193,7 +199,7 @@ def _bodies(columns: list[Column], prose: list[Column], main: Column) -> list[Co
 
 
 def _best(
-    columns: list[Column], score: Callable[[Column], float | tuple[bool, ...]]
+    columns: list[Column], score: Callable[[Column], float | tuple[float, ...]]
 ) -> list[Column]:
     scores = [score(column) for column in columns]
     return [c for c, value in zip(columns, scores, strict=True) if value == max(scores)]

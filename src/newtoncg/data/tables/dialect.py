@@ -48,8 +48,8 @@ def guess_delimiter(lines: list[str], options: ReadOptions) -> tuple[str, list[l
     text = "\n".join(lines)
     readings = []
     for delimiter in [options.delimiter] if options.delimiter else DELIMITERS:
-        rows = guess_quoting(text, delimiter, options).split(lines)
-        readings.append((delimiter, [row for row in rows if not is_blank(row)]))
+        records = guess_quoting(text, delimiter, options).split(lines)
+        readings.append((delimiter, [row for row in records if not is_blank(row)]))
     delimiter, rows = max(readings, key=lambda reading: _regularity(reading[1]))
     if options.delimiter or divided_share(rows) > 0.5:
         return delimiter, rows

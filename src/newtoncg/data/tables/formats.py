@@ -40,14 +40,21 @@ def guess_format(
     firm = divided_share(rows) >= 0.8 and (not prose or suffix == ".csv")
     if firm and (delimiter == "\t" or _has_class_column(stripped, labels)):
         return "csv"
-    # To predict for "Business is booming", one must not take its first word for the label.
-    if starts_with(labels, lines) and (labelled or len(lines) >= 10):
-        return "label-text"
-    if labelled and starts_with_labels(lines):
+    if _is_label_text(lines, labels, labelled=labelled, even=firm and _is_even(rows)):
         return "label-text"
     asked = options.text_column or options.label_column or options.quote
     named = suffix in (".csv", ".tsv") and not prose
     return "csv" if asked or named or (labelled and divided) else "lines"
+
+
+def _is_label_text(
+    lines: list[str], labels: Collection[str], *, labelled: bool, even: bool
+) -> bool:
+    if labelled:
+        return starts_with(labels, lines) or (not even and starts_with_labels(lines))
+    # With classes good and bad, "good film" and "bad film" are still texts to predict for.
+    coded = {label for label in labels if not label.isalpha()}
+    return len(lines) > 1 and starts_with(labels if len(lines) >= 10 else coded, lines)
 
 
 def _json_format(lines: list[str], suffix: str) -> Format | None:
@@ -65,6 +72,10 @@ def _is_tight(rows: list[list[str]]) -> bool:
     """Whether most rows have a delimiter that no space follows."""
     tight = sum(any(not cell.startswith(" ") for cell in row[1:]) for row in rows)
     return 2 * tight > len(rows)
+
+
+def _is_even(rows: list[list[str]]) -> bool:
+    return _is_tight(rows) and len(set(map(len, rows))) == 1
 
 
 def _has_class_column(rows: list[list[str]], labels: Collection[str]) -> bool:

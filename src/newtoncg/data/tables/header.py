@@ -35,17 +35,17 @@ class Top:
         self.counts = Counter(item for row in distinct for item in enumerate(row) if item[1])
         self.is_list = 2 * sum(_filled(row) > 1 for row in rows) <= sum(map(any, rows))
 
-    def find_start(self, place: str) -> tuple[int, bool]:
+    def find_start(self, source: str) -> tuple[int, bool]:
         """Return the index of the table's first row, and whether that row is a header."""
         options = self.options
-        first = next(i for i, row in enumerate(self.rows) if any(row))
+        first = next((i for i, row in enumerate(self.rows) if any(row)), 0)
         reach = first + (_REACH if options.skip_rows is None else 1)
         if options.header is not False and (named := self.named_header(reach)) is not None:
             return named, True
         below_titles = self._below_titles(first, reach)
         header = options.header
         if header is None:
-            header = self._is_unusual_header(below_titles, place)
+            header = self._is_unusual_header(below_titles, source)
         if header:
             return below_titles, True
         # A lone cell right above the data may be a text that lacks its label.
@@ -103,40 +103,50 @@ class Top:
                 start += 1
         return next((i for i in range(start, len(self.rows)) if any(self.rows[i])), first)
 
-    def _is_unusual_header(self, index: int, place: str) -> bool:
+    def _is_unusual_header(self, index: int, source: str) -> bool:
         """Judge a row without familiar names by how it differs from the rows below."""
         row, below = self.rows[index], [r for r in self.rows[index + 1 :] if any(r)]
         names = [cell for cell in row if cell]
-        if len(names) > 1 and names == [str(i) for i in range(len(names))]:
-            return True  # as pandas numbers them
-        if all(_MACHINE_NAME.fullmatch(name) for name in names):
+        numbered = len(names) > 1 and names == [str(i) for i in range(len(names))]  # by pandas
+        if numbered or all(_MACHINE_NAME.fullmatch(name) for name in names):
             return True
         if not below or self._is_data(row) or any(map(is_number, names)):
             return False
         if self.is_list:
             return is_name(names[0]) and names[0][0].isupper() and role_of(names[0]) in TEXT_ROLES
         columns = [[r[i] for r in below if i < len(r) and r[i]] for i in range(len(row))]
-        pairs = [(cell, col) for cell, col in zip(row, columns, strict=True) if cell and col]
-        if any(all(map(is_number, column)) for _, column in pairs):
-            return is_name(max(names, key=len)) or self._ask(place, names)
-        if not all(map(is_name, names)) or len(names) < 2:
-            return False
-        shorter = any(2 * len(cell) < median(map(len, column)) for cell, column in pairs)
-        classes = [Counter(column) for _, column in pairs if len(set(column)) < len(column)]
-        only_stranger = any(min(counts.values()) > 1 for counts in classes)
-        if any(map(role_of, names)) or (shorter and only_stranger):
-            logger.warning(
-                "%s: %s are taken as column names; if not, pass --no-header.", place, names
+        verdict = _stands_out([pair for pair in zip(row, columns, strict=True) if all(pair)])
+        shown = [name[:40] for name in names[:10]]
+        if verdict is None:
+            raise InputError(
+                f"{source}: the first row, {shown}, could be column names or data. "
+                "Say which with --header or --no-header."
             )
-            return True
-        return (shorter or only_stranger) and bool(classes) and self._ask(place, names)
+        if verdict:
+            logger.info(
+                "%s: %s are taken as column names; if not, pass --no-header.", source, shown
+            )
+        return verdict
 
-    @staticmethod
-    def _ask(place: str, names: list[str]) -> bool:
-        raise InputError(
-            f"{place}: the first row, {[name[:40] for name in names]}, could be column names or "
-            "data. Say which with --header or --no-header."
-        )
+
+def _stands_out(pairs: list[tuple[str, list[str]]]) -> bool | None:
+    """Whether cells differ from the columns below them as names do; `None` if it is doubtful."""
+    cells = [cell for cell, _ in pairs]
+    if any(sum(map(is_number, column)) > 0.9 * len(column) for _, column in pairs):
+        return all(map(is_name, cells)) or None
+    if len(cells) < 2 or not all(map(is_name, cells)):
+        return False
+    if any(role_of(cell) for cell in cells):
+        return True
+    if len({cell[0].isupper() for cell in cells}) > 1:  # People write all names in one style.
+        return False
+    shorter = any(2 * len(cell) < median(map(len, column)) for cell, column in pairs)
+    words = [(cell, column) for cell, column in pairs if all(map(is_name, column))]
+    recased = any(cell.istitle() and not any(map(str.istitle, column)) for cell, column in words)
+    only_stranger = any(min(Counter(column).values()) > 1 for _, column in pairs)
+    if shorter and (recased or only_stranger):
+        return True
+    return None if shorter or recased or only_stranger else False
 
 
 def _filled(row: list[str]) -> int:

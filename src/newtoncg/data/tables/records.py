@@ -73,9 +73,9 @@ def tabulate(records: Iterator[tuple[int, Any]], name: str, format: str, unit: s
     if head and all(isinstance(record, list) for _, record in head):
         rows = ((n, record if isinstance(record, list) else [record]) for n, record in records)
         return Grid(rows, layout, None, unit)
-    names = dict.fromkeys(key for _, record in head for key in _flatten(record))
+    names = list(dict.fromkeys(key for _, record in head for key in _flatten(record))) or ["text"]
     check_columns(name, len(names))
-    return Grid(_rows(records, list(names), f"{name}, {unit}"), layout, list(names), unit)
+    return Grid(_rows(records, names, f"{name}, {unit}"), layout, names, unit)
 
 
 def _rows(records: Iterable[tuple[int, Any]], names: list[str], place: str) -> Iterator[Row]:

@@ -23,6 +23,7 @@ def shape_table(grid: Grid, name: str, options: ReadOptions, labels: Collection[
     head, all_rows = peek(dropwhile(lambda row: is_blank(row[1]), grid.rows))
     if not head:
         return Table(name, [], iter(()), grid.layout, grid.unit)
+    check_columns(name, min(len(cells) for _, cells in head))  # early, before the work on them
     texts = [[as_text(cell) for cell in cells] for _, cells in head]
     stripped = [[cell.strip() for cell in row] for row in texts]
     start, has_header = Top(stripped, options, labels).find_start(name)
