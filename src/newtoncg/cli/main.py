@@ -34,8 +34,10 @@ app = App(
     help="Train text models with Newton-CG, and use them.",
     default_parameter=Parameter(negative_iterable=()),
 )
-for position, each in enumerate([inspect, train, evaluate, predict]):
-    app.command(each, sort_key=position)
+app.command(inspect, sort_key=1)
+app.command(train, sort_key=2)
+app.command(evaluate, sort_key=3)
+app.command(predict, sort_key=4)
 app.command(vectors)
 
 
