@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from newtoncg.data.examples import Examples
+from newtoncg.data.texts import clean_text
 from newtoncg.inference.classifier import as_strings
 from newtoncg.training.classify import train_classifier
 from newtoncg.training.settings import ModelName, OptimizerName, TrainSettings
@@ -62,7 +63,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         settings = TrainSettings(
             **self.get_params() | {"class_weight": self.class_weight or "none"}
         )
-        texts, y = as_strings(X), column_or_1d(y, warn=True)
+        texts, y = list(map(clean_text, as_strings(X))), column_or_1d(y, warn=True)
         check_consistent_length(texts, y)
         check_classification_targets(y)
         classes, targets = np.unique(y, return_inverse=True)

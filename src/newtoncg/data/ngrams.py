@@ -14,6 +14,7 @@ import numpy as np
 ROW_BITS = 16  # A key leaves its low bits free for the number of its text within the chunk.
 ROW_MASK = np.uint64(2**ROW_BITS - 1)
 _BASE = 0x9E3779B97F4A7C15  # Odd, so that it has an inverse modulo 2**64.
+_JOINERS = "\u200c\u200d"  # They sit inside Persian and Indic words, and inside emoji.
 _SPACE, _LETTER, _MARK, _ALONE = range(4)
 
 
@@ -82,7 +83,7 @@ def _kinds(codes: np.ndarray) -> np.ndarray:
 def _kind(character: str) -> int:
     if character == " ":
         return _SPACE
-    if unicodedata.category(character).startswith("M"):
+    if unicodedata.category(character).startswith("M") or character in _JOINERS:
         return _MARK
     unspaced = unicodedata.name(character, "").startswith(("CJK", "HIRAGANA", "KATAKANA"))
     return _LETTER if character.isalnum() and not unspaced else _ALONE

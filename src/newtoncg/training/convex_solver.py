@@ -47,6 +47,7 @@ class Solver:
     def step(self) -> None:
         objective = self._optimizer.step(self._loss).item()
         report = self._optimizer.last_step
+        assert report is not None
         self.steps += 1
         self.cg_iterations += report.cg_iterations
         settled = report.gradient_norm**2 / (2 * self._decay) <= self._tolerance * objective
