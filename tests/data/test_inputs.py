@@ -51,6 +51,7 @@ def test_plain_lines_stay_whole(inputs, lines):
         ("a.csv", "Well, it works\nOh, it broke\n", ["Well, it works", "Oh, it broke"]),
         ("a.csv", "Nr;Eintrag\n1;so gut\n2;so la la\n", ["so gut", "so la la"]),
         ("a.csv", "id,text\n", []),
+        ("a.csv", "Survey\n\ntext\none\n", ["one"]),
         ("a.txt", "fine film\tgood\ndull film\tbad\n", ["fine film", "dull film"]),
         ("a.txt", "good a film\nbad a play\n" * 5, ["a film", "a play"] * 5),
         ("a.txt", "__label__a one\n__label__b two\nthree\n", ["one", "two", "three"]),
@@ -77,6 +78,11 @@ def test_two_possible_texts_need_the_flag(inputs):
     with pytest.raises(InputError, match="--text-column"):
         inputs("a.csv", content, header=True)
     assert next(inputs("a.csv", content, text_column=("asked",)).items).text == "is it open now"
+
+
+def test_labels_never_stand_in_for_a_missing_text(inputs):
+    with pytest.raises(InputError, match="no column looks like the text"):
+        inputs("a.csv", "id,label\n1,Sports\n2,World news\n")
 
 
 def test_a_pipe_is_answered_before_it_ends(monkeypatch):

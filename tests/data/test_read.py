@@ -80,7 +80,8 @@ SAME = {
     "unusual names": rows("{t},{l}", "Zeile,Urteil\n"),
     "survey question": rows("{t},{l}", "What did you think of the film?,Category\n"),
     "spaced names": rows("{i},{t},{l}", "Ticket ID,Customer Message,Ticket Type\n"),
-    "label named like a class": rows("{t},{l}", "text,praise\n"),
+    "label named like a class": rows("{t},{l}", "message,praise\n"),
+    "label named like a title": rows("{t},{l}", "text,subject\n"),
     "label, space, text": rows("{l} {t}"),
     "label, space, text with header": rows("{l} {t}", "label text\n"),
     "fastText": rows("__label__{l} {t}"),
@@ -98,6 +99,8 @@ SAME = {
     "JSON under a key": json.dumps({"version": 1, "data": RECORDS}, indent=1),
     "JSON columns": json.dumps({k: [r[k] for r in RECORDS] for k in RECORDS[0]}),
     "JSON from pandas": json.dumps({k: dict(enumerate(r[k] for r in RECORDS)) for k in RECORDS[0]}),
+    "code fence": f"```json\n{JSON_LINES}```",
+    "Markdown table": rows("| {t} | {l} |", "| text | label |\n"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "CR CR LF": rows("{t},{l}").replace("\n", "\r\r\n"),
@@ -214,6 +217,10 @@ def test_spellings_of_one_label_merge(read):
     assert read(content, literal_labels=True).labels[:4] == ["Pos", "pos", "pos", "1.0"]
 
 
+def test_typing_habits_do_not_make_new_classes(read):
+    assert set(read(labelled("can't pay", "can't pay", "Can\u2019t  pay.")).labels) == {"can't pay"}
+
+
 def test_names_with_punctuation_are_single_labels(read):
     labels = ["Food, Drink", "Sci/Tech", "very good", "good", "Bill|Refund", "Bill|Late", "R&D"]
     assert read(labelled(*labels)).labels == labels
@@ -234,6 +241,7 @@ def test_known_labels_find_the_column(read):
         rows("{l} {t}", tail="praise blame both\nblame praise again"),
         JSON_LINES + '{"text": "both", "label": ["praise", "x"]}',
         CLEAN + "both,praise|funny",
+        CLEAN + "both,a|b\nagain,c|b",
         CLEAN + "both,praise blame",
         CLEAN + 'both,"praise, blame"',
         CLEAN + "both,praise,blame",

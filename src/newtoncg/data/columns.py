@@ -62,7 +62,7 @@ class Column:
     @property
     def could_be_label(self) -> bool:
         filled = 2 * len(self.values) >= max(self.rows, 1)
-        other_role = self.role in (Role.OTHER, *TEXT_ROLES)
+        other_role = self.role is Role.OTHER or (self.role in TEXT_ROLES and self.variety > 0.5)
         return filled and not other_role and not self.mostly(_DATE.fullmatch)
 
     @property
@@ -161,8 +161,7 @@ class Columns:
     def _main_text(columns: list[Column]) -> Column | None:
         plain = [column for column in columns if column.name.casefold() == "text"]
         worded = [c for c in columns if c.bulk and c.share_in(USUAL_LABELS) < 0.9]
-        unlike_labels = [column for column in worded if column.role not in LABEL_ROLES]
-        pool = plain or unlike_labels or worded
+        pool = plain or [column for column in worded if column.role not in LABEL_ROLES]
         return max(pool, key=lambda c: (len(c.distinct) > 1, c.bulk * c.variety**0.5), default=None)
 
     def _asked(self, flag: str, wanted: str) -> Column:

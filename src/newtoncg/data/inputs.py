@@ -1,5 +1,6 @@
 """Texts to predict for, as a stream: plain lines, or a table in any format."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.opening import open_table
 from newtoncg.data.tables.rows import Row, Table, peek
 from newtoncg.data.texts import join_text
+
+logger = logging.getLogger(__name__)
 
 
 class Input(NamedTuple):
@@ -49,7 +52,10 @@ def read_inputs(
 
 def _text_columns(columns: Columns) -> list[int]:
     label = columns.label() if columns.options.label_column else None
-    return [column.index for column in columns.text(label)]
+    texts = columns.text(label)
+    if len(columns.all) > 1:
+        logger.info("%s: the text is column %s.", columns.source, " + ".join(map(str, texts)))
+    return [column.index for column in texts]
 
 
 def _items(table: Table, rows: Iterator[Row], texts: list[int], file: ExitStack) -> Iterator[Input]:

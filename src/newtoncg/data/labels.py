@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 
@@ -13,6 +13,7 @@ from newtoncg.data.tables.labelled_lines import FASTTEXT_PREFIX
 from newtoncg.errors import InputError
 
 _FLOAT = re.compile(r"-?\d{1,15}(\.\d{1,20}([eE][-+]?\d\d?)?|[eE][-+]\d\d?)")
+_PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u2013\u2014", "''--")
 _LIST = re.compile(r"[\[({](.*)[\])}]", re.DOTALL)
 
 
@@ -54,7 +55,8 @@ def _tidy(label: str) -> str:
 
 def label_key(label: str) -> str:
     """Return what all spellings of one label share."""
-    return _tidy(unicodedata.normalize("NFKC", label)).casefold()
+    key = _tidy(unicodedata.normalize("NFKC", label)).casefold().translate(_PLAIN_PUNCTUATION)
+    return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
 
 
 def _spellings(counts: Counter[str], known_labels: Sequence[str]) -> dict[str, str]:
@@ -70,22 +72,22 @@ def _find_label_set(labels: Iterable[str], known_labels: Collection[str]) -> str
     """Return a label that is really several, such as `a|b` or `['a', 'b']`.
 
     `Food, Drink` and `Sci/Tech` are ordinary names, so a label counts as several only if its parts
-    also occur apart: alone, or at another position of another label.
+    also occur apart: alone, or in another combination.
     """
     keys = {label_key(label): label for label in labels if label not in known_labels}
     alone = {*keys, *map(label_key, known_labels)}
-    listed = {key: re.split(r"\s*[,;|]\s*", key) for key in keys}
-    positions = defaultdict(set)
-    for parts in [*listed.values(), *([key] for key in alone)]:
-        for position, part in enumerate(parts):
-            positions[part].add(position if len(parts) > 1 else None)
-    for key, parts in listed.items():
-        words = re.split(r"\s*[\s/+&]\s*", key)
+    listed = {key: re.split(r"\s*[,;|]\s*", key) for key in alone}
+    # A path such as `Bill|Refund` shares its first part with others, but has no other in common.
+    later = Counter(part for parts in listed.values() for part in parts[1:])
+    first = {parts[0] for parts in listed.values()}
+    free = alone | {part for part, count in later.items() if count > 1 or part in first}
+    for key, label in keys.items():
+        parts, words = listed[key], re.split(r"\s*[\s/+&]\s*", key)
         if (
             FASTTEXT_PREFIX in key[1:]
             or (_LIST.fullmatch(key) and (len(parts) > 1 or "' '" in key))
-            or (len(parts) > 1 and all(parts) and any(len(positions[p]) > 1 for p in parts))
+            or (len(parts) > 1 and all(parts) and free.intersection(parts))
             or (len(set(words)) > 1 and alone.issuperset(words))
         ):
-            return keys[key]
+            return label
     return None

@@ -83,8 +83,9 @@ def guess_quoting(text: str, delimiter: str, options: ReadOptions) -> Dialect:
         its_fields, its_strays = _count_quotes(text, rival)
         if its_fields > its_strays and its_fields - its_strays > fields - strays:
             best, fields, strays = rival, its_fields, its_strays
-    # Commas force people to quote, so a few quoted fields are proof. Tabs do not.
-    needed = strays * (3 if delimiter == "\t" else 0.25)
+    # Commas force people to quote, so a few quoted fields are proof. Tabs do not, and many
+    # programs write them with no quoting at all; a doubled quote shows that this one had some.
+    needed = strays * (3 if delimiter == "\t" and '""' not in text else 0.25)
     return best if options.quote or fields >= needed else Dialect(delimiter)
 
 

@@ -49,15 +49,18 @@ class Top:
         if header:
             return below_titles, True
         # A lone cell right above the data may be a text that lacks its label.
-        above = self.rows[below_titles - 1]
-        set_apart = below_titles > first and (not any(above) or above[0].startswith("#"))
-        return below_titles if set_apart else first, False
+        return below_titles if below_titles and self._is_set_apart(below_titles) else first, False
+
+    def _is_set_apart(self, index: int) -> bool:
+        """Whether an empty row or a comment stands right above a row."""
+        above = self.rows[index - 1]
+        return not any(above) or above[0].startswith("#")
 
     def named_header(self, reach: int = _REACH) -> int | None:
         """Return the index of the row above the data that has the most familiar column names."""
         best, best_score, data_rows = None, (0, 0), 0
         for index, row in enumerate(self.rows[:reach]):
-            score = self._familiarity(row), _filled(row)
+            score = self._familiarity(index), _filled(row)
             # One row that looks like data may be a note, such as "Version,1". Two are data.
             if score[0] > data_rows and score > best_score:
                 best, best_score = index, score
@@ -66,8 +69,9 @@ class Top:
                 break
         return best
 
-    def _familiarity(self, row: list[str]) -> int:
+    def _familiarity(self, index: int) -> int:
         """Score a row as a header: 3 for names given in flags, 2 for text and label, 1 for less."""
+        row = self.rows[index]
         fresh = [cell for i, cell in enumerate(row) if self.counts[i, cell.casefold()] == 1]
         if any(cell.casefold() in self.wanted for cell in fresh):
             return 3
@@ -75,15 +79,27 @@ class Top:
         has_text = any(role in TEXT_ROLES for role in roles)
         has_label = Role.LABEL in roles or Role.CATEGORY in roles
         if self.is_list:
-            return int(has_text and row is next(filter(any, self.rows)))
+            return int(has_text and (index == 0 or (index < 5 and self._is_set_apart(index))))
         if has_text and has_label:
             return 2
         if _filled(row) < 2 or any(map(is_number, row)):
             return 0
-        if len(roles) > 1 or "text" in map(str.lower, fresh):
-            return 1
         plain = all(is_name(cell) and " " not in cell for cell in row)
+        if (
+            len(roles) > 1
+            or "text" in map(str.lower, fresh)
+            or (plain and self._names_prose(index))
+        ):
+            return 1
         return int(bool(roles) and (has_label or plain) and not self._is_data(row))
+
+    def _names_prose(self, index: int) -> bool:
+        """Whether a word such as `message` stands above sentences, even beside the label `spam`."""
+        return any(
+            role_of(name) in TEXT_ROLES and cell.count(" ") > 1
+            for below in self.rows[index + 1 : index + 6]
+            for name, cell in zip(self.rows[index], below, strict=False)
+        )
 
     def _is_data(self, row: list[str]) -> bool:
         """Whether a cell is a label that we know, or comes again further down its column."""

@@ -1,6 +1,7 @@
 """Opening a table in any format."""
 
 import io
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -19,6 +20,7 @@ from newtoncg.data.tables.shape import shape_table
 from newtoncg.data.tables.workbook import read_workbook
 from newtoncg.errors import InputError
 
+_FENCE = re.compile(r"```\w*\s*")
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as plain xlsx or CSV",
     b"%PDF-": "a PDF file. Save the data as CSV",
@@ -93,6 +95,8 @@ def _text_lines(file: io.BufferedReader, name: str, encoding: str) -> Iterator[s
             f"{name} is full of NUL bytes, so it is not {encoding} text. "
             "If it is UTF-16 without a byte-order mark, pass --encoding utf-16-le."
         )
+    if head and _FENCE.fullmatch(head[0]):  # copied from Markdown
+        return ("" if _FENCE.fullmatch(line) else line for line in lines)
     return lines
 
 
