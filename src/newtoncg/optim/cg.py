@@ -10,10 +10,6 @@ from newtoncg.optim.report import ExitReason
 
 Operator = Callable[[Tensor], Tensor]
 
-# Reading a flag makes the host wait for an accelerator, so there a long solve looks only this
-# often, and a short one never. Iterations after the end change nothing.
-_POLL_INTERVAL = 16
-
 
 @dataclass(frozen=True)
 class Solution:
@@ -45,7 +41,7 @@ def conjugate_gradient(
         definite: Stop before a direction whose curvature is not positive. Otherwise only
             a curvature of exactly zero, which cannot be divided by, stops the solve.
     """
-    interval = 1 if b.device.type == "cpu" else _POLL_INTERVAL
+    interval = _poll_interval(b.device)
     x, residual, direction = torch.zeros_like(b), b.clone(), torch.zeros_like(b)
     metric_direction = torch.zeros_like(b) if add_metric else None
     previous = b.new_ones(())
@@ -82,3 +78,9 @@ def conjugate_gradient(
         return Solution(x, int(iterations), ExitReason.CONVERGED)
     reason = ExitReason.MAX_ITERATIONS if active else ExitReason.NEGATIVE_CURVATURE
     return Solution(x, int(iterations), reason)
+
+
+def _poll_interval(device: torch.device) -> int:
+    """Reading a flag makes the host wait for an accelerator, so there a long solve seldom looks
+    whether it has ended, and a short one never. Iterations after the end change nothing."""
+    return 1 if device.type == "cpu" else 16

@@ -96,6 +96,8 @@ class NewtonCG(SecondOrderOptimizer):
         squared_length = float(system.gradient.dot(system.gradient))
         if not all_finite(loss, squared_length):
             return loss, skipped
+        if not space.rows:
+            raise RuntimeError("the loss does not depend on any of this optimizer's parameters")
         if loss < -torch.finfo(space.dtype).eps:
             raise ValueError(
                 f"the loss is {loss:.3g}, but NewtonCG sizes its steps as a share of it; "

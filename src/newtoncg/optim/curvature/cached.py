@@ -51,6 +51,8 @@ class Cacher:
         groupings = residuals.groupings(self._axis)
         taps = [tap for tap in trace.taps if tap.edge in found.stops]
         taps, deltas = _backpropagate(trace, taps, groupings[0])
+        if not taps:
+            return CachedJacobian([], groupings[0].scales())
         signature = frozenset((*found.nodes.values(), *(tap.key for tap in taps)))
         check = recheck or signature not in self._checked
 

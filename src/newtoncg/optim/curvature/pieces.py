@@ -79,18 +79,21 @@ class Factors(_Tokens):
         window.addmm_(self._weighted(factors).T, self.inputs)
 
 
+@dataclass(frozen=True)
 class Lookups(_Tokens):
-    """A table's gradients, as the tokens' ids and δ."""
+    """A table's gradients, as the tokens' ids and δ. `read` has the padding's ids too."""
+
+    read: Tensor
 
     @property
     def reach(self) -> Reach:
-        return self.slot.index, self.inputs
+        return self.slot.index, self.read
 
     def project(self, space: Space, vector: Tensor) -> Tensor:
-        return self._by_example(space.take(vector, *self.reach))
+        return self._by_example(space.take(vector, self.slot.index, self.inputs))
 
     def combine(self, space: Space, factors: Tensor, out: Tensor) -> None:
-        space.add(out, *self.reach, self._weighted(factors))
+        space.add(out, self.slot.index, self.inputs, self._weighted(factors))
 
 
 Piece = Rows | Factors | Lookups
@@ -102,7 +105,8 @@ def summed(slot: Slot, calls: Sequence[Call]) -> Rows:
 
 
 def looked_up(slot: Slot, calls: Sequence[Call]) -> Lookups:
-    return Lookups(slot, *_live_tokens(calls), calls[0].owners.examples)
+    read = _joined([call.inputs for call in calls], 0)
+    return Lookups(slot, *_live_tokens(calls), calls[0].owners.examples, read)
 
 
 def multiplied(slot: Slot, calls: Sequence[Call], budget: float) -> Rows | Factors:

@@ -16,7 +16,7 @@ from newtoncg.optim.curvature.graph import (
     survey,
 )
 from newtoncg.optim.curvature.rules.losses import LossCall
-from newtoncg.optim.curvature.second import differentiate_again
+from newtoncg.optim.curvature.second import NoSecondDerivativeError, differentiate_again
 from newtoncg.optim.curvature.trace import Trace
 
 # The least curvature that one term of the loss is given. A confidently wrong example has almost
@@ -55,10 +55,8 @@ class Residuals:
                 "(_with_logits) or mse_loss; for any other loss, let the closure return "
                 "(loss, outputs), with the model's outputs batch-first"
             )
-        self.complete = not trace.leaves(found.leaves)
-        if trace.outputs is not None:
-            beside = survey(root, {calls[0].outputs: []})
-            self.complete = not trace.leaves(beside.leaves)
+        beside = found if trace.outputs is None else survey(root, {calls[0].outputs: []})
+        self.complete = not trace.leaves(beside.leaves)
         weights = trace.grad(root, [call.result for call in calls], [torch.ones_like(trace.loss)])
         self._heads = [
             _head(trace, call, weight, dtype, floor)
@@ -136,7 +134,14 @@ def _head(trace: Trace, call: LossCall, weight: Tensor, dtype: torch.dtype, floo
             "the loss was not computed from the outputs that the closure returned; "
             "return the very tensor that went into the loss"
         )
-    (product,) = differentiate_again(trace, [residual], [call.outputs], [residual.detach()])
+    try:
+        (product,) = differentiate_again(trace, [residual], [call.outputs], [residual.detach()])
+    except NoSecondDerivativeError:
+        # As for CTC. Take the curvature of the parabola that has each row's slope and the mean
+        # loss as its height, and just touches zero.
+        squares = residual.square().reshape(len(residual), -1).sum(1)
+        curvature = len(residual) * squares / (2 * trace.loss).clamp(min=torch.finfo(dtype).tiny)
+        product = (residual.movedim(0, -1) * curvature).movedim(-1, 0).detach()
     residual = residual.detach()
     bend = residual.to(dtype) * (0 if product is None else product)
     least = (floor * call.scale * weight.abs().max().double()).to(dtype)
@@ -147,6 +152,7 @@ def _head(trace: Trace, call: LossCall, weight: Tensor, dtype: torch.dtype, floo
         shape, axes = lead + shape[1:], sorted(range(len(lead)), key=lambda a: lead[a] == 1)
     else:
         axes = [0] + [a for a in range(1, len(shape)) if len(shape) > 2 and shape[a] > 1]
+    axes.sort(key=lambda axis: shape[axis] != trace.batch_size)
     return _Head(call.outputs, residual, bend, least, shape, axes)
 
 

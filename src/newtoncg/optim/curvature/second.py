@@ -10,6 +10,10 @@ from newtoncg.optim.curvature.trace import Trace
 REMEDY = "write that part of the model with ordinary PyTorch operations, or freeze what precedes it"
 
 
+class NoSecondDerivativeError(RuntimeError):
+    """PyTorch cannot differentiate some operation's backward pass."""
+
+
 def refuse_once_differentiable(gradients: Sequence[Tensor]) -> None:
     """Such a function cuts the graph, so its share of a product would just be missing."""
     if "Error" in survey(edges_of(*gradients)).nodes.values():
@@ -28,4 +32,6 @@ def differentiate_again(
     except RuntimeError as error:
         if "not implemented" not in str(error):
             raise
-        raise RuntimeError(f"an operation has no second derivative ({error}); {REMEDY}") from error
+        raise NoSecondDerivativeError(
+            f"an operation has no second derivative ({error}); {REMEDY}"
+        ) from error

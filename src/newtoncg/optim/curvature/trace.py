@@ -67,6 +67,7 @@ class Trace(TorchFunctionMode):
     statistics: list[tuple[Tensor, Tensor]] = field(default_factory=list)
     # Whether a layer saw packed sequences of different lengths.
     ragged: bool = False
+    batch_size: int | None = None  # as a recurrent or attention layer saw it
     loss: Tensor = field(init=False)
     outputs: Tensor | None = None
 

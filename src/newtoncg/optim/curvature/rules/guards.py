@@ -1,4 +1,4 @@
-"""Calls with side effects: `backward`, which is refused, and updates of running statistics."""
+"""Calls that are only watched: `backward`, running statistics, and layers that know the batch."""
 
 from typing import Any, NoReturn
 
@@ -35,7 +35,24 @@ def count(trace: Trace, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
     return NotImplemented
 
 
-RULES: dict[Any, Rule] = {
+def _recur(trace: Trace, input: Tensor, *args: Any) -> Any:
+    hx = args[0] if isinstance(args[2], bool) else args[1]
+    trace.batch_size = (hx if isinstance(hx, Tensor) else hx[0]).shape[1]
+    return NotImplemented
+
+
+def _attend(trace: Trace, query: Tensor, *args: Any, **kwargs: Any) -> Any:
+    trace.batch_size = query.shape[1] if query.ndim == 3 else None
+    return NotImplemented
+
+
+# The cached path has rules of its own for these layers, and measures where the batch lies.
+_BATCH_RULES: dict[Any, Rule] = {
+    F.multi_head_attention_forward: _attend,
+    **dict.fromkeys((torch.rnn_tanh, torch.rnn_relu, torch.lstm, torch.gru), _recur),
+}
+
+RULES: dict[Any, Rule] = _BATCH_RULES | {
     Tensor.backward: _backward,
     torch.autograd.backward: _backward,
     F.batch_norm: _normalise,
