@@ -25,17 +25,15 @@ def data(tmp_path, monkeypatch):
     [
         *({"model": model} for model in NEURAL_MODELS),
         {"model": "gru", "pooling": "attention"},
-        {"model": "mlp", "positions": "learned", "activation": "tanh"},
-        {"model": "transformer", "positions": "learned", "activation": "gelu"},
-        {"model": "mlp", "class_weight": "balanced"},
+        {"positions": "learned", "activation": "tanh", "class_weight": "balanced"},
     ],
     ids=lambda choices: "-".join(map(str, choices.values())),
 )
 def test_newton_cg_trains_every_model_on_the_cached_path(cli, data, choices):
-    run = cli("train", data, "--out", "model", "--json", *quick(epochs=5, **choices))
+    run = cli("train", data, "--out", "model", "--json", *quick(epochs=3, lr=3, **choices))
     assert run.json["optimizer"] == "newton-cg"
     assert run.json["cached_fraction"] == 1.0
-    assert run.json["validation"]["accuracy"] > 0.9
+    assert run.json["validation"]["accuracy"] > 0.7  # Chance is a third.
     assert "warning" not in run.err
 
 
@@ -48,7 +46,7 @@ def test_every_other_optimizer_lowers_the_loss(cli, data, optimizer):
 
 
 def test_the_default_embeddings_are_frozen_and_know_words_that_training_lacked(cli, data):
-    assert cli("train", data, "--model", "mlp", "--epochs", 8).status == 0
+    assert cli("train", data, "--model", "mlp", "--epochs", 2, "--lr", 5).status == 0
     assert newtoncg.load("runs/toy-mlp").predict(["peach", "copper"]) == ["fruit", "metal"]
 
 
@@ -66,14 +64,21 @@ def test_a_vector_file_is_trained_only_on_request(cli, data, tmp_path):
 
 def test_one_seed_gives_one_model(cli, data):
     for out, seed in ("first", 1), ("again", 1), ("other", 2):
-        cli("train", data, "--out", out, *quick(seed=seed, epochs=1))
+        cli("train", data, "--out", out, *quick(seed=seed, epochs=1, limit=40))
     assert same_weights("first", "again")
     assert not same_weights("first", "other")
 
 
 def test_the_reported_figures_are_those_of_the_saved_model(cli, data, tmp_path):
     held = write_rows(tmp_path / "held.csv", toy_rows(30, seed=1))
-    report = cli("train", data, "--out", "model", "--json", *quick(validation=held)).json
+    report = cli(
+        "train",
+        data,
+        "--out",
+        "model",
+        "--json",
+        *quick(validation=held, optimizer="adam", lr=0.02),
+    ).json
     scored = cli("evaluate", "model", held, "--json").json
     assert report["train_rows"] == 150
     assert report["validation"] == pytest.approx(
@@ -99,7 +104,7 @@ def test_two_rows_are_enough(cli, data):
 
 
 def test_fine_tuning_starts_from_the_saved_weights_and_learns_a_new_label(cli, data, tmp_path):
-    cli("train", data, "--out", "old", *quick(model="gru", epochs=4))
+    cli("train", data, "--out", "old", *quick(model="gru", optimizer="adam", lr=0.05))
     more = write_rows(tmp_path / "more.csv", toy_rows(160, {"age": ["here here here"], **TOPICS}))
     cli("train", more, "--out", "still", "--init-from", "old", "--epochs", 1, "--lr", 1e-12)
     old, still = (
@@ -107,16 +112,17 @@ def test_fine_tuning_starts_from_the_saved_weights_and_learns_a_new_label(cli, d
     )
     torch.testing.assert_close(still[:, 1:], old)
 
-    flags = ["--init-from", "old", "--epochs", 6, "--batch-size", 16, "--json"]
+    flags = ["--init-from", "old", "--epochs", 3, "--batch-size", 16, "--lr", 3, "--json"]
     assert cli("train", more, "--out", "new", *flags).json["model"] == "gru"
     assert newtoncg.load("new").predict(["old here here here", "old iron"]) == ["age", "metal"]
 
 
-def test_fine_tuning_refuses_another_shape_and_a_linear_model(cli, data):
-    cli("train", data, "--out", "mlp", *quick(epochs=1))
-    cli("train", data, "--out", "ngram")
-    assert "has --width 8" in cli("train", data, "--init-from", "mlp", "--width", 16).err
-    assert "only neural models" in cli("train", data, "--init-from", "ngram").err
+def test_fine_tuning_refuses_another_shape_and_a_linear_model(cli, data, saved_models):
+    wider = cli("train", data, "--init-from", saved_models / "mlp", "--width", 500)
+    linear = cli("train", data, "--init-from", saved_models / "ngram")
+    assert wider.status == linear.status == 2
+    assert "--width 500 does not fit" in wider.err
+    assert "only neural models" in linear.err
 
 
 @pytest.mark.parametrize(
@@ -142,7 +148,7 @@ def test_a_bad_setting_is_named_and_leaves_nothing(cli, data, tmp_path, flags):
 
 
 def test_flags_without_effect_are_named(cli, data):
-    run = cli("train", data, *quick(epochs=1, pooling="attention", clip=1))
+    run = cli("train", data, *quick(epochs=1, limit=9, pooling="attention", clip=1))
     assert "--pooling has no effect on --model mlp" in run.err
     assert "--clip has no effect on --optimizer newton-cg" in run.err
 

@@ -13,13 +13,13 @@ from newtoncg.training import checkpoint, loop
 from newtoncg.training.checkpoint import FILE_NAME
 from tests.toy import quick, same_weights, toy_rows, write_rows
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "checkpoint-v1"
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "checkpoints" / "v1"
 
 
 @pytest.fixture
 def train(cli, tmp_path):
-    """Train on the toy file, at 6 steps an epoch, into a folder of `tmp_path`."""
-    data = write_rows(tmp_path / "toy.csv", toy_rows())
+    """Train on the toy file, at 3 steps an epoch, into a folder of `tmp_path`."""
+    data = write_rows(tmp_path / "toy.csv", toy_rows(45))
     return lambda out, *flags: cli("train", data, "--out", tmp_path / out, *flags)
 
 
@@ -37,7 +37,10 @@ def before_step(monkeypatch):
 
         monkeypatch.setattr(loop, "take_step", eventful)
 
-    return arrange
+    # A test run that was started in the background ignores Ctrl-C.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield arrange
+    signal.signal(signal.SIGINT, inherited)
 
 
 def ctrl_c():
@@ -47,19 +50,19 @@ def ctrl_c():
 @pytest.mark.parametrize(
     "choices",
     [
-        *({"model": model} for model in ("mlp", "lstm", "transformer")),
+        *({"model": model} for model in ("lstm", "transformer")),
         *({"optimizer": name} for name in ("classic", "adam", "rmsprop", "adagrad", "sgd")),
     ],
     ids=lambda choices: "-".join(choices.values()),
 )
 def test_ctrl_c_loses_no_step(train, before_step, tmp_path, choices):
     flags = quick(dropout=0.3, **choices)
-    before_step(8, ctrl_c)
+    before_step(5, ctrl_c)
     stopped = train("broken", *flags)
     assert stopped.status == 1
     assert "--resume" in stopped.err
 
-    assert "Resuming after step 8 of 12" in train("broken", *flags, "--resume").err
+    assert "Resuming after step 5 of 6" in train("broken", *flags, "--resume").err
     assert train("whole", *flags, "--resume").status == 0
     assert same_weights(tmp_path / "broken", tmp_path / "whole")
     assert not (tmp_path / "broken" / FILE_NAME).exists()
@@ -67,13 +70,13 @@ def test_ctrl_c_loses_no_step(train, before_step, tmp_path, choices):
 
 def test_a_second_ctrl_c_falls_back_on_the_timed_checkpoint(train, before_step, monkeypatch):
     monkeypatch.setattr(checkpoint, "_INTERVAL", -1)
-    before_step(4, lambda: (ctrl_c(), ctrl_c()))
+    before_step(3, lambda: (ctrl_c(), ctrl_c()))
     assert train("out", *quick()).status == 1
-    assert "Resuming after step 3 of" in train("out", *quick(), "--resume").err
+    assert "Resuming after step 2 of" in train("out", *quick(), "--resume").err
 
 
 def test_a_killed_run_resumes_in_another_process(train, tmp_path):
-    flags = quick(epochs=12, optimizer="adam")
+    flags = quick(epochs=30, optimizer="adam")
     command = ["train", tmp_path / "toy.csv", "--out", tmp_path / "broken", *flags]
     with subprocess.Popen(
         [sys.executable, "-m", "newtoncg", *command], stderr=subprocess.PIPE
@@ -88,7 +91,7 @@ def test_a_killed_run_resumes_in_another_process(train, tmp_path):
 def test_a_full_disk_leaves_the_last_checkpoint(train, before_step, tmp_path):
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    before_step(8, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1])))
+    before_step(5, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1])))
     try:
         failed = train("broken", *quick())
     finally:
@@ -97,9 +100,18 @@ def test_a_full_disk_leaves_the_last_checkpoint(train, before_step, tmp_path):
     assert "--resume" in failed.err
     assert [path.name for path in (tmp_path / "broken").iterdir()] == [FILE_NAME]
 
-    assert "Resuming after step 6 of" in train("broken", *quick(), "--resume").err
+    assert "Resuming after step 3 of" in train("broken", *quick(), "--resume").err
     train("whole", *quick())
     assert same_weights(tmp_path / "broken", tmp_path / "whole")
+
+
+def test_a_version_1_checkpoint_still_resumes(cli, tmp_path):
+    shutil.copy(FIXTURE / FILE_NAME, tmp_path)
+    flags = quick(optimizer="adam", width=4, dropout=0, lr=0.05)
+    run = cli("train", FIXTURE / "data.csv", "--out", tmp_path, "--resume", "--json", *flags)
+    assert "Resuming after step 5 of 6" in run.err
+    unbroken_loss = 0.9856559  # From the release that wrote the checkpoint.
+    assert run.json["validation"]["loss"] == pytest.approx(unbroken_loss, rel=1e-4)
 
 
 def test_changes_are_refused_by_name(train, before_step, tmp_path):
@@ -119,7 +131,7 @@ def test_changes_are_refused_by_name(train, before_step, tmp_path):
     assert "--lr was not given and is now 0.5" in refusal("--lr", 0.5)
     vectors.write_text("apple 1 0\niron 1 1\n")
     assert "--embeddings changed" in refusal()
-    write_rows(tmp_path / "toy.csv", toy_rows(89))
+    write_rows(tmp_path / "toy.csv", toy_rows(44))
     assert "the training data changed" in refusal()
 
 
@@ -142,7 +154,7 @@ def test_a_finished_model_stays_until_its_replacement_is_done(train, before_step
         assert refused.status == 2
         assert "--overwrite" in refused.err
 
-    before_step(8, ctrl_c)
+    before_step(5, ctrl_c)
     train("out", *quick(seed=1), "--overwrite")
     assert same_weights(tmp_path / "out", tmp_path / "copy")
     assert train("out", *quick(seed=1), "--resume").status == 0

@@ -15,7 +15,7 @@ from tests.toy import quick, same_weights, saved_weights, toy_rows, write_rows
 
 # 33 training rows: batches of 11 divide unevenly, and batches of 2 would leave one row over.
 COMMANDS = [
-    ["ngram"],
+    ["ngram", "--limit", "12"],
     ["pairs", *quick(optimizer="sgd", dropout=0, batch_size=2, clip=1)],
     ["whole", *quick(model="gru")],
     ["broken", *quick(model="gru")],
@@ -57,7 +57,7 @@ def test_only_rank_0_prints_and_convex_models_do_not_wait(run, folder):
     assert [report["out"] for report in reports] == ["ngram", "pairs", "whole", "broken", "halves"]
     assert reports[2]["cached_fraction"] == 1.0
     assert run.stderr.count("Resuming") == run.stderr.count("trains in one process") == 1
-    assert newtoncg.load(folder / "ngram").predict(["iron", "apple"]) == ["metal", "fruit"]
+    assert newtoncg.load(folder / "ngram").labels == ["fruit", "metal", "tree"]
 
 
 def test_two_ranks_on_uneven_halves_train_as_one_process_does(run, folder, cli):

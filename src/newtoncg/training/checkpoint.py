@@ -76,12 +76,11 @@ class Checkpoints:
             return f"its format, version {index['version']}, is too new. Upgrade newtoncg"
         if index["checksum"] != _checksum(index["state"], tensors):
             raise ValueError("wrong checksum")
-        changes = [
-            _describe_change(name, before, self.identity[name])
-            for name, before in index["identity"].items()
-            if self.identity.get(name, before) != before
-        ]
-        return f"{'; '.join(changes)}. Repeat the first command" if changes else None
+        # Only the first change is named, because the later ones may follow from it.
+        for name, before in index["identity"].items():
+            if (now := self.identity.get(name, before)) != before:
+                return f"{_describe_change(name, before, now)}. Undo that"
+        return None
 
 
 def fingerprint(*parts: Any) -> dict[str, str]:
@@ -112,7 +111,8 @@ def _pack(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
     A tensor keeps its layout in memory, because the rounding of a matrix product depends on it.
     """
     if isinstance(value, torch.Tensor):
-        name, order = str(len(tensors)), value.dim_order()
+        name = str(len(tensors))
+        order = sorted(range(value.ndim), key=value.stride, reverse=True)
         tensors[name] = value.detach().permute(order)
         return {"tensor": name, "axes": [order.index(axis) for axis in range(value.ndim)]}
     if isinstance(value, dict):
