@@ -64,9 +64,9 @@ def assert_close(actual, expected, tolerance=1e-10):
     assert (actual - expected).norm() <= tolerance * expected.norm()
 
 
-def assert_operator_is(system, gradient, matrix):
-    assert_close(widen(system.space, system.gradient), gradient)
+def assert_operator_is(system, gradient, matrix, tolerance=1e-10):
+    assert_close(widen(system.space, system.gradient), gradient, tolerance)
     vector = torch.randn(system.space.size, dtype=matrix.dtype)
     wide = widen(system.space, vector)
-    assert_close(widen(system.space, system.matvec(vector)), matrix @ wide)
-    assert_close(system.quadratic(vector), wide @ matrix @ wide)
+    assert_close(widen(system.space, system.matvec(vector)), matrix @ wide, tolerance)
+    assert_close(system.quadratic(vector), wide @ matrix @ wide, tolerance)

@@ -1,5 +1,7 @@
 """Every gradient and product, on every path, against dense float64 matrices."""
 
+import functools
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -31,7 +33,7 @@ def check(case, path, expected=None, **options):
     expected = expected or reference(case)
     torch.manual_seed(1)
     system = dense.linearise(case.params, [case.closure], path, **options)
-    dense.assert_operator_is(system, *expected)
+    dense.assert_operator_is(system, *expected, case.tolerance)
     return system
 
 
@@ -120,6 +122,15 @@ def test_batches_of_changing_shape_keep_their_owners(shapes):
             terms=batch,
         )
         check(case, "cached", lineariser=lineariser)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_vanished_gradients_are_not_mistaken_for_coupling(dtype):
+    cell, x = nn.RNNCell(2, 3).to(dtype), torch.randn(60, zoo.BATCH, 2, dtype=dtype)
+    cell.weight_hh.data *= 0.1
+    case = zoo.Case([cell], lambda: functools.reduce(lambda h, step: cell(step, h), x, None))
+    system = dense.linearise(case.params, [case.closure], "cached")
+    dense.assert_close(system.gradient, dense.flat_grad(case.closure(), case.params), 1e-5)
 
 
 def test_rows_stay_within_the_budget():

@@ -61,10 +61,6 @@ def train(rows, kind=NewtonCG, wrap=lambda model: model, seed=0, steps=9, **opti
     return loss, parameters_to_vector(model.parameters()).detach()
 
 
-def ddp(model):
-    return DistributedDataParallel(model, find_unused_parameters=True)
-
-
 def scenarios(rank):
     """What a rank gets with its share of each batch; with rank None, what one process gets."""
 
@@ -78,7 +74,9 @@ def scenarios(rank):
     }
     return results | {
         "other first weights": train(share(3), seed=rank or 0),
-        "wrapped": train(share(4), wrap=(lambda model: model) if rank is None else ddp),
+        "wrapped": train(
+            share(4), wrap=(lambda model: model) if rank is None else DistributedDataParallel
+        ),
         "no closure": train(None if rank else slice(None)),
         "full batch": train(share(3), FullBatchNewtonCG, steps=2, weight_decay=0.1),
         "classic": train(share(3), ClassicNewtonCG, steps=2, tau=1.0, lr=0.5),
@@ -86,7 +84,8 @@ def scenarios(rank):
 
 
 def faults(rank):
-    rows, model = slice(4 * rank, 4 * rank + 4), ddp(Tagger())
+    rows = slice(4 * rank, 4 * rank + 4)
+    model = DistributedDataParallel(Tagger(), find_unused_parameters=True)
     results = {}
     for kind in (NewtonCG, FullBatchNewtonCG, ClassicNewtonCG):
         optimizer, before = kind(model.parameters()), parameters_to_vector(model.parameters())

@@ -24,6 +24,7 @@ class Case:
     axis: int = 0
     terms: float = BATCH  # what the loss's mean divides by
     named_outputs: bool = False
+    tolerance: float = 1e-10
 
     def __post_init__(self):
         labels = torch.arange(BATCH) % CLASSES
@@ -290,6 +291,12 @@ def derived_weights():
     return encoder(layer, lambda x, *_: layer(x).tanh().mean(1))
 
 
+@case("autodiff", blames="Bmm|Mm")
+def other_parameter_use():
+    own = weights(WIDTH, WIDTH)
+    return encoder(own, lambda x, *_: torch.einsum("bti,ij->btj", x, own[0]).tanh().mean(1))
+
+
 @case()
 def tied_frozen_unused():
     table, layer, ids = nn.Embedding(WORDS, WIDTH), nn.Linear(WIDTH, WIDTH), tokens()[0]
@@ -405,21 +412,8 @@ def penalty(kind):
 # Hugging Face
 
 
-def hugging_face(model, labels, terms=BATCH):
-    ids, _, mask = tokens()
-    seen = {}
-
-    def outputs():
-        seen["result"] = model(input_ids=ids, attention_mask=mask.long(), labels=labels)
-        return seen["result"].logits
-
-    built = Case([model.train()], outputs, terms=terms)
-    built.closure = lambda: (outputs(), seen["result"].loss)[1]
-    return built
-
-
-@case(kind=("distilbert", "bert"))
-def hugging_face_classifier(kind):
+def hugging_face(kind, auto_class, labels, **options):
+    """The closure is `model(**batch).loss`; the reference computes that loss for itself."""
     import transformers
 
     config = transformers.AutoConfig.for_model(
@@ -431,7 +425,31 @@ def hugging_face_classifier(kind):
         max_position_embeddings=TIME,
         num_labels=CLASSES,
         initializer_range=0.5,
+        bos_token_id=1,
+        eos_token_id=1,
         **{"hidden_dim" if kind == "distilbert" else "intermediate_size": 6},
     )
-    model = transformers.AutoModelForSequenceClassification.from_config(config)
-    return hugging_face(model, torch.arange(BATCH) % CLASSES)
+    model = getattr(transformers, auto_class).from_config(config).train()
+    ids, _, mask = tokens()
+    batch = {"input_ids": ids, "attention_mask": mask.long(), "labels": labels}
+    built = Case([model], lambda: model(**batch).logits, **options)
+    built.closure = lambda: model(**batch).loss
+    return built
+
+
+@case(kind=("distilbert", "bert"))
+def hugging_face_classifier(kind):
+    return hugging_face(kind, "AutoModelForSequenceClassification", torch.arange(BATCH) % CLASSES)
+
+
+@case(kind=("gpt2", "llama"))
+def hugging_face_language_model(kind):
+    labels = torch.randint(WORDS, (BATCH, TIME))
+    return hugging_face(
+        kind,
+        "AutoModelForCausalLM",
+        labels,
+        loss=lambda z: F.cross_entropy(z[:, :-1].mT, labels[:, 1:]),
+        terms=BATCH * (TIME - 1),
+        tolerance=1e-5,  # these models compute their loss in float32
+    )

@@ -96,6 +96,7 @@ class Lineariser:
     def __init__(self, floor: float = CURVATURE_FLOOR) -> None:
         self._floor = floor
         self._cacher = Cacher()
+        self._trained: list[int] = []
         self._calls = {"cached": 0, "autodiff": 0}
 
     def __call__(self, runner: Runner, ranks: Ranks, path: str, budget: float) -> GaussNewton:
@@ -120,6 +121,8 @@ class Lineariser:
 
     def _cached_parts(self, runner: Runner, budget: float) -> tuple[list[_Part], str | None]:
         parts, obstacle, check = [], None, self._check_is_due("cached")
+        if self._trained != (trained := [id(param) for param in runner.params]):
+            self._cacher, self._trained = Cacher(), trained  # it knows layers by their position
         budget /= max(1, len(runner.closures))
         for trace in runner.run(CACHED):
             if obstacle:

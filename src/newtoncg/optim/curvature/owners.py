@@ -130,7 +130,8 @@ def _exponents(tap: Tap, delta: Tensor, scaled: Tensor) -> Tensor:
     exponents = ratios.log2().round().masked_fill(vanished(delta), _BASE - 1).clamp(0, _BASE - 1)
     error = torch.addcmul(delta, scaled, (-(2.0**-exponents)).to(delta.dtype)[:, None]).norm()
     # Not zero: kernels that add in no fixed order round differently each time.
-    if not error <= torch.finfo(delta.dtype).eps ** 0.5 * delta.norm():
+    rounding = torch.finfo(delta.dtype).eps ** 0.5 * delta.norm()
+    if not error <= rounding + _VANISHED * delta.numel():
         raise _coupled(tap)
     return exponents.long()
 

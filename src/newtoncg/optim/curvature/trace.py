@@ -224,13 +224,16 @@ def _check(params: list[Tensor]) -> None:
 
 
 def _unpack(result: object) -> tuple[Tensor, Tensor | None]:
-    pair = isinstance(result, tuple | list) and len(result) == 2
-    loss, outputs = result if pair else (result, None)  # type: ignore[misc]
-    if not isinstance(loss, Tensor) or (pair and not isinstance(outputs, Tensor)):
-        raise TypeError(
-            "the closure must return the loss as a tensor, or two tensors (loss, outputs), "
-            f"not {type(result).__name__}"
-        )
+    match result:
+        case Tensor():
+            loss, outputs = result, None
+        case (Tensor() as loss, Tensor() as outputs):
+            pass
+        case _:
+            raise TypeError(
+                "the closure must return the loss as a tensor, or two tensors (loss, outputs), "
+                f"not {type(result).__name__}"
+            )
     if loss.numel() != 1:
         raise ValueError(
             f"the closure returned a loss of shape {tuple(loss.shape)}; return its mean"

@@ -49,7 +49,10 @@ def _attend(trace: Trace, query: Tensor, *args: Any, **kwargs: Any) -> Any:
 # The cached path has rules of its own for these layers, and measures where the batch lies.
 _BATCH_RULES: dict[Any, Rule] = {
     F.multi_head_attention_forward: _attend,
-    **dict.fromkeys((torch.rnn_tanh, torch.rnn_relu, torch.lstm, torch.gru), _recur),
+    torch.rnn_tanh: _recur,
+    torch.rnn_relu: _recur,
+    torch.lstm: _recur,
+    torch.gru: _recur,
 }
 
 RULES: dict[Any, Rule] = _BATCH_RULES | {

@@ -12,7 +12,8 @@ from newtoncg.optim.curvature.trace import Rule, Trace
 
 def linear(trace: Trace, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     plain = weight.ndim == 2 and (bias is None or bias.shape == weight.shape[:1])
-    if not plain or not (slot_of(trace, weight) or slot_of(trace, bias)):
+    dense = input.layout == torch.strided and not input.is_nested
+    if not (plain and dense) or not (slot_of(trace, weight) or slot_of(trace, bias)):
         return F.linear(input, weight, bias)
     tokens = input.reshape(-1, input.shape[-1])
     output = tap_linear(trace, "linear", F.linear(tokens, weight, bias), tokens, weight, bias)
@@ -23,8 +24,15 @@ def tap_linear(
     trace: Trace, layer: str, output: Tensor, tokens: Tensor, weight: Tensor, bias: Tensor | None
 ) -> Tensor:
     """Record that `output` (tokens, out) is `tokens` (tokens, in) · weightᵀ + bias."""
-    weights = (weight, "matrix", kept(tokens)), (bias, "shift", None)
-    return tap(trace, layer, output, lambda delta: delta, [tokens], *weights)
+    return tap(
+        trace,
+        layer,
+        output,
+        lambda delta: delta,
+        [tokens],
+        (weight, "matrix", kept(tokens)),
+        (bias, "shift", None),
+    )
 
 
 def _matmul(trace: Trace, input: Tensor, other: Tensor, **options: Any) -> Any:
