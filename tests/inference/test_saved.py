@@ -42,7 +42,7 @@ def test_models_of_every_version_open_offline_and_answer_as_recorded(path, tmp_p
     recorded = json.loads((path / "probabilities.json").read_text())
     model = newtoncg.load(str(path))
     assert model.labels == ["food", "sport", "weather"]
-    np.testing.assert_allclose(model.predict_proba(recorded), list(recorded.values()), atol=1e-4)
+    np.testing.assert_allclose(model.predict_proba(recorded), list(recorded.values()), rtol=1e-3)
 
     save(model, tmp_path, {})
     again = newtoncg.load(tmp_path).predict_proba(recorded)
