@@ -40,8 +40,9 @@ PEERS = {
     "saga": {"solver": "saga"},
 }
 TOLERANCES = [10 ** (-power / 2) for power in range(-1, 19)]
+DEFAULT_TOLERANCE = 1e-4
 CLOSE_ENOUGH = 1e-4
-GIVE_UP = 4  # Times as long as newtoncg took.
+GIVE_UP = 2  # Times as long as newtoncg took.
 
 
 def race_fasttext(train: Rows, test: Rows, folder: Path) -> float:
@@ -75,17 +76,20 @@ class SolverRace:
         self.c, self.targets = c, torch.tensor([int(label == "pos") for _, label in rows])
         features = NgramFeatures([text for text, _ in rows], classes=2)
         _, self.single, _ = features.matrices(self.targets)
-        self.double = self.single.astype(np.float64).sorted_indices()
+        self.double = self.single.astype(np.float64)
 
     def run(self) -> None:
-        goal = self.objective(*self.peer(PEERS["liblinear"], 1e-4))
-        print(f"LIBLINEAR's objective at C = {self.c:g} and its default tolerance: {goal:.3f}")
+        primal, solution = timed(partial(self.peer, PEERS["liblinear"]), DEFAULT_TOLERANCE)
+        dual, _ = timed(partial(self.peer, PEERS["liblinear, dual"]), DEFAULT_TOLERANCE)
+        goal = self.objective(*solution)
+        print(f"LIBLINEAR at C = {self.c:g}: {goal:.3f} in {primal:.2f} s (dual: {dual:.2f} s)")
         ours = self.time("newtoncg", self.ours, goal, limit=np.inf)
         fastest = min(
             self.time(name, partial(self.peer, options), goal, GIVE_UP * ours)
             for name, options in PEERS.items()
         )
-        print(f"time ratio to the fastest peer {ours / fastest:.2f}")
+        print(f"time ratio to LIBLINEAR at its default tolerance {ours / min(primal, dual):.2f}")
+        print(f"time ratio to the fastest peer at its best tolerance {ours / fastest:.2f}")
 
     def time(self, name: str, solve: Callable, goal: float, limit: float) -> float:
         """Return the best of three times at the loosest tolerance that reaches the goal."""

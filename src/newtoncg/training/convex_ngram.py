@@ -74,7 +74,7 @@ class _Block:
         _, firsts, self._columns, sizes = np.unique(
             -signatures, return_index=True, return_inverse=True, return_counts=True
         )
-        self.vocabulary, self.counts = vocabulary, counts[:, firsts]
+        self.vocabulary, self.counts = vocabulary, counts.tocsc()[:, firsts].tocsr()
         self.gains = np.sqrt(sizes, dtype=np.float32)
 
     def unmerge(

@@ -108,5 +108,4 @@ class Search:
             progress.solver = solver.state_dict()
             self.save_if_due()
         progress.solver = None
-        logger.debug("%d Newton steps, %d CG iterations.", solver.steps, solver.cg_iterations)
         return solver.head()

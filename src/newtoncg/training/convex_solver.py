@@ -41,15 +41,16 @@ class Solver:
             [{"params": [self._weight], "weight_decay": self._decay}, {"params": [self._offset]}],
             process_group=False,
         )
-        self.steps = self.cg_iterations = 0
-        self.done = False
+        self.steps, self.done = 0, False
 
     def step(self) -> None:
+        """Keep CG short at first: the curvature changes too fast for long solves to pay."""
+        for group in self._optimizer.param_groups:
+            group["cg_max_iter"] = max(4, self.steps)
         objective = self._optimizer.step(self._loss).item()
         report = self._optimizer.last_step
         assert report is not None
         self.steps += 1
-        self.cg_iterations += report.cg_iterations
         settled = report.gradient_norm**2 / (2 * self._decay) <= self._tolerance * objective
         stuck = report.step_size == 0
         self.done = (settled and report.step_size == 1) or stuck or self.steps >= _MOST_STEPS
@@ -62,14 +63,14 @@ class Solver:
         return {
             "parameters": [self._weight.detach(), self._offset.detach()],
             "optimizer": self._optimizer.state_dict(),
-            "counters": [self.steps, self.cg_iterations, self.done],
+            "status": [self.steps, self.done],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for parameter, saved in zip((self._weight, self._offset), state["parameters"], strict=True):
             parameter.detach().copy_(saved)
         self._optimizer.load_state_dict(state["optimizer"])
-        self.steps, self.cg_iterations, self.done = state["counters"]
+        self.steps, self.done = state["status"]
 
     def _loss(self) -> torch.Tensor:
         scores = self._features @ self._weight
