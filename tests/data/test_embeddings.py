@@ -21,7 +21,7 @@ def model_folder(tmp_path):
 def test_a_model_folder_gives_its_token_table_at_unit_scale(model_folder):
     tokenizer, table = load_embeddings(str(model_folder), [], "utf-8")
     assert tokenizer.encode("c a").ids == [4, 2]
-    torch.testing.assert_close(table, torch.arange(10.0).view(5, 2) / 28.5**0.5)
+    torch.testing.assert_close(table, torch.arange(10.0).view(5, 2) / 57**0.5)
 
 
 @pytest.mark.parametrize(

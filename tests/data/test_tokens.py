@@ -24,6 +24,6 @@ def test_any_script_is_kept_and_only_unseen_characters_are_unknown():
 def test_long_texts_are_cut_and_empty_ones_get_a_token():
     tokenizer = train_tokenizer(TEXTS)
     tokenizer.enable_padding(length=9)
-    long, empty = encode(tokenizer, ["apple pear plum oak", " "], max_length=2)
+    long, empty = encode(tokenizer, ["apple pear " * 10**6, " "], max_length=2)
     assert tokenizer.decode(long.tolist()) == "apple pear"
     assert empty.tolist() == [0]

@@ -32,7 +32,8 @@ def load_embeddings(
 ) -> tuple[Tokenizer, torch.Tensor]:
     """Return a tokenizer and its table, a row for each id.
 
-    A pretrained table is scaled to a mean square of 1, so that one set of defaults suits them all.
+    A pretrained table is scaled so that its rows have a mean square length of 1, and one set of
+    defaults suits them all. Longer rows saturate a recurrent net, which then learns far slower.
     """
     if source == RANDOM:
         tokenizer = train_tokenizer(texts)
@@ -45,7 +46,7 @@ def load_embeddings(
         tokenizer, table = _model_table(source)
     # NumPy's sum needs no copy and, unlike PyTorch's, is the same for any number of threads.
     squares = np.einsum("ij,ij->", table.numpy(), table.numpy(), dtype=np.float64)
-    return tokenizer, table.div_(math.sqrt(squares / table.numel()) or 1.0)
+    return tokenizer, table.div_(math.sqrt(squares / len(table)) or 1.0)
 
 
 def _model_table(source: str) -> tuple[Tokenizer, torch.Tensor]:

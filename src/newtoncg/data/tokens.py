@@ -7,6 +7,9 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 _CHUNK = 512  # Texts tokenised at once: an `Encoding` is far larger than its ids.
 _VOCABULARY = 16_000
+# A tokenizer reads all of a text before it truncates, at over 100 bytes of memory a character.
+_CHARACTERS_A_TOKEN = 100
+_CHARACTERS_TO_LEARN_FROM = 20_000
 
 
 def encode(tokenizer: Tokenizer, texts: Sequence[str], max_length: int) -> list[np.ndarray]:
@@ -17,7 +20,8 @@ def encode(tokenizer: Tokenizer, texts: Sequence[str], max_length: int) -> list[
         np.array(encoding.ids or [0], dtype=np.int64)
         for start in range(0, len(texts), _CHUNK)
         for encoding in tokenizer.encode_batch_fast(
-            list(texts[start : start + _CHUNK]), add_special_tokens=False
+            [text[: _CHARACTERS_A_TOKEN * max_length] for text in texts[start : start + _CHUNK]],
+            add_special_tokens=False,
         )
     ]
 
@@ -45,5 +49,5 @@ def train_tokenizer(texts: Sequence[str]) -> Tokenizer:
         special_tokens=["[PAD]", "[UNK]"],
         show_progress=False,
     )
-    tokenizer.train_from_iterator(texts, trainer)
+    tokenizer.train_from_iterator((text[:_CHARACTERS_TO_LEARN_FROM] for text in texts), trainer)
     return tokenizer

@@ -27,10 +27,6 @@ class RecurrentEncoder(nn.Module):
         self.rightward = CELLS[cell](inputs, width)
         self.leftward = CELLS[cell](inputs, width)
         self.pool = AttentionPool(self.features) if attend else None
-        for direction in (self.rightward, self.leftward):
-            # The stock weights ignore the number of inputs. On a wide table they saturate tanh,
-            # and the net forgets each token before it can learn to remember.
-            direction.get_parameter("weight_ih_l0").detach().mul_(min(1, 32 / inputs))
 
     def forward(self, table: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
         last = mask.sum(1) - 1
