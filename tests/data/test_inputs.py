@@ -67,6 +67,11 @@ def test_tables_give_their_text_column(inputs, name, content, texts):
     assert all(len(item.cells) == len(found.columns) for item in items)
 
 
+def test_empty_texts_are_reported(inputs, caplog):
+    assert len(list(inputs("a.csv", "id,text\n1,one\nTotal,\n").items)) == 2
+    assert "1 of the inputs had no text" in caplog.text
+
+
 def test_cells_are_kept_as_they_were(inputs):
     found = inputs("a.jsonl", '{"id": 7, "text": " hi ", "user": {"tags": ["a", "b"]}}')
     assert found.columns == ["id", "text", "user.tags"]

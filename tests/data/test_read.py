@@ -186,6 +186,14 @@ def test_delimiters_and_quotes_inside_a_text(read, content, text):
     assert pairs(examples)[-7:] == [*PAIRS, (text, "praise")]
 
 
+def test_copies_of_rows_change_no_guess(read):
+    assert (
+        pairs(read("fine film,a\ndull play,b\n" * 20))
+        == [("fine film", "a"), ("dull play", "b")] * 20
+    )
+    assert read(rows("{l}\t{t}\tand then {i}") * 9).texts[0] == f"{PAIRS[0][0]} and then 1"
+
+
 def test_a_late_literal_quote_loses_no_row(read):
     content = rows("{t}\t{l}") * 500 + '"Opens\tblame\n' + rows("{t}\t{l}")
     assert len(read(content)) == 3007

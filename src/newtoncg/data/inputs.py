@@ -59,8 +59,13 @@ def _text_columns(columns: Columns) -> list[int]:
 
 
 def _items(table: Table, rows: Iterator[Row], texts: list[int], file: ExitStack) -> Iterator[Input]:
+    empty = 0
     with file:
         for line, cells in rows:
             if len(cells) > len(table.names):
                 cells = table.rejoin(cells, texts[-1])
-            yield Input(line, join_text(table, line, cells, texts), cells)
+            text = join_text(table, line, cells, texts)
+            empty += not text
+            yield Input(line, text, cells)
+    if empty:
+        logger.warning("%s: %d of the inputs had no text.", table.source, empty)

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from newtoncg.data.columns import Column, Columns
+from newtoncg.data.columns import Columns
 from newtoncg.data.examples import Examples, Skipped
 from newtoncg.data.labels import several_labels
 from newtoncg.data.leaks import refuse_leaks
 from newtoncg.data.names import is_name
 from newtoncg.data.options import ReadOptions
+from newtoncg.data.profile import Column
 from newtoncg.data.tables.rows import SAMPLE, Row, Table, as_text, is_blank
 from newtoncg.data.texts import clean_text, join_text
 from newtoncg.errors import InputError

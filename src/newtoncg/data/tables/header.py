@@ -126,7 +126,7 @@ class Top:
         numbered = len(names) > 1 and names == [str(i) for i in range(len(names))]  # by pandas
         if numbered or all(_MACHINE_NAME.fullmatch(name) for name in names):
             return True
-        if not below or self._is_data(row) or any(map(is_number, names)):
+        if not below or row in below or self._is_data(row) or any(map(is_number, names)):
             return False
         if self.is_list:
             return is_name(names[0]) and names[0][0].isupper() and role_of(names[0]) in TEXT_ROLES
