@@ -70,7 +70,7 @@ class MLPEncoder(nn.Module):
         self.activation = activation
 
     def forward(self, table: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
-        states = self.activation(self.positions(self.project(table(ids))))
+        states = self.activation(self.positions(_at_unit_variance(self.project, table(ids))))
         return torch.cat([mean_pool(states, mask), max_pool(states, mask)], -1)
 
 
@@ -93,7 +93,12 @@ class TransformerEncoder(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, table: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
-        states = self.positions(self.project(table(ids)))
+        states = self.positions(_at_unit_variance(self.project, table(ids)))
         for layer in self.layers:
             states = layer(states, src_key_padding_mask=~mask)
         return mean_pool(self.norm(states), mask)
+
+
+def _at_unit_variance(project: nn.Linear, vectors: Tensor) -> Tensor:
+    """Project vectors of length about 1 to a size that the positions added next do not drown."""
+    return project(vectors * project.in_features**0.5)
