@@ -38,5 +38,16 @@ def test_a_saved_configuration_cannot_name_code_to_run(folder):
 def test_pickled_weights_are_refused(folder):
     torch.save(AutoModel.from_pretrained(folder).state_dict(), folder / "pytorch_model.bin")
     (folder / "model.safetensors").unlink()
-    with pytest.raises(InputError, match=r"(?s)--embeddings .* safetensors weights"):
+    with pytest.raises(InputError, match=r"(?s)--embeddings .* did not load.* in safetensors"):
         Encoder.fetch(str(folder), 256, CPU)
+
+
+def test_a_length_that_leaves_no_room_for_text_is_refused(folder):
+    with pytest.raises(InputError, match="--max-length must be over 1"):
+        Encoder.fetch(str(folder), 1, CPU)
+
+
+def test_a_vector_file_is_refused_unread(tmp_path):
+    (tmp_path / "vectors.txt").write_text("the 0.1 0.2\n")
+    with pytest.raises(InputError, match="is a file"):
+        Encoder.fetch(str(tmp_path / "vectors.txt"), 256, CPU)

@@ -118,7 +118,7 @@ def test_balanced_classes_win_the_doubtful_texts():
     rows += [(f"surely {i}", "common") for i in range(300)]
     for class_weight, answer in [("none", 0), ("balanced", 1)]:
         problem = problem_of(rows, TrainSettings(class_weight=class_weight))
-        assert fit(problem).scorer.logits(["maybe"]).argmax() == answer
+        assert fit(problem).scorer.logits(["maybe 7"]).argmax() == answer
 
 
 def test_merged_columns_score_as_the_saved_ngrams_do():

@@ -20,6 +20,7 @@ except ImportError as error:
     raise missing_extra("pretrained", "--model pretrained") from error
 
 _BATCH_TOKENS = 2048
+_NEEDS = "--model pretrained needs a Hugging Face encoder, by name or folder, in safetensors."
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class Encoder:
     @classmethod
     def fetch(cls, source: str, max_length: int, device: torch.device) -> Self:
         """Load a model from a folder or the Hub, without running its code or unpickling."""
-        place = str(Path(source).expanduser())
+        place = Path(source).expanduser().as_posix()
+        if Path(place).is_file():
+            raise InputError(f"--embeddings {source} is a file. {_NEEDS}")
         try:
             with torch.random.fork_rng(devices=[]):
                 # What the file lacks, such as an unused pooler, must be drawn alike in every run.
@@ -44,12 +47,11 @@ class Encoder:
             tokenizer = wrapper.backend_tokenizer
         except Exception as error:  # The errors of the library and its client have no common base.
             cause = str(error).partition("\n")[0]
-            raise InputError(
-                f"--embeddings {source} could not be loaded: {cause}\n--model pretrained needs the "
-                "name or folder of a Hugging Face encoder with safetensors weights."
-            ) from error
+            raise InputError(f"--embeddings {source} did not load: {cause}\n{_NEEDS}") from error
         if network.config.is_encoder_decoder:
-            raise InputError(f"--embeddings {source} has a decoder; name an encoder such as BERT.")
+            raise InputError(f"--embeddings {source} has a decoder. {_NEEDS}")
+        if max_length <= (marks := tokenizer.num_special_tokens_to_add(is_pair=False)):
+            raise InputError(f"--max-length must be over {marks}, the tokens that {source} adds.")
         positions = getattr(network.config, "max_position_embeddings", max_length)
         tokenizer.no_padding()
         tokenizer.enable_truncation(min(max_length, wrapper.model_max_length, positions))
@@ -90,11 +92,11 @@ class Encoder:
         vectors = torch.zeros(len(texts), 2, self.network.config.hidden_size)
         for length, rows in by_length.items():
             for batch in torch.tensor(rows).split(max(1, _BATCH_TOKENS // length)):
-                ids = torch.tensor([tokens[row] for row in batch], device=self.network.device)
-                vectors[batch] = self._mean_states(ids).cpu()
+                vectors[batch] = self._mean_states([tokens[row] for row in batch]).cpu()
         return F.normalize(vectors, dim=2).flatten(1)
 
-    def _mean_states(self, ids: torch.Tensor) -> torch.Tensor:
+    def _mean_states(self, tokens: list[list[int]]) -> torch.Tensor:
+        ids = torch.tensor(tokens, device=self.network.device)
         states = self.network(
             input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True
         ).hidden_states  # (layers + 1) of (batch, time, width)

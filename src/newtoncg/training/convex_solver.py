@@ -37,10 +37,8 @@ class Solver:
         self._bias_unit = math.sqrt(0.0025 + len(start.bias) / len(targets))
         self._weight = start.weight.clone().requires_grad_()
         self._offset = ((start.bias + self._mean_score()) / self._bias_unit).requires_grad_()
-        self._optimizer = FullBatchNewtonCG(
-            [{"params": [self._weight], "weight_decay": self._decay}, {"params": [self._offset]}],
-            process_group=False,
-        )
+        self._optimizer = FullBatchNewtonCG([self._weight], self._decay, process_group=False)
+        self._optimizer.add_param_group({"params": [self._offset], "weight_decay": 0.0})
         self.steps, self.done = 0, False
 
     def step(self) -> None:
