@@ -11,6 +11,11 @@ from newtoncg.data.ngrams import normalize
 TEXTS = st.lists(st.text("abé ,我🙂", max_size=20).map(normalize), max_size=8)
 
 
+def characters_within_words(text):
+    ngrams = (text[i : i + n] for n in range(1, 6) for i in range(len(text) - n + 1))
+    return [ngram for ngram in ngrams if " " not in ngram[1:-1]]
+
+
 def columns(matrix):
     """The two sides order their columns differently."""
     return sorted(matrix.toarray().T.tolist())
@@ -20,8 +25,9 @@ def columns(matrix):
 @given(texts=TEXTS, unseen=TEXTS, chunk=st.sampled_from([1, 25, 1000]))
 def test_counts_match_scikit_learn(unit, longest, texts, unseen, chunk):
     texts = [" a b ", " a b a ", *texts]
-    words = {"token_pattern": r"[abé]+|\S"} if unit == "word" else {"analyzer": "char"}
-    reference = CountVectorizer(ngram_range=(1, longest), min_df=2, **words).fit(texts)
+    words = {"token_pattern": r"[abé]+|\S", "ngram_range": (1, 2)}
+    options = words if unit == "word" else {"analyzer": characters_within_words}
+    reference = CountVectorizer(min_df=2, **options).fit(texts)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(counts, "_CHUNK_CHARACTERS", chunk)
         vocabulary, learned = Vocabulary.learn(texts, unit, longest, fewest=2, most=10_000)

@@ -35,17 +35,22 @@ def normalize(text: str) -> str:
 
 
 def cut(texts: Sequence[str], unit: str, longest: int) -> Iterator[Spans]:
-    """Yield the 1-grams, then the 2-grams and so on, of at most 2**ROW_BITS normalized texts."""
+    """Yield the 1-grams, then the 2-grams and so on, of at most 2**ROW_BITS normalized texts.
+
+    A character n-gram stays within a word: it may hold a space only at its ends.
+    """
     codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), dtype="<u4")
     rows = np.repeat(np.arange(len(texts), dtype=np.uint16), [len(text) for text in texts])
     values, starts, stops = _UNITS[unit](codes)
     rows = rows[starts]
-    keys = _scramble(values)
+    keys, unbroken = _scramble(values), np.ones(len(values), dtype=bool)
     for extra in range(longest):
         if extra:
-            keys = _scramble(keys[:-1] + values[extra:])
+            keys, unbroken = _scramble(keys[:-1] + values[extra:]), unbroken[:-1]
+        if extra > 1:
+            unbroken &= codes[starts[extra - 1 : -1]] != ord(" ")
         first, last = slice(len(keys)), slice(extra, None)
-        inside = rows[first] == rows[last]
+        inside = unbroken & (rows[first] == rows[last])
         yield Spans(
             keys[inside] & ~ROW_MASK, rows[last][inside], starts[first][inside], stops[last][inside]
         )
