@@ -47,11 +47,10 @@ class AttentionEncoder(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.features = width
-        self.project = nn.Linear(inputs, width)
-        self.query_key_value = nn.Linear(width, 3 * width)
+        self.query_key_value = nn.Linear(inputs, 3 * width)
 
     def forward(self, table: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
-        heads = self.query_key_value(self.project(table(ids))).unflatten(-1, (3, HEADS, -1))
+        heads = self.query_key_value(table(ids)).unflatten(-1, (3, HEADS, -1))
         query, key, value = heads.permute(2, 0, 3, 1, 4)  # each (batch, head, time, width / heads)
         states = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
         return mean_pool(states.transpose(1, 2).flatten(2), mask)
