@@ -50,27 +50,27 @@ def step_cost(max_length: int, steps: int = 200, block: int = 20) -> None:
 
 
 def losses(seeds: int, max_length: int, rates: list[float]) -> None:
+    """The first seed tries all of Adam's rates, and the others its best two."""
     runs = {("newton-cg", None, 1): [], **{("adam", rate, 2): [] for rate in rates}}
+    chosen = list(runs)
     for seed, task in enumerate(tasks(seeds, max_length)):
-        for (name, rate, epochs), results in runs.items():
+        for name, rate, epochs in chosen:
             run = copy.deepcopy(task)
             history = train_epochs(run, make_optimizer(run.model, name, rate), epochs, seed=seed)
             loss = min(epoch.validation["loss"] for epoch in history)
-            results.append((loss, sum(epoch.seconds for epoch in history)))
+            runs[name, rate, epochs].append(loss)
             print(f"seed {seed}, {name}, rate {rate}: {loss:.3f}", flush=True)
-    print("\n| Optimizer | Rate | Epochs | Validation loss by seed | Mean | Seconds |")
+        chosen[1:] = sorted(chosen[1:], key=runs.get)[:2]
     for (name, rate, epochs), results in runs.items():
-        loss, seconds = zip(*results, strict=True)
-        each = ", ".join(f"{value:.3f}" for value in loss)
-        mean, median = statistics.mean(loss), statistics.median(seconds)
-        print(f"| {name} | {rate or 'none'} | {epochs} | {each} | {mean:.3f} | {median:.0f} |")
+        each, mean = ", ".join(f"{loss:.3f}" for loss in results), statistics.mean(results)
+        print(f"| {name} | {rate or ''} | {epochs} | {each} | {mean:.3f} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["step", "loss"])
     parser.add_argument("--max-length", type=int, default=TrainSettings.max_length)
-    parser.add_argument("--rates", type=float, nargs="+", default=RATES)
+    parser.add_argument("--rates", type=float, nargs="*", default=RATES)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()

@@ -63,6 +63,23 @@ def test_steps_do_not_depend_on(change):
     dense.assert_close(*(parameters_to_vector(case.params) for case in (first, second)), 1e-7)
 
 
+@pytest.mark.parametrize(
+    ("tokens", "options", "iterations"),
+    [
+        (10, {}, 3),
+        (50, {}, 6),
+        (50, {"path": "autodiff"}, 3),
+        (50, {"cache_megabytes": 0}, 3),
+        (50, {"cg_max_iter": 2}, 2),
+    ],
+)
+def test_the_solve_goes_further_where_products_are_cheap(tokens, options, iterations):
+    model, x = nn.Linear(20, 2), torch.randn(16, tokens, 20)
+    optimizer = NewtonCG(model.parameters(), **options)
+    optimizer.step(lambda: F.cross_entropy(model(x).tanh().mean(1), torch.arange(16) % 2))
+    assert optimizer.last_step.cg_iterations == iterations
+
+
 def test_fits_a_planted_regression():
     x, planted, model = (
         torch.randn(512, 6) * torch.logspace(-1, 1, 6),

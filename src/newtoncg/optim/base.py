@@ -23,6 +23,7 @@ class SecondOrderOptimizer(Optimizer):
     # Settings of the solve, which spans all groups. They are stored in each group all the same,
     # because that is what `state_dict` saves.
     _shared: ClassVar[tuple[str, ...]] = ()
+    _optional: ClassVar[tuple[str, ...]] = ()  # settings that may be None
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any], process_group: Group) -> None:
         super().__init__(params, defaults)
@@ -38,6 +39,8 @@ class SecondOrderOptimizer(Optimizer):
                     f"{name} cannot vary by parameter group, since one solve spans them all; "
                     f"pass it to {type(self).__name__} itself"
                 )
+            if value is None and name in self._optional:
+                continue
             if not isinstance(default, str) and not 0 <= value < math.inf:
                 raise ValueError(f"{name} must be finite and not negative, not {value!r}")
             if name == "cg_max_iter" and not isinstance(value, int):

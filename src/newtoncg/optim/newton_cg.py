@@ -15,7 +15,7 @@ from newtoncg.optim.curvature.trace import Runner
 from newtoncg.optim.metric import Metric, State
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, StepReport
-from newtoncg.optim.step_size import Averages
+from newtoncg.optim.step_size import Averages, affordable_iterations
 
 _MOMENTUM = 0.9
 _DECAY_RATE = 1e-3  # AdamW's default rate, so that its values of weight_decay carry over
@@ -26,7 +26,7 @@ class NewtonCG(SecondOrderOptimizer):
 
     With g the gradient, G the batch's Gauss-Newton matrix and M a running metric:
 
-    1. Solve (M + G / λ) p = g by a few CG iterations, with λ = trace(M⁻¹G) / examples.
+    1. Solve (M + G / λ) p = g by k CG iterations, with λ = (3 / k)² · trace(M⁻¹G) / examples.
     2. Average the solutions: d ← 0.9 d + 0.1 p.
     3. w ← w - lr · √(2 ε · loss / q) · d, where ε = 0.006 and q is dᵀG d on unseen examples.
 
@@ -34,7 +34,8 @@ class NewtonCG(SecondOrderOptimizer):
         params: Parameters, or groups of them.
         lr: A factor on the step, for schedulers to act on. It may vary by group.
         weight_decay: Decoupled: w ← w · (1 - 0.001 · lr · weight_decay). It may vary by group.
-        cg_max_iter: CG iterations in a step. With 0 there is no solve, and p = M⁻¹g.
+        cg_max_iter: CG iterations in a step. By default 3, or 6 where the batch's shape makes
+            them cheap. With 0 there is no solve, and p = M⁻¹g.
         path: "auto" takes the cached path, and changes to autodiff with a warning if that cannot
             be right for the model. "cached" raises an error instead.
         cache_megabytes: The most that the cached path spends on per-example gradients of weight
@@ -55,6 +56,7 @@ class NewtonCG(SecondOrderOptimizer):
     """
 
     _shared = ("cg_max_iter", "path", "cache_megabytes")
+    _optional = ("cg_max_iter",)
 
     def __init__(
         self,
@@ -62,7 +64,7 @@ class NewtonCG(SecondOrderOptimizer):
         lr: float = 1.0,
         *,
         weight_decay: float = 0.0,
-        cg_max_iter: int = 3,
+        cg_max_iter: int | None = None,
         path: Literal["auto", "cached", "autodiff"] = "auto",
         cache_megabytes: float = 256,
         process_group: Group = None,
@@ -108,10 +110,13 @@ class NewtonCG(SecondOrderOptimizer):
         count = self._run.get("steps", 0)
         averages = Averages(**self._run.get("averages", {}))
         metric = Metric(space, states, system.gradient)
-        if settings["cg_max_iter"]:
+        if (iterations := settings["cg_max_iter"]) is None:
+            iterations = affordable_iterations(system.speedup)
+        if iterations:
             trace = float(metric.inverse_quadratic(system.sample(seed=count)))
             averages = averages.with_eigenvalue(trace / system.examples)
-        solution = _solve(system, metric, averages.damping, settings["cg_max_iter"])
+        damping = averages.damping(iterations)
+        solution = _solve(system, metric, damping, iterations)
 
         direction = _previous_direction(space, states)
         unseen = system.quadratic(direction)
@@ -119,7 +124,7 @@ class NewtonCG(SecondOrderOptimizer):
         own = float(system.quadratic(direction))
         averages = averages.with_batch(max(loss, 0.0), float(unseen) if count else own)
         size = averages.step_size(own)
-        if not all_finite(own, unseen, averages.damping, size * direction.norm()):
+        if not all_finite(own, unseen, damping, size * direction.norm()):
             return loss, skipped
 
         self._run = {"steps": count + 1, "averages": asdict(averages)}
@@ -135,7 +140,7 @@ class NewtonCG(SecondOrderOptimizer):
             step_size=float(settings["lr"]) * size,
             path=system.path,
             gradient_norm=squared_length**0.5,
-            damping=averages.damping,
+            damping=damping,
         )
 
 

@@ -1,4 +1,4 @@
-"""The two scalars of a `NewtonCG` step, both free of units: its damping and its size."""
+"""The scalars of a `NewtonCG` step, all free of units: its iterations, damping and size."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 # ε: the change in loss that a step's second-order term may cause, as a share of the loss.
 _LOSS_SHARE = 0.006
 _OWN_CURVATURE_SHARE = 0.25
-_KAPPA = 1.0
+_FEW_ITERATIONS = 3
+_CHEAP_SPEEDUP = 32
+_LEAST_KAPPA = 0.1
+
+
+def affordable_iterations(speedup: float) -> int:
+    """Solve twice as far where a product is a small part of a pass, as it is on long texts."""
+    return _FEW_ITERATIONS * (2 if speedup >= _CHEAP_SPEEDUP else 1)
 
 
 @dataclass(frozen=True)
@@ -29,9 +36,10 @@ class Averages:
             curvature=_blend(self.curvature, unseen_curvature, 0.8),
         )
 
-    @property
-    def damping(self) -> float:
-        return _KAPPA * (self.mean_eigenvalue or 0.0)
+    def damping(self, iterations: int) -> float:
+        """λ = κ · mean eigenvalue. CG needs about 1 / √κ as many iterations, so more allow less."""
+        kappa = (_FEW_ITERATIONS / max(iterations, _FEW_ITERATIONS)) ** 2
+        return max(kappa, _LEAST_KAPPA) * (self.mean_eigenvalue or 0.0)
 
     def step_size(self, own_curvature: float) -> float:
         """The α at which ½ α² q is a fixed share of the loss.

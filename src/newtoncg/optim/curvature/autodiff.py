@@ -17,6 +17,8 @@ class AutodiffJacobian:
     Forward-mode differentiation would be more direct, but many layers lack it.
     """
 
+    speedup = 1.0
+
     def __init__(self, trace: Trace, examples: Examples) -> None:
         self._trace, self._examples = trace, examples
         self.scales = examples.scales()

@@ -22,6 +22,7 @@ class CachedJacobian:
         self._pieces = parts
         self.scales = scales
         self.reaches = [piece.reach for piece in parts]
+        self.speedup = sum(p.work[0] for p in parts) / max(1, sum(p.work[1] for p in parts))
 
     def project(self, space: Space, vector: Tensor) -> Tensor:
         total = torch.zeros_like(self.scales)

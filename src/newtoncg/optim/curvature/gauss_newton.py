@@ -43,6 +43,7 @@ class GaussNewton:
         loss: The mean loss; NaN if any part has no finite gradient or there are no examples.
         gradient: Its gradient, as autograd gives it.
         examples: Their number, on all ranks.
+        speedup: How many products cost as much as a pass through the network, in the worst part.
     """
 
     def __init__(self, params: list[Tensor], parts: list[_Part], ranks: Ranks, path: Path) -> None:
@@ -51,8 +52,11 @@ class GaussNewton:
         self.loss, total = mean_loss(((part.loss, part.weight) for part in parts), ranks)
         shares = [(part, part.jacobian, part.weight / total) for part in parts if part.jacobian]
         self._terms = [(j, j.scales * math.sqrt(share)) for _, j, share in shares]
-        counts = [int(n) for (n,) in ranks.each(sum(len(s) for _, s in self._terms))]
-        self.examples, self._first = sum(counts), sum(counts[: ranks.rank])
+        count = sum(len(scales) for _, scales in self._terms)
+        speedup = min((jacobian.speedup for jacobian, _ in self._terms), default=math.inf)
+        counts, speedups = zip(*ranks.each(count, speedup), strict=True)
+        self.examples, self._first = int(sum(counts)), int(sum(counts[: ranks.rank]))
+        self.speedup = min(speedups)
 
         reaches = [reach for _, jacobian, _ in shares for reach in jacobian.reaches]
         reaches += [leaf.reach for part in parts for leaf, _ in part.gradient or ()]

@@ -16,10 +16,12 @@ class Jacobian(Protocol):
     Attributes:
         scales: Row i times `scales[i]` is row i of the curvature's square root.
         reaches: The coordinates in which J may be non-zero.
+        speedup: How many products take the arithmetic of one pass through the network.
     """
 
     scales: Tensor
     reaches: list[Reach]
+    speedup: float
 
     def project(self, space: Space, vector: Tensor) -> Tensor:
         """Return J v."""

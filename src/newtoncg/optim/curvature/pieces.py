@@ -30,10 +30,16 @@ class Call:
 
 @dataclass(frozen=True)
 class Rows:
-    """The gradients themselves, (examples, size)."""
+    """The gradients themselves, (examples, size), each summed over `time` tokens."""
 
     slot: Slot
     rows: Tensor
+    time: int
+
+    @property
+    def work(self) -> tuple[int, int]:
+        """The multiplications in a pass through the layer, and in a product."""
+        return self.time * self.rows.numel(), self.rows.numel()
 
     @property
     def reach(self) -> Reach:
@@ -54,6 +60,12 @@ class _Tokens:
     deltas: Tensor
     owners: Tensor
     examples: int
+
+    @property
+    def work(self) -> tuple[int, int]:
+        """A product is as much arithmetic as a pass through the layer."""
+        work = self.inputs.numel() * self.deltas.shape[1]
+        return work, work
 
     def _by_example(self, changes: Tensor) -> Tensor:
         """Sum ⟨change of a token's output, its gradient⟩ over each example's tokens."""
@@ -101,7 +113,8 @@ Piece = Rows | Factors | Lookups
 
 def summed(slot: Slot, calls: Sequence[Call]) -> Rows:
     """For a vector, whose gradient is the sum of its tokens' `deltas`."""
-    return Rows(slot, _joined([call.owners.group(call.deltas) for call in calls], 1).sum(1))
+    deltas = _joined([call.owners.group(call.deltas) for call in calls], 1)
+    return Rows(slot, deltas.sum(1), deltas.shape[1])
 
 
 def looked_up(slot: Slot, calls: Sequence[Call]) -> Lookups:
@@ -117,7 +130,7 @@ def multiplied(slot: Slot, calls: Sequence[Call], budget: float) -> Rows | Facto
         return Factors(slot, *_live_tokens(calls), examples)
     deltas = _joined([call.owners.group(call.deltas) for call in calls], 1)
     inputs = _joined([call.owners.group(call.inputs) for call in calls], 1)
-    return Rows(slot, deltas.mT.bmm(inputs).flatten(1))
+    return Rows(slot, deltas.mT.bmm(inputs).flatten(1), deltas.shape[1])
 
 
 def _live_tokens(calls: Sequence[Call]) -> tuple[Tensor, Tensor, Tensor]:
