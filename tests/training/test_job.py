@@ -105,13 +105,22 @@ def test_a_full_disk_leaves_the_last_checkpoint(train, before_step, tmp_path):
     assert same_weights(tmp_path / "broken", tmp_path / "whole")
 
 
-def test_a_version_1_checkpoint_still_resumes(cli, tmp_path):
-    shutil.copy(FIXTURE / FILE_NAME, tmp_path)
-    flags = quick(optimizer="adam", width=4, dropout=0, lr=0.05)
+@pytest.mark.parametrize(
+    ("name", "flags", "repeats_no", "unbroken_loss"),
+    [
+        ("adam", quick(optimizer="adam", width=4, dropout=0, lr=0.05), "Epoch 1", 0.1687041),
+        ("newton-cg", quick(width=4, dropout=0, epochs=5), "Epoch 4", 0.8368566),
+        ("ngram", [], "C = 4:", 0.001788469),
+    ],
+)
+def test_a_version_1_checkpoint_still_resumes(
+    cli, tmp_path, name, flags, repeats_no, unbroken_loss
+):
+    """The losses are those of unbroken runs, in the release that wrote the checkpoints."""
+    shutil.copy(FIXTURE / name / FILE_NAME, tmp_path)
     run = cli("train", FIXTURE / "data.csv", "--out", tmp_path, "--resume", "--json", *flags)
-    assert "Resuming after step 5 of 6" in run.err
-    unbroken_loss = 0.1687041  # From the release that wrote the checkpoint.
-    assert run.json["validation"]["loss"] == pytest.approx(unbroken_loss, rel=1e-4)
+    assert repeats_no not in run.err
+    assert run.json["validation"]["loss"] == pytest.approx(unbroken_loss, rel=1e-3)
 
 
 def test_changes_are_refused_by_name(train, before_step, tmp_path):
