@@ -13,6 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from newtoncg.optim.curvature import pieces
 from newtoncg.optim.curvature.gauss_newton import Lineariser
 from newtoncg.optim.curvature.hessian import Hessian
+from newtoncg.optim.curvature.owners import Ownership
 from newtoncg.optim.curvature.trace import Runner
 from newtoncg.optim.ranks import Ranks
 from tests.optim import dense, zoo
@@ -105,6 +106,28 @@ def test_a_model_that_starts_reordering_its_batch_is_followed(move):
     for _ in range(3):  # the first batch happens to be in order
         check(case, "cached", lineariser=lineariser)
         order = torch.randperm(zoo.BATCH)
+
+
+@pytest.mark.parametrize("pool", ["split", "matrix"])
+def test_texts_laid_end_to_end_keep_their_owners(pool):
+    layer, x, lineariser = nn.Linear(2, zoo.CLASSES), torch.randn(15, 2), Lineariser()
+    for lengths in ([3] * 5, [1, 2, 3, 4, 5]):
+        segments = torch.eye(5).repeat_interleave(torch.tensor(lengths), 1)
+
+        def outputs(lengths=lengths, segments=segments):
+            if pool == "matrix":
+                return segments @ layer(x).tanh()
+            return torch.stack([text.sum(0) for text in layer(x).tanh().split(lengths)])
+
+        check(zoo.Case([layer], outputs), "cached", lineariser=lineariser)
+
+
+@pytest.mark.parametrize("name", ["time_first-lstm", "transformer_encoder", "convolution-same"])
+def test_ordinary_models_measure_their_owners_only_once(name, monkeypatch):
+    case, lineariser = zoo.make(name), Lineariser()
+    check(case, "cached", lineariser=lineariser)
+    monkeypatch.delattr(Ownership, "measure")
+    check(case, "cached", lineariser=lineariser)
 
 
 @settings(max_examples=15, deadline=None)

@@ -19,6 +19,11 @@ from tests.optim import dense, zoo
 ALL = [NewtonCG, FullBatchNewtonCG, ClassicNewtonCG]
 
 
+def stored(optimizer):
+    state = optimizer.state_dict()
+    return state["state"], state["param_groups"][0].get("run", {})
+
+
 @pytest.mark.usefixtures("float64")
 @pytest.mark.parametrize("iterations", [0, 30])
 def test_the_first_step_follows_the_formula(iterations):
@@ -33,8 +38,13 @@ def test_the_first_step_follows_the_formula(iterations):
     system = metric + matrix / optimizer.last_step.damping if iterations else metric
     direction = torch.linalg.solve(system, gradient)
     size = 0.5 * (2 * 0.006 * loss / (direction @ matrix @ direction)).sqrt()
-    moved = parameters_to_vector(case.params) - start * (1 - 0.001 * 0.5 * 4)
-    dense.assert_close(moved, -size * direction, 1e-6)
+    sizes = [param.numel() for param in case.params]
+    for param, old, block in zip(
+        case.params, start.split(sizes), direction.split(sizes), strict=True
+    ):
+        largest = 0.5 / 10 * max(old.norm(), 0.1 * len(old) ** 0.5)
+        moved = param.flatten() - old * (1 - 0.001 * 0.5 * 4)
+        dense.assert_close(moved, -min(size, largest / block.norm()) * block, 1e-6)
     assert optimizer.last_step.step_size == pytest.approx(size.item(), rel=1e-6)
 
 
@@ -126,7 +136,7 @@ def test_a_step_that_is_not_finite_changes_nothing(kind, fault):
         case.params, **{"path": "autodiff"} if kind is NewtonCG and fault == "nan" else {}
     )
     optimizer.step(case.closure)
-    before = copy.deepcopy([case.model.state_dict(), optimizer.state_dict()["state"]])
+    before = copy.deepcopy([case.model.state_dict(), *stored(optimizer)])
     labels = torch.zeros(zoo.BATCH, dtype=torch.long)
     faults = {
         "nan": lambda: case.loss(case.outputs() * torch.nan),
@@ -136,7 +146,7 @@ def test_a_step_that_is_not_finite_changes_nothing(kind, fault):
     }
     optimizer.step(faults[fault])
     assert (optimizer.last_step.skipped, optimizer.last_step.exit_reason) == (True, "non_finite")
-    after = [case.model.state_dict(), optimizer.state_dict()["state"]]
+    after = [case.model.state_dict(), *stored(optimizer)]
     torch.testing.assert_close(after, before, rtol=0, atol=0)
     optimizer.step(case.closure)
     assert not optimizer.last_step.skipped
@@ -194,12 +204,41 @@ def test_a_deep_copy_trains_like_the_original():
     assert twin.weight.equal(model.weight)
 
 
+@pytest.mark.parametrize("kind", ALL)
+def test_a_state_loads_any_number_of_times(kind):
+    case = zoo.mlp()
+    optimizer, other = kind(case.params), kind(case.params)
+    optimizer.step(case.closure)
+    for _ in range(2):
+        other.load_state_dict(optimizer.state_dict())
+    torch.testing.assert_close(stored(other), stored(optimizer), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("blind_spot", ["large targets", "unrecognised term"])
+def test_steps_stay_bounded_where_curvature_sets_no_limit(blind_spot):
+    net, side = nn.Sequential(nn.Linear(4, 16), nn.ReLU(), nn.Linear(16, 2)), nn.Linear(4, 1)
+    optimizer = NewtonCG([*net.parameters(), *side.parameters()])
+
+    def loss(x):
+        if blind_spot == "large targets":
+            return F.mse_loss(net(x), 1000 + x[:, :2])
+        unrecognised = F.smooth_l1_loss(side(x), x[:, :1])
+        return F.cross_entropy(net(x), x[:, 0].gt(0).long()) + unrecognised
+
+    losses = [optimizer.step(lambda: loss(torch.randn(32, 4))).item() for _ in range(200)]
+    assert max(losses[150:]) < losses[0] / 4
+
+
 def test_foreign_and_newer_states_are_refused():
     params = zoo.mlp().params
     optimizer = NewtonCG(params)
     for other in (torch.optim.Adam, ClassicNewtonCG):
         with pytest.raises(ValueError, match="another optimizer"):
             optimizer.load_state_dict(other(params).state_dict())
+    wider = zoo.mlp(outputs=4)
+    (trained := NewtonCG(wider.params)).step(wider.closure)
+    with pytest.raises(ValueError, match="other shapes"):
+        optimizer.load_state_dict(trained.state_dict())
     with pytest.raises(ValueError, match="upgrade newtoncg"):
         optimizer.load_state_dict({**optimizer.state_dict(), "version": 2})
 

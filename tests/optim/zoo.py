@@ -222,7 +222,7 @@ def embedding_bag(kind):
     return Case([bag, head], lambda: head(bag(*inputs).tanh()))
 
 
-@case(kind=("table", "unsqueezed", "in_place", "parameter"))
+@case(kind=("table", "unsqueezed", "in_place", "expanded", "parameter"))
 def positions(kind):
     layer = weights(1, 12, WIDTH) if kind == "parameter" else nn.Embedding(12, WIDTH)
 
@@ -233,11 +233,35 @@ def positions(kind):
         if kind == "in_place":
             x += found
             return x.tanh().mean(1)
+        if kind == "expanded":
+            return (x + 2 * found[None].expand_as(x)).tanh().mean(1)
         if kind == "unsqueezed":
             return (x.transpose(0, 1) + found[:, None]).tanh().mean(0)
         return (x + found).tanh().mean(1)
 
     return encoder(layer, encode)
+
+
+@case()
+def class_token():
+    own = nn.ModuleList([weights(1, 1, WIDTH), weights(WIDTH, WIDTH)])
+
+    def encode(x, lengths, mask):
+        x = torch.cat([own[0][0].expand(BATCH, -1, -1), x], 1)
+        return (x @ x.mT @ x)[:, 0].tanh().mm(own[1][0])
+
+    return encoder(own, encode)
+
+
+@case("autodiff", blames="mixes the examples")
+def shared_attention_bias():
+    table, places = nn.Embedding(2 * TIME, 1), torch.arange(TIME)
+
+    def encode(x, lengths, mask):
+        bias = table(places[:, None] - places + TIME).permute(2, 0, 1)
+        return ((x @ x.mT + bias).softmax(-1) @ x).mean(1)
+
+    return encoder(table, encode)
 
 
 @case(kind=("strided", "same", "2d"))
@@ -335,11 +359,25 @@ def weighted_smoothed_ignored():
     return mlp(loss=lambda z: loss(z, labels), terms=5.5)
 
 
-@case(kind=("nll", "soft", "bce", "bce_logits", "mse", "unreduced", "sum"))
+@case(
+    kind=(
+        "nll",
+        "nll_guarded",
+        "soft",
+        "mse_swapped",
+        "bce",
+        "bce_logits",
+        "mse",
+        "unreduced",
+        "sum",
+    )
+)
 def stock_loss(kind):
     labels, soft = torch.arange(BATCH) % CLASSES, torch.randn(BATCH, CLASSES).mul(4).softmax(1)
     losses = {
         "nll": (lambda z: nn.NLLLoss()(z.log_softmax(1), labels), BATCH),
+        "nll_guarded": (lambda z: F.nll_loss((z.softmax(1) + 1e-9).log(), labels), BATCH),
+        "mse_swapped": (lambda z: F.mse_loss(soft, z), soft.numel()),
         "soft": (lambda z: F.cross_entropy(z, soft), BATCH),
         "bce": (lambda z: nn.BCELoss()(z.sigmoid().view(-1), soft.round().view(-1)), soft.numel()),
         "bce_logits": (lambda z: F.binary_cross_entropy_with_logits(z, soft.round()), soft.numel()),
@@ -381,6 +419,18 @@ def token_loss(kind):
         lambda: head(rnn(table(ids))[0]),
         loss,
         axis=0 if first else 1,
+        terms=int(mask.sum()),
+    )
+
+
+@case("autodiff", blames="mixes the examples")
+def selected_tokens():
+    ids, _, mask = tokens()
+    table, rnn = nn.Embedding(WORDS, WIDTH), recurrent("gru", batch_first=True)
+    return Case(
+        [table, rnn],
+        lambda: rnn(table(ids))[0][mask],
+        lambda z: F.cross_entropy(z, ids[mask] % CLASSES),
         terms=int(mask.sum()),
     )
 

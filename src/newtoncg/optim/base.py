@@ -1,6 +1,5 @@
 """What the three optimizers share: arguments, stored state, and the frame around a step."""
 
-import copy
 import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -86,19 +85,19 @@ class SecondOrderOptimizer(Optimizer):
 
     @property
     def _run(self) -> dict[str, Any]:
-        """The state that belongs to no one parameter."""
-        return self.state.get("run", {})  # type: ignore[call-overload]
+        """The state that belongs to no one parameter. Tools expect only those in `state`."""
+        return self.param_groups[0].get("run", {})
 
     @_run.setter
     def _run(self, values: dict[str, Any]) -> None:
-        self.state["run"] = values  # type: ignore[index]
+        self.param_groups[0]["run"] = values
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), "optimizer": self._kind(), "version": STATE_VERSION}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         if state_dict.get("optimizer", self._kind()) != self._kind() or any(
-            self.defaults.keys() - group.keys() for group in state_dict["param_groups"]
+            set(self._shared) - group.keys() for group in state_dict["param_groups"]
         ):
             raise ValueError(f"this state was saved by another optimizer than {self._kind()}")
         if state_dict.get("version", STATE_VERSION) > STATE_VERSION:
@@ -106,21 +105,17 @@ class SecondOrderOptimizer(Optimizer):
                 f"this state has format version {state_dict['version']}, and this release reads "
                 f"up to {STATE_VERSION}; upgrade newtoncg"
             )
+        keys = [key for group in state_dict["param_groups"] for key in group["params"]]
+        params = [param for group in self.param_groups for param in group["params"]]
+        states = {p: state_dict["state"].get(key) for key, p in zip(keys, params, strict=False)}
+        if any(state and state["direction"].shape != p.shape for p, state in states.items()):
+            raise ValueError("this state was saved for parameters of other shapes")
         # PyTorch would cast the state to each parameter's dtype, which loses bits in bfloat16.
         super().load_state_dict({**state_dict, "state": {}})
-        params = {
-            key: param
-            for saved, group in zip(state_dict["param_groups"], self.param_groups, strict=True)
-            for key, param in zip(saved["params"], group["params"], strict=True)
-        }
-        for key, values in state_dict["state"].items():
-            if key not in params:
-                self.state[key] = copy.deepcopy(values)
-                continue
-            self.state[params[key]] = {
-                name: value.to(params[key].device, copy=True) if torch.is_tensor(value) else value
-                for name, value in values.items()
-            }
+        for param, state in states.items():
+            for name, value in (state or {}).items():
+                moved = value.to(param.device, copy=True) if torch.is_tensor(value) else value
+                self.state[param][name] = moved
 
     def __getstate__(self) -> dict[str, Any]:
         own = ("last_step", "_process_group", "_ranks_agree")

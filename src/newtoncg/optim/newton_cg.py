@@ -15,7 +15,7 @@ from newtoncg.optim.curvature.trace import Runner
 from newtoncg.optim.metric import Metric, State
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, StepReport
-from newtoncg.optim.step_size import Averages, affordable_iterations
+from newtoncg.optim.step_size import Averages, affordable_iterations, trusted_size
 
 _MOMENTUM = 0.9
 _DECAY_RATE = 1e-3  # AdamW's default rate, so that its values of weight_decay carry over
@@ -29,6 +29,7 @@ class NewtonCG(SecondOrderOptimizer):
     1. Solve (M + G / λ) p = g by k CG iterations, with λ = (3 / k)² · trace(M⁻¹G) / examples.
     2. Average the solutions: d ← 0.9 d + 0.1 p.
     3. w ← w - lr · √(2 ε · loss / q) · d, where ε = 0.006 and q is dᵀG d on unseen examples.
+       No tensor moves by more than lr / 10 of its own size.
 
     Args:
         params: Parameters, or groups of them.
@@ -129,11 +130,12 @@ class NewtonCG(SecondOrderOptimizer):
 
         self._run = {"steps": count + 1, "averages": asdict(averages)}
         sparse = ranks.total(*(index in runner.sparse for index in space.rows))
-        for index, lazy in zip(space.rows, sparse, strict=True):
+        sizes = _sizes(space, direction, size)
+        for index, lazy, trusted in zip(space.rows, sparse, sizes, strict=True):
             state, lr = self.state[runner.params[index]], float(groups[index]["lr"])
             metric.commit(index, state)
             _decay(space, index, lr * groups[index]["weight_decay"], bool(lazy))
-            _move(space, index, state, direction, lr * size)
+            _move(space, index, state, direction, lr * trusted)
         return loss, StepReport(
             cg_iterations=solution.iterations,
             exit_reason=solution.reason,
@@ -163,6 +165,13 @@ def _previous_direction(space: Space, states: list[State]) -> Tensor:
         if "direction" in states[index]:
             space.block(direction, index).copy_(space.select(index, states[index]["direction"]))
     return direction
+
+
+def _sizes(space: Space, direction: Tensor, size: float) -> list[float]:
+    """Each parameter's step size."""
+    pairs = [(space.select(i, space.params[i]), space.block(direction, i)) for i in space.rows]
+    scales = torch.stack([x.norm() / max(x.numel(), 1) ** 0.5 for pair in pairs for x in pair])
+    return [trusted_size(size, *pair) for pair in scales.view(-1, 2).tolist()]
 
 
 def _decay(space: Space, index: int, strength: float, lazy: bool) -> None:

@@ -9,6 +9,18 @@ _OWN_CURVATURE_SHARE = 0.25
 _FEW_ITERATIONS = 3
 _CHEAP_SPEEDUP = 32
 _LEAST_KAPPA = 0.1
+_LARGEST_CHANGE = 0.1
+_SMALL_WEIGHT = 0.1
+
+
+def trusted_size(size: float, weights: float, direction: float) -> float:
+    """Cut a step size down for one tensor, given the root mean squares of it and its direction.
+
+    G knows nothing of a saturated unit, a product of two growing layers or a term of the loss
+    that was not recognised, so by itself it may allow a step of any length.
+    """
+    largest = _LARGEST_CHANGE * max(weights, _SMALL_WEIGHT)
+    return size if size * direction <= largest else largest / direction
 
 
 def affordable_iterations(speedup: float) -> int:

@@ -9,7 +9,7 @@ from torch import Tensor
 from newtoncg.optim.curvature import pieces
 from newtoncg.optim.curvature.graph import Survey, edges_of, survey
 from newtoncg.optim.curvature.jacobian import add_gradients, noise, tolerance
-from newtoncg.optim.curvature.owners import Owners, Ownership, may_reorder
+from newtoncg.optim.curvature.owners import Owners, Ownership, may_reorder, rectangular
 from newtoncg.optim.curvature.residuals import Examples, Residuals
 from newtoncg.optim.curvature.space import Space
 from newtoncg.optim.curvature.taps import Slot, Tap, UncacheableError
@@ -58,9 +58,10 @@ class Cacher:
         check = recheck or signature not in self._checked
 
         examples, owners = groupings[0], None
-        with trace.replaying():  # reading a checkpointed node's indices runs its region again
-            if not (check or trace.ragged or may_reorder(found, examples.count)):
-                owners = self._ownership.recall(taps, deltas, examples.count)
+        if not (check or trace.ragged) and rectangular(found, taps, deltas, examples.count):
+            with trace.replaying():  # reading a checkpointed node's indices runs its region again
+                if not may_reorder(found, examples.count):
+                    owners = self._ownership.recall(taps, deltas, examples.count)
         if owners is None:
             if not all(delta.sum().isfinite() for delta in deltas):
                 return None

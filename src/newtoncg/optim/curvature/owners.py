@@ -5,6 +5,7 @@ Powers of two scale floating-point numbers exactly, even in bfloat16, so a token
 by exactly its owner's factor. Any other change shows that the examples are coupled.
 """
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.autograd.graph import Node
 
-from newtoncg.optim.curvature.graph import Survey, shape_of, sources
+from newtoncg.optim.curvature.graph import RESHAPES, Survey, shape_of, sources
 from newtoncg.optim.curvature.taps import Tap, UncacheableError
 
 _BASE = 64  # owners told apart by one pass; 2⁶³ leaves float32 room to spare
@@ -137,7 +138,22 @@ def _exponents(tap: Tap, delta: Tensor, scaled: Tensor) -> Tensor:
 
 
 def _coupled(tap: Tap) -> UncacheableError:
-    return UncacheableError(f"an operation after {tap.layer} mixes the examples of a batch")
+    return UncacheableError(
+        f"an operation after {tap.layer} mixes the examples of a batch (the rows of the outputs)"
+    )
+
+
+def rectangular(found: Survey, taps: Sequence[Tap], deltas: Sequence[Tensor], count: int) -> bool:
+    """Whether each layer's tokens somewhere take a shape with a dimension for the examples.
+
+    Texts laid end to end do not, though their number may happen to be a multiple of `count`.
+    """
+    shapes = {shape_of((node, 0))[:-1] for node, name in found.nodes.items() if name in RESHAPES}
+    sizes = {count} | {math.prod(shape) for shape in shapes if count in shape}
+    return all(
+        len(delta) in sizes or count in shape_of(tap.edge)[:-1][:2]
+        for tap, delta in zip(taps, deltas, strict=True)
+    )
 
 
 _MOVERS = ("Index", "Gather", "Scatter", "Take", "Put", "Sort", "Topk", "Embedding", "Select")

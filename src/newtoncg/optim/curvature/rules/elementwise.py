@@ -36,6 +36,19 @@ def _combine(
     )
 
 
+def _copy_for_each(
+    func: Callable[..., Tensor], trace: Trace, input: Tensor, *args: Any, **kwargs: Any
+) -> Tensor:
+    """`expand` or `repeat` over the batch, as of a class token or of looked-up positions."""
+    output = func(input, *args, **kwargs)
+    if not (input.requires_grad and _repeats(input, output, output)):
+        return output
+    if (looked_up := look_up_for_each(trace, input, output.shape)) is not input:
+        return looked_up
+    size = input.numel()
+    return tap(trace, "expand", output, lambda d: d.reshape(-1, size), [], (input, "shift", None))
+
+
 def _repeats(weight: Tensor, values: Tensor, output: Tensor) -> bool:
     """Whether the weight is broadcast along the leading dimensions of `values`, and no others."""
     shape = tuple(weight.shape)
@@ -59,5 +72,8 @@ RULES: dict[Any, Rule] = {
     Tensor.add: partial(_combine, torch.add),
     torch.mul: partial(_combine, torch.mul),
     Tensor.mul: partial(_combine, torch.mul),
+    Tensor.expand: partial(_copy_for_each, Tensor.expand),
+    Tensor.expand_as: partial(_copy_for_each, Tensor.expand_as),
+    Tensor.repeat: partial(_copy_for_each, Tensor.repeat),
     Tensor.add_: _add_in_place,
 }

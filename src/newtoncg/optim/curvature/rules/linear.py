@@ -43,6 +43,10 @@ def _matmul(trace: Trace, input: Tensor, other: Tensor, **options: Any) -> Any:
     return linear(trace, input, other.T)
 
 
+def _mm(trace: Trace, input: Tensor, mat2: Tensor, **options: Any) -> Any:
+    return _matmul(trace, input, mat2, **options)
+
+
 def _addmm(trace: Trace, input: Tensor, mat1: Tensor, mat2: Tensor, **options: Any) -> Any:
     if options or not slot_of(trace, mat2):
         return NotImplemented
@@ -53,5 +57,7 @@ RULES: dict[Any, Rule] = {
     F.linear: linear,
     torch.matmul: _matmul,
     Tensor.matmul: _matmul,
+    torch.mm: _mm,
+    Tensor.mm: _mm,
     torch.addmm: _addmm,
 }

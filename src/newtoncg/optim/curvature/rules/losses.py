@@ -13,6 +13,7 @@ from newtoncg.optim.curvature.taps import slot_of
 from newtoncg.optim.curvature.trace import Rule, Trace
 
 _LINKS = {"LogSoftmax", "Softmax", "Sigmoid"}
+_BETWEEN = LAYOUTS | {"Log", "Add", "Clamp", "ClampMin"}  # as in log(p + 1e-9)
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ def _record(
     func: Callable[..., Tensor], trace: Trace, input: Tensor, target: Tensor, **options: Any
 ) -> Tensor:
     result = func(input, target, **options)
+    if func is F.mse_loss and not input.requires_grad:
+        input, target = target, input  # it is symmetric, so people write it either way round
     # A loss on a parameter itself is a penalty, and says nothing about examples.
     if not (input.requires_grad and result.requires_grad) or slot_of(trace, input):
         return result
@@ -74,7 +77,7 @@ def _terms(func: object, input: Tensor, target: Tensor, options: dict[str, Any])
 def _before_link(probabilities: Edge) -> Edge:
     """Go back to the logits: in log-probabilities, a likelihood has no curvature at all."""
     node = probabilities[0]
-    while operation(node) in LAYOUTS or operation(node) == "Log":
+    while operation(node) in _BETWEEN and len(sources(node)) == 1:
         node = sources(node)[0][0]
     return sources(node)[0] if operation(node) in _LINKS else probabilities
 
