@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -47,3 +48,24 @@ def test_many_labels_give_a_list_of_confusions(cli, arguments, monkeypatch):
     report = re.sub(" +", " ", cli(*arguments, "--mistakes", 0).out)
     assert "\nsport weather 1\n" in report
     assert "Worst mistakes" not in report
+
+
+def test_the_columns_of_training_come_before_a_guess_and_after_a_flag(cli, tmp_path):
+    rows = "some words,ripe pear,yes,fruit\nsome words,rusty iron,yes,metal\n"
+    data, model = tmp_path / "data.csv", tmp_path / "model"
+    data.write_text("text,english,label,verdict\n" + rows * 10)
+    cli("train", data, "--out", model, "--text-column", "english", "--label-column", "verdict")
+    columns = json.loads((model / "model.json").read_text())["columns"]
+    assert columns == {"text": ["english"], "label": "verdict"}
+    assert cli("evaluate", model, data, "--json").json["accuracy"] == 1
+    assert cli("evaluate", model, data, "--json", "--text-column", "text").json["accuracy"] == 0.5
+
+    def predicted(*file, stdin=""):
+        return [a["label"] for a in cli("predict", model, *file, "--json", stdin=stdin).json_lines]
+
+    assert predicted(data) == ["fruit", "metal"] * 10
+    assert predicted(stdin="german,English\nripe pear,rusty iron\n") == ["metal"]
+    assert predicted(stdin="id,text\n1,rusty iron\n2,ripe pear\n") == ["metal", "fruit"]
+
+    data.write_text("english,label,verdict\n" + "ripe pear,metal,fruit\nrusty iron,fruit,metal\n")
+    assert cli("evaluate", model, data, "--json").json["accuracy"] == 1

@@ -1,6 +1,6 @@
 """`newtoncg evaluate`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,6 +44,7 @@ def evaluate(
     from newtoncg.inference import metrics, saved
 
     classifier = saved.load(folder, device=device)
+    options = replace(options, trained_on=classifier.columns)
     examples = read_examples(data, options, known_labels=classifier.labels)
     result = metrics.evaluate(classifier, examples, mistakes)
     if json:

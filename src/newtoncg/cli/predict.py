@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -78,6 +79,7 @@ def predict(
     answerer = Answerer(load(folder, device=device), top_k, min_probability, explain)
     if file == _STDIN and sys.stdin.isatty():
         log.info("Type one text a line. Ctrl-D ends.")
+    options = replace(options, trained_on=answerer.classifier.columns)
     inputs = read_inputs(file, options, known_labels=answerer.classifier.labels)
     batched = full_batches if file != _STDIN and file.is_file() else ready_batches
     results = _answered(batched(inputs.items, _BATCH), answerer)

@@ -7,5 +7,6 @@ from cyclopts import Parameter
 from newtoncg.data.options import ReadOptions
 
 ReadFlags = Annotated[
-    ReadOptions, Parameter(name="*", group="Reading the file", negative_iterable=())
+    ReadOptions,
+    Parameter(name="*", group="Reading the file", negative_iterable=(), parse="^(?!trained_on)"),
 ]

@@ -12,7 +12,7 @@ from newtoncg.errors import InputError
 
 
 class Columns:
-    """Chooses columns by flag, then by name, then by content, and asks where those leave doubt."""
+    """Chooses columns by flag, then as in training, then by name or content, and asks in doubt."""
 
     def __init__(self, table: Table, sample: Sequence[Row], options: ReadOptions) -> None:
         self.source, self.options = table.source, options
@@ -31,9 +31,11 @@ class Columns:
         if self.options.label_column:
             return self._asked("--label-column", self.options.label_column)
         texts = [self._asked("--text-column", wanted) for wanted in self.options.text_column]
+        trained_on = self.options.trained_on
+        texts = texts or _called(trained_on.text, self.all)
         free = [column for column in self.all if column not in texts]
         known = {label_key(label) for label in known_labels}
-        found = _named_labels(free)
+        found = _called([trained_on.label], free) or _named_labels(free)
         if known and not any(column.share_in(known) for column in found):
             found = [column for column in free if column.share_in(known) > 0.5] or found
         found = found or self._labels_by_content(free, text_given=bool(texts))
@@ -53,6 +55,8 @@ class Columns:
                 self._refuse(f"column {label} cannot be both label and text", "--text-column")
             return asked
         free = [column for column in self.all if column is not label]
+        if trained := _called(self.options.trained_on.text, free):
+            return trained
         main = free[0] if len(free) == len(self.all) == 1 else self._main_text(free)
         if main is None:
             self._refuse("no column looks like the text", "--text-column")
@@ -101,6 +105,12 @@ class Columns:
         ]
         advice = f"Choose with {flag}, by name or position. The columns are:"
         raise InputError("\n".join([f"{self.source}: {problem}. {advice}", *listing]))
+
+
+def _called(names: Sequence[str], columns: list[Column]) -> list[Column]:
+    """Return the column of each name, or none at all unless every name fits exactly one."""
+    found = [[c for c in columns if c.name.strip().casefold() == n.casefold()] for n in names]
+    return [fits[0] for fits in found] if all(names) and all(len(f) == 1 for f in found) else []
 
 
 def _named_labels(columns: list[Column]) -> list[Column]:

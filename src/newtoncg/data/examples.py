@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from newtoncg.data.options import NO_NAMES, ColumnNames
+
 
 class Skipped(NamedTuple):
     """A row that gave no example."""
@@ -26,6 +28,7 @@ class Examples:
     source: str = "the data"
     unit: str = "line"
     layout: dict[str, Any] = field(default_factory=dict)
+    columns: ColumnNames = NO_NAMES
 
     def __len__(self) -> int:
         return len(self.texts)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from newtoncg.data.columns import Columns
@@ -10,7 +11,7 @@ from newtoncg.data.examples import Examples, Skipped
 from newtoncg.data.labels import several_labels
 from newtoncg.data.leaks import refuse_leaks
 from newtoncg.data.names import is_name
-from newtoncg.data.options import ReadOptions
+from newtoncg.data.options import ColumnNames, ReadOptions
 from newtoncg.data.profile import Column
 from newtoncg.data.tables.rows import SAMPLE, Row, Table, as_text, is_blank
 from newtoncg.data.texts import clean_text, join_text
@@ -19,6 +20,7 @@ from newtoncg.errors import InputError
 _SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"}
 _TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
 _RULE = re.compile(r":?-{3,}:?")
+_NAMELESS_FORMATS = ("fasttext", "label-text")  # Their readers make the column names up.
 _RECORD_FORMATS = ("jsonl", "json", "parquet")  # An empty record is data; an empty line is not.
 
 
@@ -44,7 +46,10 @@ def label_table(table: Table, options: ReadOptions, known_labels: Sequence[str])
         unused_columns=[str(c) for c in columns.all if c.values and c not in (label, *texts)],
     )
     refuse_leaks(examples, options)
-    return examples
+    if table.layout["format"] in _NAMELESS_FORMATS:
+        return examples
+    names = tuple(column.name.strip() for column in texts)
+    return replace(examples, columns=ColumnNames(names if all(names) else (), label.name.strip()))
 
 
 class _Collector:

@@ -1,5 +1,6 @@
 """The user's word on how a file is laid out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,22 @@ from newtoncg.errors import InputError
 Format = Literal["csv", "jsonl", "json", "xlsx", "parquet", "fasttext", "label-text", "lines"]
 
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+@dataclass(frozen=True)
+class ColumnNames:
+    """What a training file called its text and its label; empty where it gave no names."""
+
+    text: tuple[str, ...] = ()
+    label: str = ""
+
+    def text_among(self, names: Iterable[str]) -> bool:
+        """Whether the text's columns are all among `names`, in any case."""
+        present = {name.strip().casefold() for name in names}
+        return bool(self.text) and present.issuperset(name.casefold() for name in self.text)
+
+
+NO_NAMES = ColumnNames()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +54,8 @@ class ReadOptions:
         unlabelled text a line.
     encoding
         The text encoding, such as cp1252. A byte-order mark overrides it.
+    trained_on
+        A model's columns, which are preferred to a guess where the file has them. Not a flag.
     """
 
     text_column: tuple[str, ...] = ()
@@ -49,6 +68,7 @@ class ReadOptions:
     sheet: str | None = None
     format: Format | None = None
     encoding: str = "utf-8"
+    trained_on: ColumnNames = NO_NAMES
 
     def __post_init__(self) -> None:
         if self.skip_rows is not None and self.skip_rows < 0:

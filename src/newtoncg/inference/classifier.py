@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
+from newtoncg.data.options import NO_NAMES, ColumnNames
 from newtoncg.data.texts import clean_text
 from newtoncg.inference.scorer import Scorer
 
@@ -14,11 +15,12 @@ CHUNK = 4096  # Texts scored at once, so that working memory does not grow with 
 
 @dataclass(frozen=True)
 class Classifier:
-    """A scorer, the names of its classes and the temperature that calibrates it."""
+    """A scorer, the names of its classes, its calibrating temperature and its training columns."""
 
     scorer: Scorer = field(repr=False)
     labels: list[str]
     temperature: float = 1.0
+    columns: ColumnNames = NO_NAMES
 
     def predict(self, texts: Iterable[str]) -> list[str]:
         """Return the likeliest label of each text."""

@@ -2,6 +2,8 @@
 
 import math
 import os
+from collections.abc import Sequence
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
@@ -9,6 +11,7 @@ from typing import Any
 
 import torch
 
+from newtoncg.data.options import ColumnNames
 from newtoncg.errors import InputError
 from newtoncg.inference.classifier import Classifier
 from newtoncg.inference.device import pick_device
@@ -37,6 +40,7 @@ def save(classifier: Classifier, folder: Path, training: dict[str, Any]) -> None
         "kind": classifier.scorer.kind,
         "labels": list(classifier.labels),
         "temperature": classifier.temperature,
+        "columns": asdict(classifier.columns),
         "training": training,
     }
     write_folder(folder, description, classifier.scorer.to_parts())
@@ -55,9 +59,16 @@ def load(folder: str | os.PathLike[str], *, device: str | torch.device = "auto")
         if task != _TASK or kind not in _SCORERS:
             raise InputError(f"{folder}: this newtoncg has no {kind!r} model to {task}; {UPGRADE}")
         scorer = resolve_name(_SCORERS[kind]).from_parts(parts, device)
-        classifier = Classifier(scorer, manifest["labels"], manifest["temperature"])
+        columns = _column_names(**manifest.get("columns", {}))
+        classifier = Classifier(scorer, manifest["labels"], manifest["temperature"], columns)
         _check(classifier)
     return classifier
+
+
+def _column_names(text: Sequence[str] = (), label: str = "") -> ColumnNames:
+    if isinstance(text, str) or not all(isinstance(name, str) for name in (*text, label)):
+        raise ValueError("the columns must be a list of names for the text and one for the label")
+    return ColumnNames(tuple(text), label)
 
 
 def _check(classifier: Classifier) -> None:

@@ -72,7 +72,7 @@ def train_classifier(
         **fitted.details,
         "settings": _as_json(settings),
     }
-    return Trained(Classifier(fitted.scorer, problem.labels, temperature), report)
+    return Trained(Classifier(fitted.scorer, problem.labels, temperature, examples.columns), report)
 
 
 def _identity(

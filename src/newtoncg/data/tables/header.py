@@ -70,10 +70,12 @@ class Top:
         return best
 
     def _familiarity(self, index: int) -> int:
-        """Score a row as a header: 3 for names given in flags, 2 for text and label, 1 for less."""
+        """Score a row as a header: 3 for expected names, 2 for text and label, 1 for less."""
         row = self.rows[index]
         fresh = [cell for i, cell in enumerate(row) if self.counts[i, cell.casefold()] == 1]
         if any(cell.casefold() in self.wanted for cell in fresh):
+            return 3
+        if index == 0 and self.options.trained_on.text_among(row):
             return 3
         roles = [role for cell in fresh if (role := _plain_role(cell))]
         has_text = any(role in TEXT_ROLES for role in roles)

@@ -107,5 +107,6 @@ def _announces_table(head: list[str], options: ReadOptions) -> bool:
     line = "".join(head)
     cells = line.translate(dict.fromkeys(map(ord, DELIMITERS), ",")).split(",")
     named = any(role_of(cell) in TEXT_ROLES and " " not in cell for cell in cells)
-    header = len(cells) > 1 and named and all(map(is_name, cells))
+    usual = named and all(map(is_name, cells))
+    header = len(cells) > 1 and (usual or options.trained_on.text_among(cells))
     return header or line.startswith(('{"', '[{"', labelled_lines.FASTTEXT_PREFIX))
