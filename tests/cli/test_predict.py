@@ -99,11 +99,20 @@ def test_the_table_comes_back_with_new_columns_and_no_formula(cli, model, table,
 
 def test_a_file_is_replaced_only_on_request_and_only_whole(cli, model, table):
     before = table.read_bytes()
-    assert "--overwrite" in cli("predict", model, table, "--out", table).err
+    assert "--overwrite" in cli("predict", model, "--out", table, stdin="fog").err
     assert cli("predict", model, "--out", table, "--overwrite", stdin=b"fog\n\xff\n").status == 2
     assert table.read_bytes() == before
-    assert cli("predict", model, table, "--out", table, "--overwrite").status == 0
-    assert "id,text,prediction,probability\n" in table.read_text()
+    assert cli("predict", model, "--out", table, "--overwrite", stdin="fog").status == 0
+    assert table.read_text().startswith("text,prediction,probability\nfog,weather,")
+
+
+def test_the_input_is_never_replaced(cli, model, table):
+    before, link = table.read_bytes(), table.with_name("link.csv")
+    link.symlink_to(table)
+    for file, out in (table, table), (link, table), (table, link):
+        run = cli("predict", model, file, "--out", out, "--overwrite")
+        assert (run.status, table.read_bytes()) == (2, before)
+        assert "is the input" in run.err
 
 
 @pytest.mark.parametrize(

@@ -59,14 +59,14 @@ def predict(
     out
         Write the input with the answers in new columns: .csv, .tsv, .xlsx, .jsonl or .parquet.
     overwrite
-        Let --out replace a file.
+        Let --out replace a file other than the input.
     device
         cpu, cuda or cuda:N. auto takes CUDA when there is one.
     """
     if not 0 <= min_probability <= 1:
         raise InputError(f"--min-probability must be from 0 to 1, not {min_probability:g}.")
-    if out and out.exists() and not overwrite:
-        raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
+    if out and out.exists():
+        _check_replaceable(out, file, overwrite)
 
     from newtoncg.data.export import table_writer
     from newtoncg.data.inputs import read_inputs
@@ -93,6 +93,17 @@ def predict(
     for _, answer in _echoed(results, json):
         if not json:
             print(_as_line(answer))
+
+
+def _check_replaceable(out: Path, file: Path, overwrite: bool) -> None:
+    """The input is never replaced: its other sheets, formulas and titles are not written back."""
+    source = Path("/dev/stdin") if file == _STDIN else file
+    if source.exists() and out.samefile(source):
+        raise InputError(
+            f"--out {out} is the input, and all but its table would be lost. Choose another name."
+        )
+    if not overwrite:
+        raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
 
 
 def _answered(batches: Iterable[list["Input"]], answerer: "Answerer") -> Results:
