@@ -147,3 +147,16 @@ def test_a_pipe_is_answered_line_by_line_and_ends_quietly(model, ending):
             process.stdin.write(b"goal\n")
         assert process.wait(60) == 1
         assert process.stderr.read() == (b"error: interrupted\n" if ending == "interrupt" else b"")
+
+
+@pytest.mark.parametrize(
+    ("old", "prefix"),
+    [("prediction", "new_"), ("Probability_2", "new_"), ("prediction,new_prediction", "new_new_")],
+)
+def test_one_clash_gives_every_new_column_a_prefix(cli, model, tmp_path, old, prefix):
+    out = tmp_path / "out.csv"
+    cli("predict", model, "--out", out, "--top-k", 2, stdin=f"text,{old}\nfog,1\n")
+    header, row = csv.reader(out.read_text().splitlines())
+    names = ["prediction", "probability", "prediction_2", "probability_2"]
+    assert header == ["text", *old.split(","), *(prefix + name for name in names)]
+    assert row[-4] == "weather"

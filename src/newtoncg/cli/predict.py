@@ -86,8 +86,9 @@ def predict(
 
     if out and write:
         rows = ([*item.cells, *_as_cells(answer)] for item, answer in _echoed(results, json))
+        added = _set_apart(_new_columns(answerer.top_k, explain), inputs.columns)
         with replacing(out) as partial, partial.open("wb") as table:
-            write(table, [*inputs.columns, *_new_columns(answerer.top_k, explain)], rows)
+            write(table, [*inputs.columns, *added], rows)
         log.info("Wrote %s", out)
         return
     for _, answer in _echoed(results, json):
@@ -134,6 +135,14 @@ def _new_columns(top_k: int, explain: bool) -> list[str]:
     suffixes = ["", *(f"_{rank}" for rank in range(2, top_k + 1))]
     columns = [name + suffix for suffix in suffixes for name in ("prediction", "probability")]
     return [*columns, "ngrams"] if explain else columns
+
+
+def _set_apart(names: list[str], taken: list[str]) -> list[str]:
+    """Prefix all names or none, because a number at the end would read as a rank."""
+    folded = {name.casefold() for name in taken}
+    while not folded.isdisjoint(names):
+        names = [f"new_{name}" for name in names]
+    return names
 
 
 def _as_cells(answer: "Answer") -> list[object]:
