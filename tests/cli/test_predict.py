@@ -160,3 +160,27 @@ def test_one_clash_gives_every_new_column_a_prefix(cli, model, tmp_path, old, pr
     names = ["prediction", "probability", "prediction_2", "probability_2"]
     assert header == ["text", *old.split(","), *(prefix + name for name in names)]
     assert row[-4] == "weather"
+
+
+@pytest.mark.parametrize(
+    ("content", "remedy"),
+    [
+        ("text\nsoup\nfog\n", ["--header"]),
+        ("Review Text\nsoup\nfog\n", ["--header"]),
+        ("ticket,complaint\n1,good soup\n2,bad fog\n", ["--text-column", "complaint"]),
+        ("ticket\tcomplaint\n1\tgood soup\n2\tbad fog\n", ["--text-column", "complaint"]),
+    ],
+)
+def test_lines_that_may_be_a_table_are_all_answered_with_a_warning(cli, model, content, remedy):
+    run = cli("predict", model, "--json", stdin=content)
+    assert (len(run.json_lines), run.err.count("warning")) == (3, 1)
+    assert remedy[0] in run.err
+    mended = cli("predict", model, "--json", *remedy, stdin=content)
+    assert [answer["label"] for answer in mended.json_lines] == ["food", "weather"]
+    assert "warning" not in mended.err
+    assert cli("predict", model, "--format", "lines", stdin=content).err == ""
+
+
+def test_prose_draws_no_warning(cli, model):
+    for content in "great review\nfog\n", "Well, 1,000 goals\nOh, 2,000 more\n":
+        assert cli("predict", model, stdin=content).err == ""

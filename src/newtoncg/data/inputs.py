@@ -1,6 +1,7 @@
 """Texts to predict for, as a stream: plain lines, or a table in any format."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -8,12 +9,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from newtoncg.data.columns import Columns
+from newtoncg.data.names import TEXT_ROLES
 from newtoncg.data.options import ReadOptions
+from newtoncg.data.tables.header import plain_role
 from newtoncg.data.tables.opening import open_table
-from newtoncg.data.tables.rows import Row, Table, peek
+from newtoncg.data.tables.rows import Row, Table, as_text, peek
 from newtoncg.data.texts import join_text
 
 logger = logging.getLogger(__name__)
+
+# Prose puts a space after its punctuation, except in numbers such as 1,000.
+_DELIMITER = re.compile(r"\t|[;|](?=\S)|,(?=\S)(?!\d{3}\b)")
 
 
 class Input(NamedTuple):
@@ -43,11 +49,34 @@ def read_inputs(
     with ExitStack() as stack:
         table = stack.enter_context(open_table(source, options, known_labels, labelled=False))
         if table.layout["format"] == "lines" or not table.names:
-            return Inputs(["text"], _items(table, table.rows, [0], stack.pop_all()))
+            lines = table.rows if options.format else _doubted(table, options)
+            return Inputs(["text"], _items(table, lines, [0], stack.pop_all()))
         sample, rows = peek(table.rows)
         texts = _text_columns(Columns(table, sample, options)) if sample else []
         names = [name or f"column_{i}" for i, name in enumerate(table.names, 1)]
         return Inputs(names, _items(table, rows, texts, stack.pop_all()))
+
+
+def _doubted(table: Table, options: ReadOptions) -> Iterator[Row]:
+    """Pass plain lines on as they come, and warn if the first two look like the top of a table."""
+    delimiters: set[str] = set()
+    for index, (line, cells) in enumerate(table.rows):
+        text = as_text(cells)
+        if index == 0:
+            delimiters = set(_DELIMITER.findall(text))
+            named = plain_role(text) in TEXT_ROLES or options.trained_on.text_among([text])
+            if named and not delimiters and options.header is None:
+                logger.warning(
+                    "%s: %r is answered as a text. If it names the column, pass --header.",
+                    *(table.place(line), text),
+                )
+        elif index == 1 and delimiters.intersection(_DELIMITER.findall(text)):
+            logger.warning(
+                "%s looks like a table, but each whole line is answered as a text. Pass "
+                "--text-column if it is a table, or --format lines if not.",
+                table.source,
+            )
+        yield line, cells
 
 
 def _text_columns(columns: Columns) -> list[int]:

@@ -77,7 +77,7 @@ class Top:
             return 3
         if index == 0 and self.options.trained_on.text_among(row):
             return 3
-        roles = [role for cell in fresh if (role := _plain_role(cell))]
+        roles = [role for cell in fresh if (role := plain_role(cell))]
         has_text = any(role in TEXT_ROLES for role in roles)
         has_label = Role.LABEL in roles or Role.CATEGORY in roles
         if self.is_list:
@@ -171,7 +171,7 @@ def _filled(row: list[str]) -> int:
     return sum(map(bool, row))
 
 
-def _plain_role(cell: str) -> Role | None:
+def plain_role(cell: str) -> Role | None:
     """Return the role of `review_text` or `Review Text`; `good review` is more likely a text."""
     phrase = any(word.islower() for word in cell.split()[1:])
     return role_of(cell) if is_name(cell) and not phrase else None
