@@ -184,3 +184,11 @@ def test_lines_that_may_be_a_table_are_all_answered_with_a_warning(cli, model, c
 def test_prose_draws_no_warning(cli, model):
     for content in "great review\nfog\n", "Well, 1,000 goals\nOh, 2,000 more\n":
         assert cli("predict", model, stdin=content).err == ""
+
+
+@pytest.mark.parametrize(("mark", "delimiter"), [("\ufeff", ";"), ("", "|"), ("\ufeff", ",")])
+def test_csv_keeps_its_delimiter_and_byte_order_mark(cli, model, table, mark, delimiter):
+    table.write_text(f"{mark}Nr;text\n1;süße soup\n".replace(";", delimiter), "utf-8")
+    cli("predict", model, table, "--out", out := table.with_name("out.csv"))
+    expected = f"{mark}Nr;text;prediction;probability\n1;süße soup;food;0."
+    assert out.read_text("utf-8").startswith(expected.replace(";", delimiter))

@@ -18,7 +18,7 @@ FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1"]
 
 def write(path, columns, rows):
     with path.open("wb") as file:
-        table_writer(path)(file, columns, iter(rows))
+        table_writer(path, {})(file, columns, iter(rows))
     return path
 
 
@@ -63,4 +63,4 @@ def test_parquet_keeps_types_and_turns_mixed_columns_into_text(tmp_path):
 
 def test_an_unknown_suffix_fails_before_any_row(tmp_path):
     with pytest.raises(InputError, match=r"\.csv, \.tsv"):
-        table_writer(tmp_path / "out.doc")
+        table_writer(tmp_path / "out.doc", {})

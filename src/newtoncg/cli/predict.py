@@ -75,7 +75,6 @@ def predict(
     from newtoncg.inference.saved import load
     from newtoncg.inference.stream import full_batches, ready_batches
 
-    write = table_writer(out) if out else None
     answerer = Answerer(load(folder, device=device), top_k, min_probability, explain)
     if file == _STDIN and sys.stdin.isatty():
         log.info("Type one text a line. Ctrl-D ends.")
@@ -84,7 +83,8 @@ def predict(
     batched = full_batches if file != _STDIN and file.is_file() else ready_batches
     results = _answered(batched(inputs.items, _BATCH), answerer)
 
-    if out and write:
+    if out:
+        write = table_writer(out, inputs.layout)
         rows = ([*item.cells, *_as_cells(answer)] for item, answer in _echoed(results, json))
         added = _set_apart(_new_columns(answerer.top_k, explain), inputs.columns)
         with replacing(out) as partial, partial.open("wb") as table:

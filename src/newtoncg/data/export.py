@@ -4,7 +4,7 @@ import codecs
 import csv
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, time, timedelta
 from functools import partial
 from importlib.util import find_spec
@@ -25,11 +25,16 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _SHEET_ROWS, _CELL_LENGTH = 1_048_576, 32_767  # Excel's limits
 
 
-def table_writer(path: Path) -> Writer:
-    """Return the writer for the path's suffix, so that a bad name fails before any work is done."""
+def table_writer(path: Path, layout: Mapping[str, object]) -> Writer:
+    """Return the writer for the path's suffix, so that a bad name fails before any row is scored.
+
+    CSV keeps the delimiter and the byte-order mark of the input's `layout`: Excel goes by them.
+    """
+    delimiter = str(layout["delimiter"]) if layout.get("delimiter") in (";", "|") else ","
+    encoding = "utf-8-sig" if layout.get("byte_order_mark") else "utf-8"
     writers: dict[str, Writer] = {
-        ".csv": partial(_write_delimited, delimiter=","),
-        ".tsv": partial(_write_delimited, delimiter="\t"),
+        ".csv": partial(_write_delimited, delimiter=delimiter, encoding=encoding),
+        ".tsv": partial(_write_delimited, delimiter="\t", encoding=encoding),
         ".jsonl": _write_json_lines,
         ".xlsx": _write_workbook,
         ".parquet": _write_parquet,
@@ -62,8 +67,10 @@ def _flat(cell: object) -> str:
     return as_text(cell)
 
 
-def _write_delimited(file: BinaryIO, columns: Sequence[str], rows: Rows, delimiter: str) -> None:
-    writer = csv.writer(codecs.getwriter("utf-8")(file), delimiter=delimiter)
+def _write_delimited(
+    file: BinaryIO, columns: Sequence[str], rows: Rows, delimiter: str, encoding: str
+) -> None:
+    writer = csv.writer(codecs.getwriter(encoding)(file), delimiter=delimiter)
     writer.writerows([_defused(_flat(cell)) for cell in row] for row in chain([columns], rows))
 
 

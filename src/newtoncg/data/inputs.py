@@ -32,10 +32,11 @@ class Input(NamedTuple):
 
 @dataclass(frozen=True)
 class Inputs:
-    """The names of the columns, and an item for every input, even an empty one."""
+    """The names of the columns, an item for every input, even an empty one, and the layout."""
 
     columns: list[str]
     items: Iterator[Input]
+    layout: dict[str, object]
 
 
 def read_inputs(
@@ -50,11 +51,11 @@ def read_inputs(
         table = stack.enter_context(open_table(source, options, known_labels, labelled=False))
         if table.layout["format"] == "lines" or not table.names:
             lines = table.rows if options.format else _doubted(table, options)
-            return Inputs(["text"], _items(table, lines, [0], stack.pop_all()))
+            return Inputs(["text"], _items(table, lines, [0], stack.pop_all()), table.layout)
         sample, rows = peek(table.rows)
         texts = _text_columns(Columns(table, sample, options)) if sample else []
         names = [name or f"column_{i}" for i, name in enumerate(table.names, 1)]
-        return Inputs(names, _items(table, rows, texts, stack.pop_all()))
+        return Inputs(names, _items(table, rows, texts, stack.pop_all()), table.layout)
 
 
 def _doubted(table: Table, options: ReadOptions) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """Opening a table in any format."""
 
+import codecs
 import io
 import re
 from collections.abc import Collection, Iterator
@@ -21,6 +22,7 @@ from newtoncg.data.tables.workbook import read_workbook
 from newtoncg.errors import InputError
 
 _FENCE = re.compile(r"```\w*\s*")
+_BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as plain xlsx or CSV",
     b"%PDF-": "a PDF file. Save the data as CSV",
@@ -49,6 +51,8 @@ def open_table(
             grid = read_parquet(seekable(file), name)
         else:
             grid = _read_text(file, path, options, known, labelled)
+        if start.startswith(_BOMS):
+            grid.layout["byte_order_mark"] = True
         yield shape_table(grid, name, options, known)
 
 
