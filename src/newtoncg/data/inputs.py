@@ -15,6 +15,7 @@ from newtoncg.data.tables.header import plain_role
 from newtoncg.data.tables.opening import open_table
 from newtoncg.data.tables.rows import Row, Table, as_text, peek
 from newtoncg.data.texts import join_text
+from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +48,11 @@ def read_inputs(
     With the model's `known_labels`, a file of "label, space, text" is told from plain lines.
     """
     source = None if path == Path("-") else path
+    if source and source.is_dir():
+        raise InputError(
+            f"{source} is a folder, and predict reads one file. Gather the texts in a table, or "
+            "one a line. To score a folder with one folder for each class, use evaluate."
+        )
     with ExitStack() as stack:
         table = stack.enter_context(open_table(source, options, known_labels, labelled=False))
         if table.layout["format"] == "lines" or not table.names:
