@@ -161,3 +161,13 @@ def test_small_files_get_more_epochs():
 def test_a_model_trained_on_a_gpu_predicts_on_the_cpu(cli, data):
     cli("train", data, "--out", "model", *quick(model="lstm", epochs=5, device="cuda"))
     assert newtoncg.load("model", device="cpu").predict(["old iron"]) == ["metal"]
+
+
+def test_a_model_is_never_saved_inside_a_data_folder(cli, data, tmp_path, monkeypatch):
+    (tmp_path / "texts" / "fruit").mkdir(parents=True)
+    monkeypatch.chdir("texts")
+    for arguments in ["."], ["../texts", "--out", "fruit/model"], [data, "--validation", "."]:
+        run = cli("train", *arguments)
+        assert run.status == 2
+        assert "inside the data folder" in run.err
+    assert [path.name for path in (tmp_path / "texts").rglob("*")] == ["fruit"]

@@ -37,6 +37,7 @@ def train_into(
         logger.warning("--model %s trains in one process. The others have ended.", settings.model)
     device = pick_device(settings.device)
     if leader:
+        _check_outside_data(folder, source, settings)
         _check_folder(folder, resume, overwrite)
     known_labels = Start.load(settings.init_from).labels if settings.init_from else ()
     examples = read_examples(source, options, known_labels=known_labels)
@@ -54,6 +55,17 @@ def train_into(
         raise
     checkpoint.unlink(missing_ok=True)
     return trained.report
+
+
+def _check_outside_data(folder: Path, source: str, settings: TrainSettings) -> None:
+    """Refuse a folder that the next reading of the data would take for a class or its texts."""
+    out = folder.resolve()
+    for data in None if source == "imdb" else Path(source), settings.validation:
+        if isinstance(data, Path) and data.is_dir() and out.is_relative_to(data.resolve()):
+            raise InputError(
+                f"{folder} is inside the data folder {data}, where the model would be read as "
+                "data. Choose an --out outside it."
+            )
 
 
 def _check_folder(folder: Path, resume: bool, overwrite: bool) -> None:
