@@ -13,6 +13,7 @@ OptimizerName = Literal["newton-cg", "classic", "adam", "rmsprop", "adagrad", "s
 _RECURRENT = {"rnn", "lstm", "gru"}
 _NEURAL = {"mlp", "attention", "transformer", *_RECURRENT}
 _FIRST_ORDER = {"adam", "rmsprop", "adagrad", "sgd"}
+_LIMITS = {"width": 4096, "layers": 48, "max_length": 1_000_000}
 _MODELS_THAT_USE = {
     "embeddings": {"pretrained", *_NEURAL},
     "embeddings_encoding": _NEURAL,
@@ -61,11 +62,11 @@ class TrainSettings:
     init_from: Path | None = None
     """Fine-tune the neural model saved in this folder."""
     max_length: int = 256
-    """Tokens read from the start of each text."""
+    """Tokens read from the start of each text, up to 1,000,000."""
     width: int = 64
-    """Units in a hidden layer."""
+    """Units in a hidden layer, up to 4,096."""
     layers: int = 1
-    """Layers of the transformer."""
+    """Layers of the transformer, up to 48."""
     activation: Literal["tanh", "relu", "gelu"] = "relu"
     """The nonlinearity of mlp and transformer."""
     positions: Literal["sinusoidal", "learned"] = "sinusoidal"
@@ -93,6 +94,8 @@ class TrainSettings:
         for name in ("limit", "max_length", "width", "layers", "epochs", "batch_size"):
             count = getattr(self, name)
             self._require(name, count is None or count >= 1, "at least 1")
+        for name, most in _LIMITS.items():
+            self._require(name, getattr(self, name) <= most, f"at most {most:,}")
         for name in ("lr", "clip"):
             size = getattr(self, name)
             self._require(name, size is None or 0 < size < math.inf, "a number above 0")
