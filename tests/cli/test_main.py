@@ -6,15 +6,15 @@ import sys
 import pytest
 from cyclopts import App
 
-from newtoncg.cli import main
+from newtoncg.cli import app
 from newtoncg.errors import InputError
 
 
 @pytest.fixture
 def command(monkeypatch):
     """Make a function the program's only command."""
-    monkeypatch.setattr(main, "app", App())
-    return main.app.default
+    monkeypatch.setattr(app, "app", App())
+    return app.app.default
 
 
 def test_help_describes_every_command_without_loading_torch():
@@ -67,3 +67,17 @@ def test_only_rank_0_prints(cli, command, monkeypatch, rank, out, err):
     monkeypatch.setenv("RANK", rank)
     run = cli()
     assert (run.status, run.out, run.err) == (0, out, err)
+
+
+def test_ctrl_c_while_the_libraries_load_is_a_message():
+    script = """
+import signal, sys
+def interrupt(event, details):
+    if event == "import" and details[0] == "cyclopts":
+        signal.raise_signal(signal.SIGINT)
+sys.addaudithook(interrupt)
+from newtoncg.cli.main import main
+main()
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert (run.returncode, run.stderr) == (1, b"error: interrupted\n")

@@ -1,0 +1,102 @@
+"""Routes to a command and turns what goes wrong into an exit status."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from pathlib import Path
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from newtoncg.cli.evaluate import evaluate
+from newtoncg.cli.inspect import inspect
+from newtoncg.cli.output import printable
+from newtoncg.cli.predict import predict
+from newtoncg.cli.train import train
+from newtoncg.cli.vectors import vectors
+from newtoncg.errors import InputError
+
+FAILED = 1
+BAD_INPUT = 2
+
+_WRONG_PATH = (
+    FileExistsError,
+    FileNotFoundError,
+    IsADirectoryError,
+    NotADirectoryError,
+    PermissionError,
+)
+
+app = App(
+    name="newtoncg",
+    help="Train text models with Newton-CG, and use them.",
+    default_parameter=Parameter(negative_iterable=()),
+)
+app.command(inspect, sort_key=1)
+app.command(train, sort_key=2)
+app.command(evaluate, sort_key=3)
+app.command(predict, sort_key=4)
+app.command(vectors)
+
+
+def run(argv: Sequence[str] | None) -> None:
+    """Run one command. Exits with 2 for bad input or usage and 1 for any other failure."""
+    try:
+        with _reporting(leader=os.environ.get("RANK", "0") == "0"):
+            command, arguments, _ = app.parse_args(
+                sys.argv[1:] if argv is None else argv, print_error=False, exit_on_error=False
+            )
+            command(*arguments.args, **arguments.kwargs)
+            sys.stdout.flush()
+    except (CycloptsError, InputError) as error:
+        _fail(error, str(error), BAD_INPUT)
+    except KeyboardInterrupt as error:
+        _fail(error, "interrupted", FAILED)
+    except BrokenPipeError:  # The reader has had enough, as `head` does.
+        _discard_output()
+        sys.exit(FAILED)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        status = BAD_INPUT if isinstance(error, _WRONG_PATH) else FAILED
+        _fail(error, f"{place}{error.strerror or error}", status)
+
+
+def _fail(error: BaseException, message: str, status: int) -> NoReturn:
+    """Print the message and the error's notes, which say how to go on, then exit."""
+    for line in "\n".join([f"error: {message}", *getattr(error, "__notes__", ())]).split("\n"):
+        print(printable(line), file=sys.stderr)
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _discard_output()
+    sys.exit(status)
+
+
+def _discard_output() -> None:
+    """Keep Python's last flush from failing again on a standard output that takes no more."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+class _StderrHandler(logging.Handler):
+    """Looks `sys.stderr` up at each message, because a live progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + printable(record.getMessage()), file=sys.stderr)
+
+
+@contextmanager
+def _reporting(leader: bool) -> Iterator[None]:
+    """Show the library's messages. Under `torchrun`, all ranks but the leader stay silent."""
+    logger, handler = logging.getLogger("newtoncg"), _StderrHandler()
+    with ExitStack() as stack:
+        stack.callback(logger.setLevel, logger.level)
+        stack.callback(logger.removeHandler, handler)
+        logger.setLevel(logging.INFO if leader else logging.ERROR)
+        logger.addHandler(handler)
+        if not leader:
+            nowhere = stack.enter_context(Path(os.devnull).open("w", encoding="utf-8"))
+            stack.enter_context(redirect_stdout(nowhere))
+        yield
