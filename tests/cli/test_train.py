@@ -3,6 +3,7 @@ import torch
 
 import newtoncg
 from newtoncg.training.neural import default_epochs
+from tests.fixtures.make_models import write_encoder
 from tests.toy import (
     NEURAL_MODELS,
     TOPICS,
@@ -50,12 +51,20 @@ def test_the_default_embeddings_are_frozen_and_know_words_that_training_lacked(c
     assert newtoncg.load("runs/toy-mlp").predict(["peach", "copper"]) == ["fruit", "metal"]
 
 
+def test_a_table_for_another_language_draws_a_warning(cli, data, tmp_path):
+    write_encoder(tmp_path / "encoder")
+    data.write_text("text,label\n" + "苹果,fruit\n铁,metal\n" * 10, "utf-8")
+    run = cli("train", data, *quick(embeddings="encoder", epochs=1))
+    assert "have no embedding. Give --embeddings for this language" in run.err
+
+
 def test_a_vector_file_is_trained_only_on_request(cli, data, tmp_path):
     (tmp_path / "v.txt").write_text("apple 1 1\niron 1 -1\ncafé -1 1\n", encoding="cp1252")
     flags = quick(embeddings="v.txt", embeddings_encoding="cp1252", epochs=1)
     frozen = cli("train", data, "--out", "frozen", *flags)
     trained = cli("train", data, "--out", "trained", "--json", *flags, "--train-embeddings")
-    assert "tokens have no embedding" in frozen.err
+    assert "Coverage of v.txt" in frozen.err
+    assert "tokens have no embedding" not in frozen.err
     assert trained.json["cached_fraction"] == 1.0
     before, after = (saved_weights(name)["embedding.weight"] for name in ("frozen", "trained"))
     assert before[2, 0] == before[2, 1] == before[3, 0] == -before[3, 1]

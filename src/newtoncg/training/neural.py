@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import asdict, fields
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ import torch.nn.functional as F
 from newtoncg.data.batches import pad, shuffled_batches
 from newtoncg.data.embeddings import RANDOM, load_embeddings
 from newtoncg.data.tokens import unknown_share
+from newtoncg.data.vectors_file import is_vector_file
 from newtoncg.errors import InputError
 from newtoncg.inference.device import pick_device
 from newtoncg.inference.neural import NeuralScorer
@@ -116,11 +118,13 @@ def prepare_task(
         network.embedding.sparse = settings.optimizer == "newton-cg"
 
     task = ClassifyTask(problem, NeuralScorer(network.to(device), tokenizer), settings.batch_size)
-    if (share := unknown_share(tokenizer, task.train_ids)) > _MANY_UNKNOWN:
+    reported = is_vector_file(Path(settings.embeddings).expanduser())  # It gave its coverage.
+    if not reported and (share := unknown_share(tokenizer, task.train_ids)) > _MANY_UNKNOWN:
         logger.warning(
-            "%.0f%% of the training tokens have no embedding. Give --embeddings for this "
+            "%.0f%% of the training tokens have no embedding. %s --embeddings for this "
             "language, or learn them from the data by --embeddings random.",
             100 * share,
+            "Leave out --init-from and give" if start else "Give",
         )
     return task
 
