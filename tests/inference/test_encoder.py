@@ -2,6 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from transformers import AutoModel, AutoTokenizer
+from transformers.utils import logging
 
 from newtoncg.errors import InputError
 from newtoncg.inference.encoder import Encoder
@@ -51,3 +52,11 @@ def test_a_vector_file_is_refused_unread(tmp_path):
     (tmp_path / "vectors.txt").write_text("the 0.1 0.2\n")
     with pytest.raises(InputError, match="is a file"):
         Encoder.fetch(str(tmp_path / "vectors.txt"), 256, CPU)
+
+
+def test_loading_draws_no_progress_bar_and_leaves_others_theirs(folder, capsys):
+    logging.enable_progress_bar()
+    capsys.readouterr()
+    Encoder.fetch(str(folder), 256, CPU)
+    assert capsys.readouterr().err == ""
+    assert logging.is_progress_bar_enabled()

@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -23,6 +24,19 @@ _BATCH_TOKENS = 2048
 _NEEDS = "--model pretrained needs a Hugging Face encoder, by name or folder, in safetensors."
 
 
+@contextmanager
+def _no_progress_bars() -> Iterator[None]:
+    """The library draws its bars even into a log file. A caller's own setting is restored."""
+    switches: Any = transformers.utils.logging
+    shown = switches.is_progress_bar_enabled()
+    switches.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if shown:
+            switches.enable_progress_bar()
+
+
 @dataclass(frozen=True)
 class Encoder:
     """The tokenizer cuts long texts short and never pads."""
@@ -37,7 +51,7 @@ class Encoder:
         if Path(place).is_file():
             raise InputError(f"--embeddings {source} is a file. {_NEEDS}")
         try:
-            with torch.random.fork_rng(devices=[]):
+            with torch.random.fork_rng(devices=[]), _no_progress_bars():
                 # What the file lacks, such as an unused pooler, must be drawn alike in every run.
                 torch.default_generator.manual_seed(0)
                 network = transformers.AutoModel.from_pretrained(
