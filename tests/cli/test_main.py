@@ -81,3 +81,9 @@ main()
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
     assert (run.returncode, run.stderr) == (1, b"error: interrupted\n")
+
+
+def test_a_second_file_is_refused_with_the_remedy(cli):
+    run = cli("train", "a.csv", "b.csv")
+    assert run.status == 2
+    assert run.err.startswith("error: too many arguments: b.csv. A command reads one file: join")

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import NoReturn
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from newtoncg.cli.evaluate import evaluate
 from newtoncg.cli.inspect import inspect
@@ -21,6 +21,10 @@ from newtoncg.errors import InputError
 FAILED = 1
 BAD_INPUT = 2
 
+_ONE_FILE = (
+    "A command reads one file: join several into one, or give train a second by --validation. "
+    "Put quotes around a value that has spaces."
+)
 _WRONG_PATH = (
     FileExistsError,
     FileNotFoundError,
@@ -50,6 +54,9 @@ def run(argv: Sequence[str] | None) -> None:
             )
             command(*arguments.args, **arguments.kwargs)
             sys.stdout.flush()
+    except UnusedCliTokensError as error:
+        surplus = " ".join(error.unused_tokens or ())
+        _fail(error, f"too many arguments: {surplus}. {_ONE_FILE}", BAD_INPUT)
     except (CycloptsError, InputError) as error:
         _fail(error, str(error), BAD_INPUT)
     except KeyboardInterrupt as error:
