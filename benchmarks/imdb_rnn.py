@@ -69,7 +69,7 @@ def losses(seeds: int, max_length: int, rates: list[float]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["step", "loss"])
-    parser.add_argument("--max-length", type=int, default=TrainSettings.max_length)
+    parser.add_argument("--max-length", type=int, default=256, help="as in the 2021 study")
     parser.add_argument("--rates", type=float, nargs="*", default=RATES)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=1)

@@ -5,7 +5,7 @@
 Each measurement of memory has a process of its own. Needs Linux.
 """
 
-import resource
+import re
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -44,8 +44,10 @@ class Trainer:
         return time.perf_counter() - start
 
 
-def resident_megabytes() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
+def megabytes(field: str = "VmRSS") -> float:
+    """Resident memory now or, as "VmHWM", at its peak. `getrusage` would include the parent's."""
+    status = Path("/proc/self/status").read_text()
+    return int(re.search(rf"{field}:\s*(\d+)", status)[1]) * 1024 / 1e6
 
 
 def vocabulary() -> str:
@@ -60,17 +62,17 @@ def steps() -> str:
     for step in range(1, 2001):
         trainer.step(step, 16 + step % 17)
         if step in (100, 500, 1000, 2000):
-            readings.append(f"{resident_megabytes():.0f} MB after {step}")
+            readings.append(f"{megabytes():.0f} MB after {step}")
     return ", ".join(readings) + " steps"
 
 
 def length(tokens: int) -> str:
     trainer = Trainer()
     trainer.step(0, 2)
-    before = resident_megabytes()
+    before = megabytes()
     for seed in range(3):
         trainer.step(seed, tokens)
-    growth = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6 - before
+    growth = megabytes("VmHWM") - before
     return f"{tokens} tokens: {growth:.0f} MB above the idle process"
 
 

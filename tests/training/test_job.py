@@ -108,7 +108,12 @@ def test_a_full_disk_leaves_the_last_checkpoint(train, before_step, tmp_path):
 @pytest.mark.parametrize(
     ("name", "flags", "repeats_no", "unbroken_loss"),
     [
-        ("adam", quick(optimizer="adam", width=4, dropout=0, lr=0.05), "Epoch 1", 0.1687041),
+        (
+            "adam",
+            quick(optimizer="adam", width=4, dropout=0, lr=0.05, max_length=256),
+            "Epoch 1",
+            0.1687041,
+        ),
         ("newton-cg", quick(width=4, dropout=0, epochs=5), "Epoch 4", 0.7199283),
         ("ngram", [], "C = 4:", 0.001788469),
     ],

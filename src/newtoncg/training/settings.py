@@ -61,7 +61,7 @@ class TrainSettings:
     """Train pretrained embeddings too. Random ones are always trained."""
     init_from: Path | None = None
     """Fine-tune the neural model saved in this folder."""
-    max_length: int = 256
+    max_length: int = 512
     """Tokens read from the start of each text, up to 1,000,000."""
     width: int = 64
     """Units in a hidden layer, up to 4,096."""
