@@ -17,11 +17,14 @@ def step_under_ctrl_c(*arguments):
     return take_step(*arguments)
 
 
-os.environ["TORCHELASTIC_USE_AGENT_STORE"] = "False"  # Each command meets at its own port.
-signal.signal(signal.SIGINT, signal.default_int_handler)
-for port, arguments in json.loads(sys.argv[1]):
-    os.environ["MASTER_PORT"] = str(port)
-    interrupt = "broken" in arguments and "--resume" not in arguments and os.environ["RANK"] == "1"
-    loop.take_step = step_under_ctrl_c if interrupt else take_step
-    with suppress(SystemExit):
-        main(arguments)
+if __name__ == "__main__":
+    os.environ["TORCHELASTIC_USE_AGENT_STORE"] = "False"  # Each command meets at its own port.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for port, arguments in json.loads(sys.argv[1]):
+        os.environ["MASTER_PORT"] = str(port)
+        interrupt = (
+            "broken" in arguments and "--resume" not in arguments and os.environ["RANK"] == "1"
+        )
+        loop.take_step = step_under_ctrl_c if interrupt else take_step
+        with suppress(SystemExit):
+            main(arguments)
