@@ -22,11 +22,11 @@ VARIANTS = [
 ]
 
 
-def network(**changes):
+def network(inputs=5, **changes):
     torch.manual_seed(0)
     shape = {"max_length": 6, "width": 8, "layers": 2, "activation": "gelu"}
     shape |= {"positions": "sinusoidal", "pooling": "last"} | changes
-    return Network(Architecture(**shape), torch.randn(10, 5), classes=3).double()
+    return Network(Architecture(**shape), torch.randn(10, inputs), classes=3).double()
 
 
 @pytest.mark.parametrize("variant", VARIANTS, ids=lambda variant: "-".join(variant.values()))
@@ -56,12 +56,12 @@ def test_two_one_way_modules_equal_the_stock_bidirectional_one(name, cell, pooli
 
 
 def test_attention_equals_the_stock_layer_without_its_output_projection():
-    model = network(model="attention")
+    model = network(inputs=8, model="attention")
     encoder, stock = model.encoder, nn.MultiheadAttention(8, 4, batch_first=True).double()
     stock.in_proj_weight, stock.in_proj_bias = encoder.query_key_value.parameters()
     nn.init.eye_(stock.out_proj.weight)
     ids, mask = pad(ROWS[:1], CPU)
-    states = encoder.project(model.embedding(ids))
+    states = model.embedding(ids)
     expected = stock(states, states, states)[0].mean(1)
     torch.testing.assert_close(encoder(model.embedding, ids, mask), expected)
 
