@@ -3,15 +3,17 @@
 import logging
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 
+from newtoncg.optim.report import StepReport
 from newtoncg.training import ranks
 from newtoncg.training.checkpoint import Checkpoints
 from newtoncg.training.interrupts import interrupt_deferred
@@ -20,9 +22,14 @@ from newtoncg.training.progress import progress
 
 logger = logging.getLogger(__name__)
 
+_INNER = ("cg_iterations", "damping", "step_size", "fallback_fraction")
+
 
 class Task(Protocol):
-    """A model and what it should learn."""
+    """A model and what it should learn.
+
+    A task may also have `last_accuracy()`, the accuracy on the rows that `loss` saw last.
+    """
 
     @property
     def model(self) -> torch.nn.Module: ...
@@ -40,27 +47,50 @@ class Task(Protocol):
         ...
 
 
+@dataclass(frozen=True)
+class Step:
+    """The record of one update, with the loss and accuracy of its batch before it."""
+
+    loss: float
+    accuracy: float | None
+    seconds: float
+    report: StepReport | None
+
+
 @dataclass
 class Epoch:
-    """The record of one pass over the data. `seconds` counts the steps, not validation."""
+    """The record of the steps between two validations: in `train_epochs`, one pass over the data.
+
+    `seconds` counts the steps, not validation. The training figures and `inner`, which holds a
+    Newton-CG optimizer's own figures, are means over the steps that were not skipped.
+    """
 
     steps: int = 0
     cached_steps: int = 0
     skipped_steps: int = 0
     seconds: float = 0.0
     train_loss: float = 0.0
+    train_accuracy: float | None = None
+    inner: dict[str, float] = field(default_factory=dict)
     validation: dict[str, float] = field(default_factory=dict)
 
-    def add_step(self, loss: float, seconds: float, optimizer: torch.optim.Optimizer) -> None:
+    def add(self, step: Step) -> None:
         self.steps += 1
-        self.seconds += seconds
-        step = getattr(optimizer, "last_step", None)
-        if step and step.path == "cached":
+        self.seconds += step.seconds
+        if step.report and step.report.path == "cached":
             self.cached_steps += 1
-        if step and step.skipped:
+        if step.report and step.report.skipped:
             self.skipped_steps += 1
-        else:
-            self.train_loss += (loss - self.train_loss) / (self.steps - self.skipped_steps)
+            return
+        self.train_loss = self._mean(self.train_loss, step.loss)
+        if step.accuracy is not None:
+            self.train_accuracy = self._mean(self.train_accuracy, step.accuracy)
+        if step.report:
+            for name in _INNER:
+                self.inner[name] = self._mean(self.inner.get(name), getattr(step.report, name))
+
+    def _mean(self, mean: float | None, value: float) -> float:
+        return value if mean is None else mean + (value - mean) / (self.steps - self.skipped_steps)
 
     @property
     def diverged(self) -> bool:
@@ -83,6 +113,49 @@ def denormals_flushed() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
+def steps_an_epoch(task: Task) -> int:
+    return len(task.batches(np.random.default_rng(0)))
+
+
+def clock(model: torch.nn.Module) -> Callable[[], float]:
+    """Time one CPU thread by its CPU time, which other work on the machine does not inflate."""
+    alone = torch.get_num_threads() == 1 and next(model.parameters()).is_cpu
+    return time.thread_time if alone else time.perf_counter
+
+
+def take_steps(
+    task: Task,
+    optimizer: torch.optim.Optimizer,
+    positions: range,
+    *,
+    seed: int,
+    decay_over: range | None,
+    clip: float | None = None,
+    create_graph: bool = False,
+) -> Iterator[Step]:
+    """Take the steps at these positions in a run. Without `decay_over`, the rate is constant.
+
+    All randomness follows from the seed and the position. So all optimizers see the same batches,
+    and a resumed run repeats an unbroken one with no generator to restore.
+    """
+    length, now = steps_an_epoch(task), clock(task.model)
+    accuracy = getattr(task, "last_accuracy", lambda: None)
+    for position in positions:
+        epoch, index = divmod(position, length)
+        if index == 0 or position == positions.start:
+            batches = task.batches(np.random.default_rng([seed, epoch + 1]))
+        rows = batches[index][ranks.rank() :: ranks.world_size()]
+        share = len(rows) / len(batches[index])
+        torch.manual_seed(hash((seed, position, ranks.rank())))
+        if decay_over:
+            schedule(optimizer, decay_over.index(position), len(decay_over))
+        task.model.train()
+        started = now()
+        loss = take_step(optimizer, partial(task.loss, rows), share, clip, create_graph)
+        seconds = now() - started
+        yield Step(loss, accuracy(), seconds, getattr(optimizer, "last_step", None))
+
+
 @denormals_flushed()
 def train_epochs(
     task: Task,
@@ -95,28 +168,21 @@ def train_epochs(
 ) -> list[Epoch]:
     """Train, leave the best epoch's weights in the model, and return the record of each epoch.
 
-    An epoch that diverges is the last. All randomness follows from the seed and the position in
-    the run, so a resumed run repeats an unbroken one with no generator to restore.
+    An epoch that diverges is the last.
     """
     checkpoints = checkpoints or Checkpoints()
-    steps_an_epoch = len(task.batches(np.random.default_rng(seed)))
-    steps = epochs * steps_an_epoch
+    length = steps_an_epoch(task)
+    whole = range(epochs * length)
     run = _Run(task.model, optimizer)
     if state := checkpoints.load():
         run.load_state_dict(state)
-        logger.info("Resuming after step %d of %d.", run.steps, steps)
+        logger.info("Resuming after step %d of %d.", run.steps, len(whole))
 
-    with interrupt_deferred() as interrupted, progress(steps) as show:
+    rest = take_steps(task, optimizer, whole[run.steps :], seed=seed, decay_over=whole, clip=clip)
+    with interrupt_deferred() as interrupted, progress(len(whole)) as show:
         for number in range(len(run.history) + 1, epochs + 1):
-            batches = task.batches(np.random.default_rng([seed, number]))
-            task.model.train()
-            for batch in batches[run.epoch.steps :]:
-                rows = batch[ranks.rank() :: ranks.world_size()]
-                torch.manual_seed(hash((seed, run.steps, ranks.rank())))
-                schedule(optimizer, run.steps, steps)
-                started = time.perf_counter()
-                loss = take_step(optimizer, partial(task.loss, rows), len(rows) / len(batch), clip)
-                run.epoch.add_step(loss, time.perf_counter() - started, optimizer)
+            for step in islice(rest, length - run.epoch.steps):
+                run.epoch.add(step)
                 show(run.steps, number, run.epoch.train_loss)
                 if ranks.anywhere(interrupted.is_set()):
                     checkpoints.save(run.state_dict())

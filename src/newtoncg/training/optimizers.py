@@ -1,11 +1,15 @@
-"""The six optimizers, and one way to step and schedule them all."""
+"""Optimizers by name or import path, and one way to step and schedule them all."""
 
+import pkgutil
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import nn, optim
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from newtoncg.errors import InputError
 from newtoncg.optim.base import SecondOrderOptimizer
 from newtoncg.optim.classic import ClassicNewtonCG
 from newtoncg.optim.newton_cg import NewtonCG
@@ -24,10 +28,30 @@ _OPTIMIZERS: dict[str, Callable[..., optim.Optimizer]] = {
 }
 
 
-def make_optimizer(model: nn.Module, name: str, lr: float | None = None) -> optim.Optimizer:
+def find_optimizer(name: str) -> Callable[..., optim.Optimizer]:
+    """Look up a name such as `adam`, or an import path such as `torch.optim.AdamW`."""
+    if name in _OPTIMIZERS:
+        return _OPTIMIZERS[name]
+    remedy = f"Give one of {', '.join(_OPTIMIZERS)}, or an import path like torch.optim.AdamW."
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"There is no optimizer {name} ({error}). {remedy}") from error
+    if not (isinstance(found, type) and issubclass(found, optim.Optimizer)):
+        raise InputError(f"{name} is not a subclass of torch.optim.Optimizer. {remedy}")
+    return found
+
+
+def make_optimizer(
+    model: nn.Module, name: str, lr: float | None = None, **options: Any
+) -> optim.Optimizer:
     """Build the named optimizer for the model's trainable weights, at its default rate or `lr`."""
+    build = find_optimizer(name)
     weights = [weight for weight in model.parameters() if weight.requires_grad]
-    return _OPTIMIZERS[name](weights) if lr is None else _OPTIMIZERS[name](weights, lr=lr)
+    try:
+        return build(weights, **options) if lr is None else build(weights, lr=lr, **options)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The optimizer {name} refuses its settings: {error}") from error
 
 
 def schedule(optimizer: optim.Optimizer, step: int, steps: int) -> None:
@@ -37,7 +61,8 @@ def schedule(optimizer: optim.Optimizer, step: int, steps: int) -> None:
     warm_up = max(1, round(_WARM_UP * steps))
     factor = min((step + 1) / warm_up, (steps - step) / (steps - warm_up + 1))
     for group in optimizer.param_groups:
-        group["lr"] = factor * group.setdefault("initial_lr", group["lr"])
+        if "lr" in group:
+            group["lr"] = factor * group.setdefault("initial_lr", group["lr"])
 
 
 def take_step(
@@ -45,17 +70,44 @@ def take_step(
     closure: Callable[[], torch.Tensor],
     share: float,
     clip: float | None,
+    create_graph: bool = False,
 ) -> float:
-    """Update the weights and return the loss before. This rank holds `share` of the batch."""
+    """Update the weights and return the loss before. This rank holds `share` of the batch.
+
+    `create_graph` is for optimizers that differentiate the gradient again, such as AdaHessian.
+    """
     if isinstance(optimizer, SecondOrderOptimizer):
         return optimizer.step(closure).item()  # These reduce across ranks themselves.
-    optimizer.zero_grad()
+    weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+    losses = []
+
+    @torch.enable_grad()
+    def evaluate() -> Any:
+        optimizer.zero_grad()
+        loss = _differentiable_gradients(closure, weights) if create_graph else _gradients(closure)
+        ranks.average([loss, *(weight.grad for weight in weights)], share)
+        if clip is not None:
+            nn.utils.clip_grad_norm_(weights, clip)
+        losses.append(loss)
+        return loss
+
+    optimizer.step(evaluate)  # Some, such as L-BFGS, evaluate many times.
+    return losses[0].item()
+
+
+def _gradients(closure: Callable[[], torch.Tensor]) -> torch.Tensor:
     loss = closure()
     loss.backward()
-    weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-    loss = loss.detach()
-    ranks.average([loss, *(weight.grad for weight in weights)], share)
-    if clip is not None:
-        nn.utils.clip_grad_norm_(weights, clip)
-    optimizer.step()
-    return loss.item()
+    return loss.detach()
+
+
+def _differentiable_gradients(
+    closure: Callable[[], torch.Tensor], weights: list[torch.Tensor]
+) -> torch.Tensor:
+    """Avoid the kernels that have no second derivative, and the leak of `backward`."""
+    with sdpa_kernel(SDPBackend.MATH), torch.backends.cudnn.flags(enabled=False):
+        loss = closure()
+    gradients = torch.autograd.grad(loss, weights, create_graph=True, allow_unused=True)
+    for weight, gradient in zip(weights, gradients, strict=True):
+        weight.grad = gradient
+    return loss.detach()

@@ -1,0 +1,1 @@
+"""Comparing optimizers: runs, their stored results, searches and reports."""

@@ -1,0 +1,104 @@
+"""The results of an experiment, in a JSON file that is replaced after every run."""
+
+import json
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from newtoncg.errors import InputError
+from newtoncg.experiments.execute import Build, execute
+from newtoncg.experiments.records import Point, Result, Run, Stage, Target
+from newtoncg.inference.files import write_atomically
+from newtoncg.training.loop import Task
+from newtoncg.training.optimizers import make_optimizer
+
+logger = logging.getLogger(__name__)
+
+_VERSION = 1
+
+
+class Experiment:
+    """Runs on one problem, none of which is ever done twice.
+
+    `make_task` returns a new model and its data for a run's seed and batch size. `about` maps
+    names that users know, such as `--model`, to JSON values that define the problem: a file
+    that was begun with other values is refused.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        about: dict[str, Any],
+        make_task: Callable[[Run], Task],
+        build: Build = make_optimizer,
+    ) -> None:
+        self.path, self.about = path, json.loads(json.dumps(about))
+        self._make_task, self._build = make_task, build
+        before, results = read_results(path) if path.exists() else (self.about, [])
+        for name in before | self.about:
+            if before.get(name) != self.about.get(name):
+                raise InputError(
+                    f"{path} holds runs for which {name} was different. "
+                    "Undo that change, or start afresh in another folder."
+                )
+        self._results = {_key(result.run): result for result in results}
+
+    @property
+    def results(self) -> list[Result]:
+        """All results so far, in the order they were made."""
+        return list(self._results.values())
+
+    def finished(self, run: Run) -> Result | None:
+        return self._results.get(_key(run))
+
+    def result(self, run: Run) -> Result:
+        """Return the run's result, training only if there is none yet."""
+        if result := self.finished(run):
+            return result
+        result = self._results[_key(run)] = execute(run, self._make_task(run), self._build)
+        write_results(self.path, self.about, self.results)
+        logger.info("%s", _summary(result))
+        return result
+
+
+def write_results(path: Path, about: dict[str, Any], results: Iterable[Result]) -> None:
+    """Write one result a line, which keeps the file small and its changes readable."""
+    lines = ",\n".join(json.dumps(asdict(result), separators=(",", ":")) for result in results)
+    text = f'{{"version": {_VERSION}, "about": {json.dumps(about)}, "results": [\n{lines}\n]}}\n'
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, text.encode())
+
+
+def read_results(path: Path) -> tuple[dict[str, Any], list[Result]]:
+    """Return what a file says about its problem, and its results."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["version"] <= _VERSION:
+            return dict(stored["about"]), [_result(**values) for values in stored["results"]]
+        problem = f"its format, version {stored['version']}, is too new. Upgrade newtoncg"
+    except (KeyError, TypeError, ValueError) as error:
+        problem = f"it is damaged or holds something else ({error}). Restore a copy, or remove it"
+    raise InputError(f"{path} cannot be read: {problem}.")
+
+
+def _result(run: dict[str, Any], curve: list[dict[str, Any]], **rest: Any) -> Result:
+    run["before"] = tuple(Stage(**stage) for stage in run["before"])
+    run["target"] = run["target"] and Target(**run["target"])
+    return Result(run=Run(**run), curve=[Point(**point) for point in curve], **rest)
+
+
+def _key(run: Run) -> str:
+    """Spell equal runs alike, whatever the order of their options, and 2 as 2.0."""
+    return json.dumps(json.loads(json.dumps(asdict(run)), parse_int=float), sort_keys=True)
+
+
+def _summary(result: Result) -> str:
+    run = result.run
+    chain = ", then ".join(stage.optimizer for stage in (*run.before, run))
+    rate = "" if run.lr is None else f" at rate {run.lr:g}"
+    outcome = "diverged" if result.diverged else f"validation loss {result.best_loss:.4f}"
+    return (
+        f"{chain}{rate}, seed {run.seed}: {outcome}; {result.steps} steps, {result.seconds:.1f} s"
+    )
