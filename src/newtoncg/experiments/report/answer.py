@@ -1,0 +1,81 @@
+"""The outcome of a comparison in one sentence and one table, for the terminal and the page."""
+
+import math
+from collections.abc import Sequence
+
+from newtoncg.experiments.report.entries import Entry, ranked
+
+SCORES = {"accuracy": "accuracy", "bleu": "BLEU", "chrf": "chrF"}
+
+
+def answer(entries: Sequence[Entry]) -> str:
+    """Say who won, how soon, at what cost in search, and whether the seeds bear the lead out."""
+    best, *others = ranked(entries)
+    if all(entry.diverged == len(entry.runs) for entry in entries):
+        return "Every run diverged, so there is no winner."
+    if best.loss == math.inf:
+        return "Every optimizer diverged with at least one seed, so there is no winner."
+    mean = f" (mean of {len(best.runs)} seeds)" if len(best.runs) > 1 else ""
+    claim = f"{best.name} reached the best validation loss, {_loss(best.loss)}{mean}, {_cost(best)}"
+    if not others:
+        return f"{claim}, but it had no rival."
+    second = others[0]
+    if second.loss == math.inf:
+        return f"{claim}; every other optimizer diverged."
+    rival = f"{second.name} came next with {_loss(second.loss)} {_cost(second)}"
+    return f"{claim}; {rival}, {_verdict(best, second)}."
+
+
+def table(entries: Sequence[Entry]) -> tuple[list[str], list[list[str]]]:
+    """Return the header and a row for each entry, the best first. No column is wholly empty."""
+    rows = [_row(entry) for entry in ranked(entries)]
+    header = [name for name in rows[0] if any(row[name] for row in rows)]
+    return header, [[row[name] for name in header] for row in rows]
+
+
+def _row(entry: Entry) -> dict[str, str]:
+    summary, best = entry.summary(), entry.best()
+
+    def at_best(name: str, layout: str) -> str:
+        return format(best[name], layout) if name in best else ""
+
+    return {
+        "Optimizer": entry.name,
+        "Best loss": _loss(entry.loss) if best else "",
+        "Spread": "" if entry.spread is None else _loss(entry.spread),
+        "Accuracy": at_best("accuracy", ".1%"),
+        "BLEU": at_best("bleu", ".1f"),
+        "At epoch": at_best("epoch", ".1f"),
+        "After (s)": _seconds(best["seconds"]) if best else "",
+        "Run (s)": _seconds(summary["run_seconds"]),
+        "Search (s)": _seconds(summary["search_seconds"]) if entry.discarded else "",
+        "Rate": ", ".join("default" if rate is None else f"{rate:g}" for rate in summary["rates"]),
+        "Diverged": f"{entry.diverged} of {len(entry.runs)}" if entry.diverged else "",
+    }
+
+
+def _cost(entry: Entry) -> str:
+    search = "with no rate search"
+    if entry.discarded:
+        search = f"plus {_seconds(entry.summary()['search_seconds'])} s of rate search"
+    later = f" (and then diverged in {entry.diverged} of {len(entry.runs)} runs)"
+    return f"in {_seconds(entry.best()['seconds'])} s {search}{later if entry.diverged else ''}"
+
+
+def _verdict(best: Entry, second: Entry) -> str:
+    lead = second.loss - best.loss
+    if not lead:
+        return "which is a tie"
+    if best.spread is None or second.spread is None:
+        return f"and one seed cannot tell whether the lead of {_loss(lead)} is more than chance"
+    spread = max(best.spread, second.spread)
+    relation = "exceeds" if lead > spread else "is within"
+    return f"and the lead of {_loss(lead)} {relation} the spread between seeds, {_loss(spread)}"
+
+
+def _loss(value: float) -> str:
+    return f"{value:.2g}" if 0 < value < 0.001 else f"{value:.4f}"
+
+
+def _seconds(value: float) -> str:
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 2}f}"

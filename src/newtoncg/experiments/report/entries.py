@@ -1,0 +1,75 @@
+"""What a report compares, and the figures that sum each contender up."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from newtoncg.experiments.records import Result
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One contender: `runs` has a result for each seed, and `search` those that chose its rate."""
+
+    name: str
+    runs: Sequence[Result]
+    search: Sequence[Result] = ()
+
+    @property
+    def loss(self) -> float:
+        """The mean of each seed's best validation loss; infinite if a seed never had one."""
+        return fmean(result.best_loss for result in self.runs)
+
+    @property
+    def spread(self) -> float | None:
+        """How far apart the best and the worst seed are, if there are several to compare."""
+        losses = [result.best_loss for result in self.runs]
+        return max(losses) - min(losses) if len(losses) > 1 and self.loss < math.inf else None
+
+    @property
+    def diverged(self) -> int:
+        return sum(result.diverged for result in self.runs)
+
+    @property
+    def discarded(self) -> list[Result]:
+        """The runs that the search cost on top of the one that it chose."""
+        return [result for result in self.search if result not in self.runs]
+
+    def best(self) -> dict[str, float]:
+        """Return the mean over seeds of the figures at each one's best validation loss."""
+        points = [result.best for result in self.runs if result.best]
+        if len(points) < len(self.runs):
+            return {}
+        rows = [{**p.validation, "epoch": p.epoch, "seconds": p.seconds} for p in points]
+        return {name: fmean(row[name] for row in rows) for name in rows[0]}
+
+    def summary(self) -> dict[str, Any]:
+        """Return the entry's line of the table, as JSON values."""
+        run = self.runs[0].run
+        return {
+            "optimizer": self.name,
+            "rates": [stage.lr for stage in (*run.before, run)],
+            "best": self.best() or None,
+            "spread": self.spread,
+            "run_seconds": fmean(result.seconds for result in self.runs),
+            "search_seconds": sum(result.seconds for result in self.discarded),
+            "search_runs": len(self.discarded),
+            "seeds": len(self.runs),
+            "diverged": self.diverged,
+        }
+
+
+@dataclass(frozen=True)
+class Section:
+    """Contenders on one problem, and facts about the set-up to list below their plots."""
+
+    title: str
+    entries: Sequence[Entry]
+    facts: Mapping[str, str] = field(default_factory=dict)
+
+
+def ranked(entries: Iterable[Entry]) -> list[Entry]:
+    """Put the lowest validation loss first."""
+    return sorted(entries, key=lambda entry: entry.loss)
