@@ -17,6 +17,8 @@ from newtoncg.training.settings import ModelName, OptimizerName, TrainSettings
 
 __all__ = ["TextClassifier"]
 
+_DEFAULTS = TrainSettings()
+
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
     """Trains as `newtoncg train` does, on a list of strings, and writes no file.
@@ -31,19 +33,19 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        model: ModelName = TrainSettings.model,
+        model: ModelName = _DEFAULTS.model,
         *,
-        optimizer: OptimizerName = TrainSettings.optimizer,
-        embeddings: str = TrainSettings.embeddings,
-        train_embeddings: bool = TrainSettings.train_embeddings,
+        optimizer: OptimizerName = _DEFAULTS.optimizer,
+        embeddings: str = _DEFAULTS.embeddings,
+        train_embeddings: bool = _DEFAULTS.train_embeddings,
         class_weight: Literal["balanced"] | None = None,
         validation: float = 0.1,
-        max_length: int = TrainSettings.max_length,
-        epochs: int | None = TrainSettings.epochs,
-        batch_size: int = TrainSettings.batch_size,
-        lr: float | None = TrainSettings.lr,
-        seed: int = TrainSettings.seed,
-        device: str = TrainSettings.device,
+        max_length: int = _DEFAULTS.max_length,
+        epochs: int | None = _DEFAULTS.epochs,
+        batch_size: int = _DEFAULTS.batch_size,
+        lr: float | None = _DEFAULTS.lr,
+        seed: int = _DEFAULTS.seed,
+        device: str = _DEFAULTS.device,
     ) -> None:
         self.model = model
         self.optimizer = optimizer

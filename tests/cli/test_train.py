@@ -2,7 +2,8 @@ import pytest
 import torch
 
 import newtoncg
-from newtoncg.training.neural import default_epochs
+from newtoncg.training.minibatch import epoch_count
+from newtoncg.training.settings import TrainSettings
 from tests.fixtures.make_models import write_encoder
 from tests.toy import (
     NEURAL_MODELS,
@@ -145,7 +146,7 @@ def test_fine_tuning_refuses_another_shape_and_a_linear_model(cli, data, saved_m
         "--layers 49 --model transformer",
         "--max-length 10000000000 --model mlp --positions learned",
         "--validation 10",
-        "--task translate",
+        "--task summarise",
         "--device cuda:99",
         "--optimizer adam",
         "--width 30 --model attention",
@@ -166,7 +167,8 @@ def test_flags_without_effect_are_named(cli, data):
 
 
 def test_small_files_get_more_epochs():
-    assert [default_epochs(rows) for rows in (10, 9_000, 22_400, 10**6)] == [40, 5, 2, 2]
+    epochs = [epoch_count(TrainSettings(), rows) for rows in (10, 9_000, 22_400, 10**6)]
+    assert epochs == [40, 5, 2, 2]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -41,9 +41,9 @@ def test_one_is_due_within_a_minute_of_the_last(tmp_path, monkeypatch):
 
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoint, "_VERSION", 2)
+        patch.setattr(checkpoint, "_VERSION", 99)
         Checkpoints(tmp_path).save([1])
-    with pytest.raises(InputError, match=r"version 2.*Upgrade"):
+    with pytest.raises(InputError, match=r"version 99.*Upgrade"):
         Checkpoints(tmp_path).load()
 
 

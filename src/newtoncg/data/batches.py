@@ -7,6 +7,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 _JITTER = 0.05  # Lengths count as equal within this share, so batches differ between epochs.
+_SCORED = 64
 
 
 def shuffled_batches(
@@ -19,6 +20,12 @@ def shuffled_batches(
     jittered = lengths * random.uniform(1 - _JITTER, 1 + _JITTER, len(lengths))
     batches = np.array_split(jittered.argsort(), count)
     return [batches[index] for index in random.permutation(count)]
+
+
+def sorted_batches(rows: Sequence[np.ndarray]) -> list[list[int]]:
+    """Return the row numbers in batches from the shortest to the longest, for scoring."""
+    order = sorted(range(len(rows)), key=lambda index: len(rows[index]))
+    return [order[start : start + _SCORED] for start in range(0, len(order), _SCORED)]
 
 
 def pad(rows: Sequence[np.ndarray], device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:

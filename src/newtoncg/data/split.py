@@ -1,8 +1,15 @@
-"""Choosing the rows to validate on."""
+"""Choosing the rows to use, and those to validate on."""
 
 import random
 from collections import defaultdict
 from collections.abc import Sequence
+
+
+def sample(count: int, limit: int | None, seed: int) -> Sequence[int]:
+    """Return the numbers, in order, of at most `limit` of `count` rows, drawn at random."""
+    if limit is None or limit >= count:
+        return range(count)
+    return sorted(random.Random(seed).sample(range(count), limit))
 
 
 def hold_out(texts: Sequence[str], labels: Sequence[str], share: float, seed: int) -> set[int]:

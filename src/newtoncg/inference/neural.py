@@ -8,12 +8,10 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from newtoncg.data.batches import pad
+from newtoncg.data.batches import pad, sorted_batches
 from newtoncg.data.tokens import encode
 from newtoncg.inference.scorer import Parts
 from newtoncg.models.network import Architecture, Network
-
-_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,7 @@ class NeuralScorer:
         """Score encoded texts, in batches of similar length and without dropout."""
         self.network.eval()
         logits = torch.empty(len(rows), self.network.output.out_features)
-        order = sorted(range(len(rows)), key=lambda index: len(rows[index]))
-        for start in range(0, len(order), _BATCH):
-            batch = order[start : start + _BATCH]
+        for batch in sorted_batches(rows):
             ids, mask = pad([rows[index] for index in batch], self.table.device)
             logits[batch] = self.network(ids, mask).cpu()
         return logits

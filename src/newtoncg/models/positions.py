@@ -7,10 +7,10 @@ from torch import Tensor, nn
 class SinusoidalPositions(nn.Module):
     """Sines and cosines whose wavelengths run from 2π to 10,000 · 2π."""
 
-    def forward(self, states: Tensor) -> Tensor:
+    def forward(self, states: Tensor, start: int = 0) -> Tensor:
         _, time, width = states.shape
         rates = 10_000 ** (-torch.arange(0, width, 2).to(states) / width)
-        angles = torch.arange(time).to(states)[:, None] * rates
+        angles = torch.arange(start, start + time).to(states)[:, None] * rates
         return states + torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, :width]
 
 

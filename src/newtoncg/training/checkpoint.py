@@ -15,7 +15,7 @@ from newtoncg.inference.files import write_tensors
 from newtoncg.training import ranks
 
 FILE_NAME = "checkpoint.safetensors"
-_VERSION = 1
+_VERSION = 2
 _INTERVAL = 45.0  # Seconds, which leaves a step and the write itself room within a minute.
 _AFRESH = "or start afresh with --overwrite in place of --resume"
 

@@ -2,9 +2,9 @@
 
 import logging
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from newtoncg.data.examples import Examples
 from newtoncg.data.options import NO_OPTIONS, ReadOptions
@@ -14,8 +14,8 @@ from newtoncg.inference.classifier import Classifier
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
 from newtoncg.training.neural import fit_neural
 from newtoncg.training.prepare import make_problem
-from newtoncg.training.problem import figures
-from newtoncg.training.settings import TrainSettings, flag
+from newtoncg.training.problem import Problem, figures
+from newtoncg.training.settings import TrainSettings
 from newtoncg.training.start import Start
 
 logger = logging.getLogger(__name__)
@@ -29,6 +29,15 @@ class Trained:
     report: dict[str, Any]
 
 
+class Posed(NamedTuple):
+    """A problem, the settings as `start` shapes them, and what a resumed run must share."""
+
+    problem: Problem
+    settings: TrainSettings
+    start: Start | None
+    identity: dict[str, Any]
+
+
 def train_classifier(
     examples: Examples,
     settings: TrainSettings,
@@ -37,18 +46,10 @@ def train_classifier(
 ) -> Trained:
     """Split, fit and calibrate. `options` say how to read a validation file."""
     started = time.perf_counter()
-    start = Start.load(settings.init_from) if settings.init_from else None
-    settings = start.adopt(settings) if start else settings
-    for reason in settings.unused():
-        logger.warning("%s.", reason)
-    validation = None
-    if isinstance(settings.validation, Path):
-        known_labels = sorted({*examples.labels, *(start.labels if start else ())})
-        validation = read_examples(settings.validation, options, known_labels=known_labels)
+    problem, settings, start, identity = pose_problem(examples, settings, options)
     checkpoints = checkpoints or Checkpoints()
-    checkpoints.identity |= _identity(settings, examples, validation)
+    checkpoints.identity |= identity
 
-    problem = make_problem(examples, settings, validation, start.labels if start else ())
     rows, targets = len(problem.train.texts), problem.validation.targets
     logger.info("Training %s on %d rows with %d labels.", settings.model, rows, len(problem.labels))
     if settings.convex:
@@ -70,22 +71,23 @@ def train_classifier(
         "train_seconds": time.perf_counter() - started,
         "cached_fraction": 0.0,
         **fitted.details,
-        "settings": _as_json(settings),
+        "settings": settings.as_json(),
     }
     return Trained(Classifier(fitted.scorer, problem.labels, temperature, examples.columns), report)
 
 
-def _identity(
-    settings: TrainSettings, examples: Examples, validation: Examples | None
-) -> dict[str, Any]:
-    """Name what a resumed run must share with the first. It may move to another device."""
-    identity = {flag(name): value for name, value in _as_json(settings).items() if name != "device"}
+def pose_problem(examples: Examples, settings: TrainSettings, options: ReadOptions) -> Posed:
+    """Open the model to fine-tune and the validation file, if there are any, and split."""
+    start = Start.load(settings.init_from) if settings.init_from else None
+    settings = start.adopt(settings) if start else settings
+    for reason in settings.unused():
+        logger.warning("%s.", reason)
+    identity = settings.identity()
     identity["the training data"] = fingerprint(examples.texts, examples.labels)
-    if validation is not None:
+    validation = None
+    if isinstance(settings.validation, Path):
+        known_labels = sorted({*examples.labels, *(start.labels if start else ())})
+        validation = read_examples(settings.validation, options, known_labels=known_labels)
         identity["--validation"] = fingerprint(validation.texts, validation.labels)
-    return identity
-
-
-def _as_json(settings: TrainSettings) -> dict[str, Any]:
-    values = asdict(settings).items()
-    return {name: str(value) if isinstance(value, Path) else value for name, value in values}
+    problem = make_problem(examples, settings, validation, start.labels if start else ())
+    return Posed(problem, settings, start, identity)

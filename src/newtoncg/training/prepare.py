@@ -1,14 +1,13 @@
 """From examples to a problem: the sample, the labels, the split and the class weights."""
 
 import logging
-import random
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import torch
 
 from newtoncg.data.examples import Examples
-from newtoncg.data.split import hold_out, plain
+from newtoncg.data.split import hold_out, plain, sample
 from newtoncg.errors import InputError
 from newtoncg.training.problem import Problem, Split
 from newtoncg.training.settings import TrainSettings
@@ -53,9 +52,7 @@ def make_problem(
 
 
 def _sample(examples: Examples, settings: TrainSettings) -> Examples:
-    if settings.limit is None or settings.limit >= len(examples):
-        return examples
-    rows = sorted(random.Random(settings.seed).sample(range(len(examples)), settings.limit))
+    rows = sample(len(examples), settings.limit, settings.seed)
     texts, labels = [examples.texts[row] for row in rows], [examples.labels[row] for row in rows]
     return Examples(texts, labels, source=examples.source)
 

@@ -3,17 +3,35 @@
 import math
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from newtoncg.errors import InputError
 
 ModelName = Literal["ngram", "mlp", "rnn", "lstm", "gru", "attention", "transformer", "pretrained"]
+TaskName = Literal["classify", "translate"]
 OptimizerName = Literal["newton-cg", "classic", "adam", "rmsprop", "adagrad", "sgd"]
 
 _RECURRENT = {"rnn", "lstm", "gru"}
 _NEURAL = {"mlp", "attention", "transformer", *_RECURRENT}
 _FIRST_ORDER = {"adam", "rmsprop", "adagrad", "sgd"}
-_LIMITS = {"width": 4096, "layers": 48, "max_length": 1_000_000}
+_LIMITS = {"width": 4096, "layers": 48, "max_length": 1_000_000, "vocabulary": 100_000}
+_FEWEST_SUBWORDS = 257  # Every byte, and the end of a sentence.
+_TRANSLATORS = ("transformer", "lstm", "gru")
+
+_BY_TASK: Any = None  # Replaced by the task's default as the settings are made.
+_TASK_DEFAULTS = {
+    "model": {"classify": "ngram", "translate": "transformer"},
+    "validation": {"classify": 0.1, "translate": 0.03},
+    "max_length": {"classify": 512, "translate": 128},
+    "width": {"classify": 64, "translate": 128},
+    "layers": {"classify": 1, "translate": 2},
+    "label_smoothing": {"classify": 0.0, "translate": 0.1},
+}
+_TASK_THAT_USES = {
+    **dict.fromkeys(("embeddings", "embeddings_encoding", "train_embeddings"), "classify"),
+    **dict.fromkeys(("class_weight", "activation", "positions", "pooling"), "classify"),
+    **dict.fromkeys(("validation_target", "vocabulary", "attention"), "translate"),
+}
 _MODELS_THAT_USE = {
     "embeddings": {"pretrained", *_NEURAL},
     "embeddings_encoding": _NEURAL,
@@ -24,7 +42,9 @@ _MODELS_THAT_USE = {
     "activation": {"mlp", "transformer"},
     "positions": {"mlp", "transformer"},
     "pooling": _RECURRENT,
+    "attention": _RECURRENT,
     "dropout": _NEURAL,
+    "label_smoothing": _NEURAL,
     "epochs": _NEURAL,
     "batch_size": _NEURAL,
     "lr": _NEURAL,
@@ -36,14 +56,17 @@ _MODELS_THAT_USE = {
 class TrainSettings:
     """The settings of one training run. Each is a flag of `newtoncg train`."""
 
-    task: Literal["classify"] = "classify"
+    task: TaskName = "classify"
     """What the model learns to do."""
-    model: ModelName = "ngram"
-    """The kind of model. ngram and pretrained are linear; the others are neural networks."""
+    model: ModelName = _BY_TASK
+    """The kind of model. ngram (the default) and pretrained are linear; the others are neural
+    networks. To translate: transformer (the default), lstm or gru."""
     optimizer: OptimizerName = "newton-cg"
     """What trains a neural model."""
-    validation: float | Path = 0.1
-    """The share of the rows to validate on, or a file of other rows."""
+    validation: float | Path = _BY_TASK
+    """The share of the rows to validate on (0.1; to translate, 0.03), or a file of other rows."""
+    validation_target: Path | None = None
+    """The translations of the lines in the --validation file."""
     limit: int | None = None
     """Use a random sample of this many rows."""
     class_weight: Literal["none", "balanced"] = "none"
@@ -61,20 +84,27 @@ class TrainSettings:
     """Train pretrained embeddings too. Random ones are always trained."""
     init_from: Path | None = None
     """Fine-tune the neural model saved in this folder."""
-    max_length: int = 512
-    """Tokens read from the start of each text, up to 1,000,000."""
-    width: int = 64
-    """Units in a hidden layer, up to 4,096."""
-    layers: int = 1
-    """Layers of the transformer, up to 48."""
+    vocabulary: int = 5000
+    """The most subwords that a translator learns for its two languages, up to 100,000."""
+    max_length: int = _BY_TASK
+    """Tokens read from the start of each text (512), up to 1,000,000. To translate, pairs with a
+    longer side are skipped (128)."""
+    width: int = _BY_TASK
+    """Units in a hidden layer (64; to translate, 128), up to 4,096."""
+    layers: int = _BY_TASK
+    """Layers of the transformer (1; to translate, 2 on each side), up to 48."""
     activation: Literal["tanh", "relu", "gelu"] = "relu"
     """The nonlinearity of mlp and transformer."""
     positions: Literal["sinusoidal", "learned"] = "sinusoidal"
     """How mlp and transformer encode word order."""
     pooling: Literal["last", "attention"] = "last"
     """How rnn, lstm and gru sum up a text: by their final states or by self-attention."""
+    attention: Literal["additive", "dot", "none"] = "additive"
+    """How lstm and gru look at the source as they translate."""
     dropout: float = 0.1
-    """The share of features dropped before the output layer."""
+    """The share of features dropped before the output layer, or between a translator's layers."""
+    label_smoothing: float = _BY_TASK
+    """The share of each training target spread over all classes (0; to translate, 0.1)."""
 
     epochs: int | None = None
     """Passes over the data. By default from 2 on large files to 40 on small ones."""
@@ -86,6 +116,13 @@ class TrainSettings:
     """Clip the gradient of a first-order optimizer to this norm."""
 
     def __post_init__(self) -> None:
+        for name, defaults in _TASK_DEFAULTS.items():
+            if getattr(self, name) is _BY_TASK:
+                object.__setattr__(self, name, defaults.get(self.task))
+        self._check_values()
+        self._check_combination()
+
+    def _check_values(self) -> None:
         for field in fields(self):
             if get_origin(field.type) is Literal:
                 choices = get_args(field.type)
@@ -100,9 +137,18 @@ class TrainSettings:
             size = getattr(self, name)
             self._require(name, size is None or 0 < size < math.inf, "a number above 0")
         self._require("seed", 0 <= self.seed < 2**32, f"from 0 to {2**32 - 1}")
-        self._require("dropout", 0 <= self.dropout < 1, "at least 0 and below 1")
+        self._require("vocabulary", self.vocabulary >= _FEWEST_SUBWORDS, "above 256")
+        for name in ("dropout", "label_smoothing"):
+            self._require(name, 0 <= getattr(self, name) < 1, "at least 0 and below 1")
         if not isinstance(self.validation, Path):
             self._require("validation", 0 < self.validation < 1, "a file, or between 0 and 1")
+
+    def _check_combination(self) -> None:
+        if self.task == "translate":
+            choices = ", ".join(_TRANSLATORS)
+            self._require("model", self.model in _TRANSLATORS, f"one of {choices} to translate")
+        if self.validation_target and not isinstance(self.validation, Path):
+            raise InputError("--validation-target needs --validation FILE, with its sources.")
         if self.model in ("attention", "transformer"):
             self._require("width", self.width % 4 == 0, "a multiple of 4, the number of heads")
         if self.convex and self.optimizer != "newton-cg":
@@ -117,19 +163,34 @@ class TrainSettings:
         return self.model not in _NEURAL and self.init_from is None
 
     def chosen(self) -> list[str]:
-        """Name the settings that differ from their defaults."""
-        return [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+        """Name the settings that differ from the task's defaults."""
+        defaults = vars(TrainSettings(task=self.task))
+        return [name for name, default in defaults.items() if getattr(self, name) != default]
 
     def unused(self) -> list[str]:
         """Say of each chosen setting that has no effect why it has none."""
-        reasons = [
-            f"{flag(name)} has no effect on --model {self.model}"
-            for name in self.chosen()
-            if name in _MODELS_THAT_USE and self.model not in _MODELS_THAT_USE[name]
-        ]
+        reasons = []
+        for name in self.chosen():
+            if _TASK_THAT_USES.get(name, self.task) != self.task:
+                reasons.append(f"{flag(name)} has no effect on --task {self.task}")
+            elif self.model not in _MODELS_THAT_USE.get(name, {self.model}):
+                reasons.append(f"{flag(name)} has no effect on --model {self.model}")
         if self.clip is not None and self.optimizer not in _FIRST_ORDER:
             reasons.append(f"--clip has no effect on --optimizer {self.optimizer}")
         return reasons
+
+    def check_target(self, target: Path | None) -> None:
+        """Refuse the other side of line-aligned files, unless the task has one."""
+        if target and self.task != "translate":
+            raise InputError("--target names a file of translations. Add --task translate.")
+
+    def as_json(self) -> dict[str, Any]:
+        values = vars(self).items()
+        return {name: str(value) if isinstance(value, Path) else value for name, value in values}
+
+    def identity(self) -> dict[str, Any]:
+        """Name the flags that a resumed run must share with the first. It may change device."""
+        return {flag(name): value for name, value in self.as_json().items() if name != "device"}
 
     def _require(self, name: str, holds: bool, requirement: str) -> None:
         if not holds:

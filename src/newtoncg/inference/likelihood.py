@@ -1,0 +1,39 @@
+"""How likely an encoder-decoder finds given translations, token by token."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from newtoncg.data.batches import pad, sorted_batches
+from newtoncg.data.subwords import END
+from newtoncg.models.translation.network import EncoderDecoder
+
+Ids = Sequence[np.ndarray]
+
+PADDING = -100  # What `cross_entropy` ignores.
+
+
+@torch.no_grad()
+def pair_figures(network: EncoderDecoder, sources: Ids, targets: Ids) -> dict[str, float]:
+    """Return the loss, without smoothing or dropout, and the accuracy, both by target token."""
+    network.eval()
+    loss = right = 0.0
+    for batch in sorted_batches(targets):
+        logits, wanted = pair_logits(
+            network, [sources[i] for i in batch], [targets[i] for i in batch]
+        )
+        loss += F.cross_entropy(logits, wanted, reduction="sum").item()
+        right += (logits.max(1).indices == wanted).sum().item()
+    tokens = sum(map(len, targets))
+    return {"loss": loss / tokens, "accuracy": right / tokens}
+
+
+def pair_logits(network: EncoderDecoder, sources: Ids, targets: Ids) -> tuple[Tensor, Tensor]:
+    """Return logits (positions, tokens), each given the true tokens before it, and those wanted."""
+    device = network.bias.device
+    wanted, real = pad(targets, device)
+    logits = network(*pad(sources, device), F.pad(wanted[:, :-1], (1, 0), value=END))
+    return logits.flatten(0, 1), wanted.masked_fill(~real, PADDING).flatten()

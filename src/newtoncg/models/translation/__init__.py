@@ -1,0 +1,1 @@
+"""Encoder-decoders, which write one sequence of tokens from another."""
