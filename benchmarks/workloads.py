@@ -13,12 +13,15 @@ from torch import Tensor, nn
 
 from newtoncg.data.batches import pad
 from newtoncg.data.embeddings import load_embeddings
+from newtoncg.data.options import ReadOptions
 from newtoncg.data.read import read_examples
 from newtoncg.data.tokens import encode
 from newtoncg.models.network import Architecture, Network
+from newtoncg.training.loop import Task
 from newtoncg.training.prepare import make_problem
 from newtoncg.training.problem import figures
 from newtoncg.training.settings import TrainSettings
+from newtoncg.training.tasks import Tasks, read_tasks
 
 DATA = Path(os.environ.get("NEWTONCG_DATA", Path(__file__).parents[2] / "shared" / "data"))
 _TABLE_WIDTH = 64
@@ -137,6 +140,20 @@ def _temporal_order(seed: int, label_smoothing: float | None = None) -> Classifi
     return Classification(_PlainRNN(6, 32, 4), train, validation, label_smoothing)
 
 
+@cache
+def _multi30k() -> Tasks:
+    settings = TrainSettings(
+        task="translate", width=64, layers=1, vocabulary=1000, validation=0.015, device="cpu"
+    )
+    folder = DATA / "multi30k"
+    return read_tasks(str(folder / "train.de.gz"), settings, ReadOptions(), folder / "train.en.gz")
+
+
+def _translation(seed: int, label_smoothing: float | None = None) -> Task:
+    """No row is seen twice, so nothing needs regularising."""
+    return _multi30k().make(seed=seed, dropout=0.0, label_smoothing=label_smoothing or 0.0)
+
+
 @dataclass(frozen=True)
 class Workload:
     """
@@ -148,7 +165,7 @@ class Workload:
     """
 
     description: str
-    task: Callable[..., Classification]
+    task: Callable[..., Classification | Task]
     examples: int
     batch_sizes: tuple[int, int] = (64, 32)
     accuracy: float | None = None
@@ -174,6 +191,12 @@ WORKLOADS = {
         "SST-2: a transformer layer of width 64, with embeddings trained from scratch",
         partial(_text, "sst2/stsa.binary.train", "transformer", 64, embeddings="random"),
         12_000,
+    ),
+    "multi30k": Workload(
+        "Multi30k, German to English: a transformer of 1 + 1 layers, width 64, 1,000 subwords",
+        _translation,
+        10_000,
+        batch_sizes=(32, 16),
     ),
     "temporal-order": Workload(
         "Temporal order at length 100: a tanh RNN of width 32",
