@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from newtoncg.cli.output import JsonFlag, print_json, printable
 from newtoncg.cli.read_flags import ReadFlags
+from newtoncg.cli.task_flags import TargetFlag
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.training.settings import TrainSettings
 
@@ -20,6 +21,7 @@ def train(
     data: str,
     /,
     *,
+    target: TargetFlag = None,
     out: Path | None = None,
     resume: Switch = False,
     overwrite: Switch = False,
@@ -32,7 +34,8 @@ def train(
     Parameters
     ----------
     data
-        A file of labelled text, a folder with one folder a class, or `imdb`.
+        A file of labelled text, a folder with one folder a class, or `imdb`. To translate, a
+        file of sentence pairs, or the sources of --target.
     out
         The folder for the model and its checkpoint. By default `runs/DATA-MODEL`.
     resume
@@ -40,18 +43,21 @@ def train(
     overwrite
         Replace the finished model or the unfinished run in --out.
     """
+    from newtoncg.experiments.report.training_curves import leave_curves
     from newtoncg.training.job import train_into
 
     kind = "tuned" if settings.init_from else settings.model
     folder = out.expanduser() if out else Path("runs", f"{Path(data).absolute().stem}-{kind}")
-    report = train_into(folder, data, settings, options, resume=resume, overwrite=overwrite)
+    report = train_into(
+        folder, data, settings, options, target=target, resume=resume, overwrite=overwrite
+    )
     if report is None:
         return
+    leave_curves(folder, data, report)
     if json:
         print_json({"out": str(folder), **report})
         return
     if scores := report["validation"]:
-        print(
-            "Validation on {rows:,} rows: accuracy {accuracy:.1%}, loss {loss:.4f}".format(**scores)
-        )
+        figure = "BLEU {bleu:.2f}" if "bleu" in scores else "accuracy {accuracy:.1%}"
+        print(("Validation on {rows:,} rows: " + figure + ", loss {loss:.4f}").format(**scores))
     print(f"Trained in {report['train_seconds']:.1f} s and saved to {printable(str(folder))}")

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 from newtoncg.experiments.report.entries import Entry, ranked
 
-SCORES = {"accuracy": "accuracy", "bleu": "BLEU", "chrf": "chrF"}
-
 
 def answer(entries: Sequence[Entry]) -> str:
     """Say who won, how soon, at what cost in search, and whether the seeds bear the lead out."""
@@ -24,6 +22,15 @@ def answer(entries: Sequence[Entry]) -> str:
         return f"{claim}; every other optimizer diverged."
     rival = f"{second.name} came next with {_loss(second.loss)} {_cost(second)}"
     return f"{claim}; {rival}, {_verdict(best, second)}."
+
+
+def caveats(entries: Sequence[Entry]) -> list[str]:
+    """Name the entries that the search may have short-changed."""
+    return [
+        f"{entry.name} did best at the edge of the rates tried, so another rate may do better."
+        for entry in entries
+        if entry.at_edge
+    ]
 
 
 def table(entries: Sequence[Entry]) -> tuple[list[str], list[list[str]]]:
@@ -44,7 +51,6 @@ def _row(entry: Entry) -> dict[str, str]:
         "Best loss": _loss(entry.loss) if best else "",
         "Spread": "" if entry.spread is None else _loss(entry.spread),
         "Accuracy": at_best("accuracy", ".1%"),
-        "BLEU": at_best("bleu", ".1f"),
         "At epoch": at_best("epoch", ".1f"),
         "After (s)": _seconds(best["seconds"]) if best else "",
         "Run (s)": _seconds(summary["run_seconds"]),

@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from newtoncg.data.export import table_writer
-from newtoncg.experiments.records import Result, Run, curve_of
 from newtoncg.experiments.report import plots
 from newtoncg.experiments.report.entries import Entry, Section
 from newtoncg.inference.files import replacing, write_atomically
-from newtoncg.training.loop import Epoch
 
 _RUN = ("experiment", "optimizer", "lr", "seed", "chosen", "diverged")
 _TIME = ("step", "epoch", "seconds")
@@ -28,23 +26,6 @@ def write_picture(path: Path, entries: Sequence[Entry], along: plots.Along) -> N
     measured = plots.measured(entries)
     names = [name for name in plots.FIGURES if name in measured] or ["validation_loss"]
     write_atomically(path, plots.svg(plots.overview(entries, names, along)).encode())
-
-
-def leave_training_curves(folder: Path, data: str, report: dict[str, Any]) -> None:
-    """Put a neural model's curves beside it. A linear model has none, so older ones must go."""
-    table, picture = folder / "training-curves.csv", folder / "training-curves.svg"
-    if "history" not in report:
-        table.unlink(missing_ok=True)
-        picture.unlink(missing_ok=True)
-        return
-    history = [Epoch(**epoch) for epoch in report["history"]]
-    curve = curve_of(history, history[0].steps)
-    settings = {name: report["settings"][name] for name in ("lr", "batch_size", "seed")}
-    run = Run(optimizer=report["optimizer"], epochs=len(history), **settings)
-    result = Result(run=run, steps=curve[-1].step, seconds=curve[-1].seconds, curve=curve)
-    entries = [Entry(run.optimizer, [result])]
-    write_table(table, [Section(data, entries)])
-    write_picture(picture, entries, "epoch")
 
 
 def _rows(section: Section) -> Iterator[dict[str, Any]]:

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from statistics import fmean
 from typing import Any
 
 from newtoncg.experiments.records import Result
+from newtoncg.experiments.search import best_of
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One contender: `runs` has a result for each seed, and `search` those that chose its rate."""
+    """One contender: a result for each seed, and in order of rate those that chose its rate."""
 
     name: str
     runs: Sequence[Result]
@@ -37,6 +39,17 @@ class Entry:
         """The runs that the search cost on top of the one that it chose."""
         return [result for result in self.search if result not in self.runs]
 
+    @property
+    def searches(self) -> list[list[Result]]:
+        """The search of each optimizer in turn, since a chain may have several."""
+        return [list(group) for _, group in groupby(self.search, lambda r: r.run.optimizer)]
+
+    @property
+    def at_edge(self) -> bool:
+        """Whether the lowest or the highest rate won a search, so that a better may lie beyond."""
+        winners = ((best_of(search), search) for search in self.searches)
+        return any(not best.diverged and best in (s[0], s[-1]) for best, s in winners)
+
     def best(self) -> dict[str, float]:
         """Return the mean over seeds of the figures at each one's best validation loss."""
         points = [result.best for result in self.runs if result.best]
@@ -56,6 +69,7 @@ class Entry:
             "run_seconds": fmean(result.seconds for result in self.runs),
             "search_seconds": sum(result.seconds for result in self.discarded),
             "search_runs": len(self.discarded),
+            "rate_at_edge": self.at_edge,
             "seeds": len(self.runs),
             "diverged": self.diverged,
         }

@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Sequence
-from itertools import cycle, groupby, product
+from itertools import cycle, product
 from typing import Any, Literal
 
 import numpy as np
@@ -21,7 +21,6 @@ Along = Literal["epoch", "seconds"]
 FIGURES = {
     "validation_loss": "Validation loss",
     "validation_accuracy": "Validation accuracy",
-    "validation_bleu": "Validation BLEU",
     "train_loss": "Training loss",
     "train_accuracy": "Training accuracy",
 }
@@ -124,8 +123,8 @@ def rates(entries: Sequence[Entry], which: Literal["final", "best"]) -> Figure:
     for entry, pen in sorted(with_pens(entries), key=lambda pair: len(pair[0].runs[0].run.before)):
         if entry.runs[0] not in entry.search:
             axes.axhline(loss(entry.runs[0]), color=pen["color"], linestyle=(0, (4, 3)), lw=1.2)
-        for _, group in groupby(entry.search, lambda result: result.run.optimizer):
-            if (search := list(group)) not in drawn:
+        for search in entry.searches:
+            if search not in drawn:
                 drawn.append(search)
                 tried, losses = np.array([(r.run.lr, loss(r)) for r in search], float).T
                 axes.plot(tried, losses, marker="o", markersize=4, **pen)

@@ -1,0 +1,29 @@
+"""The curves that a plain `train` leaves beside its model."""
+
+from pathlib import Path
+from typing import Any
+
+from newtoncg.experiments.records import Result, Run, curve_of
+from newtoncg.experiments.report.entries import Entry, Section
+from newtoncg.training.loop import Epoch
+
+
+def leave_curves(folder: Path, data: str, report: dict[str, Any]) -> None:
+    """Write a neural model's curves. A linear model has none, so those of an earlier one go."""
+    table, picture = folder / "training-curves.csv", folder / "training-curves.svg"
+    if "history" not in report:
+        table.unlink(missing_ok=True)
+        picture.unlink(missing_ok=True)
+        return
+    from newtoncg.experiments.report import curves  # Matplotlib is slow to import.
+
+    history = [Epoch(**epoch) for epoch in report["history"]]
+    curve = curve_of(history, history[0].steps)
+    settings = {
+        name: report["settings"][name] for name in ("optimizer", "lr", "batch_size", "seed")
+    }
+    run = Run(epochs=len(history), **settings)
+    result = Result(run=run, steps=curve[-1].step, seconds=curve[-1].seconds, curve=curve)
+    entries = [Entry(run.optimizer, [result])]
+    curves.write_table(table, [Section(data, entries)])
+    curves.write_picture(picture, entries, "epoch")
