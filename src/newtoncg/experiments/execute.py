@@ -10,6 +10,7 @@ from newtoncg.experiments.records import Result, Run, curve_of, rounded
 from newtoncg.optim.newton_cg import NewtonCG
 from newtoncg.training.loop import Epoch, Step, Task, denormals_flushed, steps_an_epoch, take_steps
 from newtoncg.training.optimizers import make_optimizer
+from newtoncg.training.progress import progress
 
 Build = Callable[..., torch.optim.Optimizer]  # With the arguments of `make_optimizer`.
 
@@ -19,22 +20,9 @@ _BLOW_UP = 100  # A validation loss this many times the first batch's counts as 
 @denormals_flushed()
 def execute(run: Run, task: Task, build: Build = make_optimizer) -> Result:
     """Train the task's model, which should be new, until the run ends or diverges."""
-    history, diverged = [Epoch()], False
-    ceiling = None
+    history = [Epoch()]
     try:
-        for step, due in steps_of(run, task, build):
-            record = history[-1]
-            record.add(step)
-            if diverged := not math.isfinite(record.train_loss):
-                break
-            ceiling = ceiling or _BLOW_UP * abs(record.train_loss)
-            if due:
-                record.validation = task.validate()
-                if diverged := not record.validation["loss"] <= ceiling:
-                    break
-                history.append(Epoch())
-                if run.target and run.target.met(record.validation):
-                    break
+        diverged = not _train(run, task, build, history)
     except torch.linalg.LinAlgError:  # How a matrix preconditioner meets NaN.
         diverged = True
     return Result(
@@ -46,6 +34,27 @@ def execute(run: Run, task: Task, build: Build = make_optimizer) -> Result:
     )
 
 
+def _train(run: Run, task: Task, build: Build, history: list[Epoch]) -> bool:
+    """Fill the history, whose last record stays unfinished, and say whether the run was stable."""
+    length, ceiling = steps_an_epoch(task), 0.0
+    with progress(sum(stage.steps(length) for stage in (*run.before, run))) as show:
+        for position, (step, due) in enumerate(steps_of(run, task, build)):
+            record = history[-1]
+            record.add(step)
+            show(position + 1, position // length + 1, record.train_loss)
+            if not math.isfinite(record.train_loss):
+                return False
+            ceiling = ceiling or _BLOW_UP * abs(record.train_loss)
+            if due:
+                record.validation = task.validate()
+                if not record.validation["loss"] <= ceiling:
+                    return False
+                history.append(Epoch())
+                if run.target and run.target.met(record.validation):
+                    break
+    return True
+
+
 def steps_of(run: Run, task: Task, build: Build = make_optimizer) -> Iterator[tuple[Step, bool]]:
     """Take the run's steps one by one, and say with each whether a validation is due."""
     tables = [m for m in task.model.modules() if isinstance(m, nn.Embedding) and m.sparse]
@@ -54,7 +63,7 @@ def steps_of(run: Run, task: Task, build: Build = make_optimizer) -> Iterator[tu
         optimizer = build(task.model, stage.optimizer, stage.lr, **stage.options)
         for table in tables:  # Few other optimizers take sparse gradients.
             table.sparse = isinstance(optimizer, NewtonCG)
-        count = max(1, round(stage.epochs * length))
+        count = stage.steps(length)
         due = {math.ceil(count * point / stage.points) for point in range(1, stage.points + 1)}
         positions = range(start, start + count)
         steps = take_steps(

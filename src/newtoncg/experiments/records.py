@@ -61,15 +61,23 @@ class Stage:
     create_graph: bool = False
     points: int = 10
 
+    def steps(self, steps_an_epoch: int) -> int:
+        return max(1, round(self.epochs * steps_an_epoch))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Run(Stage):
-    """A whole run. The stages `before` it make a chain, and it ends early on meeting `target`."""
+    """A whole run. The stages `before` it make a chain, and it ends early on meeting `target`.
+
+    `problem` holds JSON values that tell runs apart, such as the model. Only the task's maker
+    reads them.
+    """
 
     batch_size: int
     seed: int = 0
     before: tuple[Stage, ...] = ()
     target: Target | None = None
+    problem: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,8 +40,8 @@ class Experiment:
         for name in before | self.about:
             if before.get(name) != self.about.get(name):
                 raise InputError(
-                    f"{path} holds runs for which {name} was different. "
-                    "Undo that change, or start afresh in another folder."
+                    f"{path} holds other runs: {name} changed. "
+                    "Undo that change, discard the runs by --overwrite, or choose another --out."
                 )
         self._results = {_key(result.run): result for result in results}
 

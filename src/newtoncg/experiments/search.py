@@ -16,8 +16,16 @@ def rates_around(rate: float, count: int = 5) -> list[float]:
 
 
 def best_of(results: Iterable[Result]) -> Result:
-    """Choose by validation loss. A run that diverged wins only if all did."""
-    return min(results, key=lambda result: (result.diverged, result.best_loss))
+    """Choose the run that met its target in the fewest steps, or else by validation loss.
+
+    A run that diverged wins only if all did.
+    """
+
+    def rank(result: Result) -> tuple[bool, float, float]:
+        point = result.run.target and result.reached(result.run.target)
+        return result.diverged, point.step if point else math.inf, result.best_loss
+
+    return min(results, key=rank)
 
 
 def search_rates(
