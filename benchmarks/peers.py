@@ -1,0 +1,113 @@
+"""The optimizers of `make bench`: how each is built, and what it may search."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import nn, optim
+from torch.overrides import TorchFunctionMode
+
+from newtoncg.experiments.race import Entrant
+from newtoncg.experiments.records import Run
+from newtoncg.experiments.search import rates_around
+from newtoncg.training.optimizers import make_optimizer
+
+TITLES = {
+    "adamw": "AdamW",
+    "soap": "SOAP",
+    "muon": "Muon",
+    "prodigy": "Prodigy",
+    "adahessian": "AdaHessian",
+    "classic": "ClassicNewtonCG",
+    "no-solve": "NewtonCG, no solve",
+    "newton-cg": "NewtonCG",
+}
+_CLASSIC_SETTINGS = ((0.1, 1.0), (1.0, 1.0), (0.1, 10.0))  # lr and τ
+_WEIGHT_DECAY = 0.01  # The default of AdamW and of SOAP.
+
+
+def entrants(base: Run, batch_sizes: list[int]) -> dict[str, Entrant]:
+    """`base` gives the budget and the default batch size."""
+
+    def runs(name: str, **settings) -> list[Run]:
+        return [replace(base, optimizer=name, batch_size=size, **settings) for size in batch_sizes]
+
+    classic = [runs("classic", lr=lr, options={"tau": tau})[0] for lr, tau in _CLASSIC_SETTINGS]
+    longest = 4 if base.target else 2  # AdamW need not meet a fixed target in one budget.
+    return {
+        "adamw": Entrant(runs("adamw", clip=1.0), rates_around(1e-2), longest, persistent=True),
+        "soap": Entrant(runs("soap", clip=1.0), rates_around(1e-2), longest, persistent=True),
+        "muon": Entrant(runs("muon", clip=1.0), rates_around(1e-2)),
+        "prodigy": Entrant(runs("prodigy", clip=1.0)),
+        "adahessian": Entrant(runs("adahessian", create_graph=True), rates_around(3e-2), slow=True),
+        "classic": Entrant(classic, slow=True),
+        "no-solve": Entrant(runs("no-solve")[:1], persistent=True),
+        "newton-cg": Entrant(runs("newton-cg")[:1], persistent=True),
+    }
+
+
+def build(model: nn.Module, name: str, lr: float | None, **options):
+    """Build an optimizer. What follows a colon in its name only labels the run."""
+    match name.partition(":")[0]:
+        case "adamw":
+            return make_optimizer(model, "torch.optim.AdamW", lr, fused=True)
+        case "soap":
+            from pytorch_optimizer import SOAP
+
+            return _WithAdamW(model, lr, SOAP, exempt=())
+        case "muon":
+            return _WithAdamW(model, lr, _Muon, exempt=("output.",))
+        case "prodigy":
+            return make_optimizer(model, "prodigyopt.Prodigy", safeguard_warmup=True)
+        case "adahessian":  # The package's ε of 1e-16 lets a vanishing curvature blow steps up.
+            return make_optimizer(model, "pytorch_optimizer.AdaHessian", lr, eps=1e-4)
+        case "no-solve":
+            return make_optimizer(model, "newton-cg", cg_max_iter=0)
+        case ours:
+            return make_optimizer(model, ours, lr, **options)
+
+
+class _WithAdamW:
+    """A matrix optimizer, with fused AdamW for vectors, token tables and the `exempt` layers."""
+
+    def __init__(self, model: nn.Module, lr: float, kind: Callable, exempt: tuple[str, ...]):
+        tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
+        matrices, rest = [], []
+        for name, weight in model.named_parameters():
+            if weight.requires_grad:
+                suits = weight.ndim == 2 and weight not in tables and not name.startswith(exempt)
+                (matrices if suits else rest).append(weight)
+        self._parts = (
+            kind(matrices, lr=lr, weight_decay=_WEIGHT_DECAY),
+            optim.AdamW(rest, lr=lr, weight_decay=_WEIGHT_DECAY, fused=True),
+        )
+        self.param_groups = [group for part in self._parts for group in part.param_groups]
+
+    def zero_grad(self) -> None:
+        for part in self._parts:
+            part.zero_grad()
+
+    def step(self, closure: Callable) -> None:
+        closure()
+        for part in self._parts:
+            part.step()
+
+
+class _Muon(optim.Muon):
+    """PyTorch's Muon, with updates of AdamW's size so that both can share a rate."""
+
+    def __init__(self, matrices: list[torch.Tensor], **settings) -> None:
+        super().__init__(matrices, adjust_lr_fn="match_rms_adamw", **settings)
+
+    def step(self) -> None:
+        with _Float32OnCpu():
+            super().step()
+
+
+class _Float32OnCpu(TorchFunctionMode):
+    """Muon iterates in bfloat16, which a CPU without such instructions makes many times slower."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function is torch.Tensor.bfloat16 and args[0].is_cpu:
+            return args[0].clone()
+        return function(*args, **(kwargs or {}))

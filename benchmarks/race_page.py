@@ -1,0 +1,86 @@
+"""Write the tables and the plot of docs/speed.md from benchmarks/results.
+
+python benchmarks/race_page.py
+"""
+
+import math
+import re
+from pathlib import Path
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from peers import TITLES
+from race_scores import Board, read_boards
+from race_tables import tables
+
+RESULTS = Path(__file__).parent / "results"
+PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
+_COLOURS = {
+    "adamw": "#0072b2",
+    "soap": "#009e73",
+    "muon": "#cc79a7",
+    "prodigy": "#56b4e9",
+    "adahessian": "#8c7a00",
+    "classic": "#999999",
+    "no-solve": "#e69f00",
+    "newton-cg": "#d55e00",
+}
+
+
+def filled(page: str, boards: list[Board]) -> str:
+    """Replace what stands between each `<!-- name -->` and the next `<!-- end -->`."""
+    blocks = tables(boards)
+    return re.sub(
+        r"<!-- (\w+) -->\n.*?<!-- end -->",
+        lambda match: f"<!-- {match[1]} -->\n{blocks[match[1]]}\n<!-- end -->",
+        page,
+        flags=re.S,
+    )
+
+
+def plot(boards: list[Board]) -> Figure:
+    rows = math.ceil(len(boards) / 2)
+    figure = Figure(figsize=(9, 0.6 + 2.7 * rows), layout="constrained")
+    lines = {}
+    for number, board in enumerate(boards, 1):
+        axes = figure.add_subplot(rows, 2, number)
+        _draw(axes, board)
+        lines |= {line.get_label(): line for line in axes.get_legend_handles_labels()[0]}
+    figure.legend(handles=lines.values(), loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
+def _draw(axes: Axes, board: Board) -> None:
+    """Draw each optimizer's median seed up to the target, on the clock that the tables use."""
+    target = board.scores["adamw"].standing.target
+    for name, score in board.scores.items():
+        end = score.middle.reached(target)
+        curve = [point for point in score.middle.curve if not end or point.step <= end.step]
+        scale = score.at_least / end.seconds if end else 1
+        axes.plot(
+            [scale * point.seconds for point in curve],
+            [point.validation[target.figure] for point in curve],
+            color=_COLOURS[name],
+            linewidth=2.6 if name == "newton-cg" else 1.3,
+            marker="o" if end else "x",
+            markevery=[-1] if curve else None,
+            label=TITLES[name],
+        )
+    axes.axhline(target.value, color="black", linestyle="dotted", linewidth=1)
+    axes.set(title=board.name, xlabel="Seconds", ylabel=f"Validation {target.figure}")
+    axes.set_xlim(left=0)
+    if target.figure == "loss":
+        axes.set_ylim(0.95 * target.value, min(axes.get_ylim()[1], 2 * target.value))
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def main() -> None:
+    boards = read_boards(RESULTS)
+    PAGE.write_text(filled(PAGE.read_text("utf-8"), boards), "utf-8")
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "speed"}):
+        plot(boards).savefig(PAGE.with_suffix(".svg"), metadata={"Date": None})
+
+
+if __name__ == "__main__":
+    main()
