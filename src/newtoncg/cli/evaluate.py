@@ -8,11 +8,15 @@ from cyclopts import Parameter, validators
 
 from newtoncg.cli.output import JsonFlag, print_json, print_table, printable, shorten
 from newtoncg.cli.read_flags import ReadFlags
+from newtoncg.cli.task_flags import BeamFlag, TargetFlag, refuse_flags
 from newtoncg.data.options import NO_OPTIONS
+from newtoncg.data.read import read_examples
+from newtoncg.data.read_pairs import read_pairs
 
 if TYPE_CHECKING:
     from newtoncg.inference.metrics import Evaluation
 
+_MISTAKES = 10
 _WIDEST_MATRIX = 12
 _CONFUSIONS_SHOWN = 15
 
@@ -22,31 +26,45 @@ def evaluate(
     data: str,
     /,
     *,
-    mistakes: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 10,
+    mistakes: Annotated[int, Parameter(validator=validators.Number(gte=0))] = _MISTAKES,
+    target: TargetFlag = None,
+    beam: BeamFlag = None,
     device: str = "auto",
     json: JsonFlag = False,
     options: ReadFlags = NO_OPTIONS,
 ) -> None:
-    """Score a saved model on labelled text.
+    """Score a saved model on labelled text or on sentence pairs.
 
     Parameters
     ----------
     folder
         The saved model.
     data
-        A file or folder of labelled text, or `imdb`.
+        A file or folder of labelled text, or `imdb`. For a translator, pairs or sources.
     mistakes
         How many of the most confident mistakes to show.
     device
         cpu, cuda or cuda:N. auto takes CUDA when there is one.
     """
-    from newtoncg.data.read import read_examples
-    from newtoncg.inference import metrics, saved
+    from newtoncg.inference.saved import load
+    from newtoncg.inference.translator import BEAM, Translator
 
-    classifier = saved.load(folder, device=device)
-    options = replace(options, trained_on=classifier.columns)
-    examples = read_examples(data, options, known_labels=classifier.labels)
-    result = metrics.evaluate(classifier, examples, mistakes)
+    model = load(folder, device=device)
+    options = replace(options, trained_on=model.columns)
+    if isinstance(model, Translator):
+        from newtoncg.cli.evaluate_translator import report_scores
+
+        refuse_flags(folder, "translator", mistakes=mistakes != _MISTAKES)
+        report_scores(model, read_pairs(data, options, target), beam or BEAM, json)
+    else:
+        from newtoncg.inference import metrics
+
+        refuse_flags(folder, "classifier", target=target, beam=beam)
+        examples = read_examples(data, options, known_labels=model.labels)
+        _report(metrics.evaluate(model, examples, mistakes), json)
+
+
+def _report(result: "Evaluation", json: bool) -> None:
     if json:
         print_json(asdict(result))
         return

@@ -2,28 +2,29 @@
 
 import logging
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from newtoncg.cli.output import JsonFlag, print_json, printable
+from newtoncg.cli.output import JsonFlag, print_json
 from newtoncg.cli.read_flags import ReadFlags
+from newtoncg.cli.task_flags import BeamFlag, refuse_flags
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.errors import InputError
 
 if TYPE_CHECKING:
-    from newtoncg.data.inputs import Input
-    from newtoncg.inference.answers import Answer, Answerer
+    from newtoncg.cli.replies import Reply
+    from newtoncg.data.inputs import Input, Inputs
 
 log = logging.getLogger(__name__)
 
 _BATCH = 512
 _STDIN = Path("-")
 
-Results = Iterator[tuple["Input", "Answer"]]
+Results = Iterator[tuple["Input", "Reply"]]
 
 
 def predict(
@@ -34,13 +35,14 @@ def predict(
     top_k: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 1,
     min_probability: float = 0.0,
     explain: Annotated[bool, Parameter(negative=())] = False,
+    beam: BeamFlag = None,
     out: Path | None = None,
     overwrite: Annotated[bool, Parameter(negative=())] = False,
     device: str = "auto",
     json: JsonFlag = False,
     options: ReadFlags = NO_OPTIONS,
 ) -> None:
-    """Label new texts with a saved model.
+    """Label or translate new texts with a saved model.
 
     Every input gets one answer, in order, and a pipe gets each as its line arrives.
 
@@ -68,32 +70,47 @@ def predict(
     if out and out.exists():
         _check_replaceable(out, file, overwrite)
 
-    from newtoncg.data.export import table_writer
+    from newtoncg.cli.replies import Labels, Translations
     from newtoncg.data.inputs import read_inputs
     from newtoncg.inference.answers import Answerer
-    from newtoncg.inference.files import replacing
     from newtoncg.inference.saved import load
     from newtoncg.inference.stream import full_batches, ready_batches
+    from newtoncg.inference.translator import BEAM, Translator
 
-    answerer = Answerer(load(folder, device=device), top_k, min_probability, explain)
+    model, labels = load(folder, device=device), []
+    answer: Labels | Translations
+    if isinstance(model, Translator):
+        refuse_flags(
+            folder, "translator", top_k=top_k > 1, min_probability=min_probability, explain=explain
+        )
+        answer = Translations(model, beam or BEAM)
+    else:
+        refuse_flags(folder, "classifier", beam=beam)
+        answer = Labels(Answerer(model, top_k, min_probability, explain), explain)
+        labels = model.labels
     if file == _STDIN and sys.stdin.isatty():
         log.info("Type one text a line. Ctrl-D ends.")
-    options = replace(options, trained_on=answerer.classifier.columns)
-    inputs = read_inputs(file, options, known_labels=answerer.classifier.labels)
+    options = replace(options, trained_on=model.columns, translating=isinstance(model, Translator))
+    inputs = read_inputs(file, options, known_labels=labels)
     batched = full_batches if file != _STDIN and file.is_file() else ready_batches
-    results = _answered(batched(inputs.items, _BATCH), answerer)
-
+    results = _echoed(_answered(batched(inputs.items, _BATCH), answer), json)
     if out:
-        write = table_writer(out, inputs.layout)
-        rows = ([*item.cells, *_as_cells(answer)] for item, answer in _echoed(results, json))
-        added = _set_apart(_new_columns(answerer.top_k, explain), inputs.columns)
-        with replacing(out) as partial, partial.open("wb") as table:
-            write(table, [*inputs.columns, *added], rows)
-        log.info("Wrote %s", out)
+        _write_table(out, inputs, answer.columns(), results)
         return
-    for _, answer in _echoed(results, json):
+    for _, reply in results:
         if not json:
-            print(_as_line(answer))
+            print(reply.line)
+
+
+def _write_table(out: Path, inputs: "Inputs", added: list[str], results: Results) -> None:
+    from newtoncg.data.export import table_writer
+    from newtoncg.inference.files import replacing
+
+    write = table_writer(out, inputs.layout)
+    rows = ([*item.cells, *reply.cells] for item, reply in results)
+    with replacing(out) as partial, partial.open("wb") as table:
+        write(table, [*inputs.columns, *_set_apart(added, inputs.columns)], rows)
+    log.info("Wrote %s", out)
 
 
 def _check_replaceable(out: Path, file: Path, overwrite: bool) -> None:
@@ -107,34 +124,21 @@ def _check_replaceable(out: Path, file: Path, overwrite: bool) -> None:
         raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
 
 
-def _answered(batches: Iterable[list["Input"]], answerer: "Answerer") -> Results:
+def _answered(
+    batches: Iterable[list["Input"]], answer: Callable[[list[str]], list["Reply"]]
+) -> Results:
     """Pair inputs with answers, and flush what was printed of them before waiting for more."""
     for batch in batches:
-        yield from zip(batch, answerer([item.text for item in batch]), strict=True)
+        yield from zip(batch, answer([item.text for item in batch]), strict=True)
         sys.stdout.flush()
 
 
 def _echoed(results: Results, json: bool) -> Results:
     """Print JSON in passing, since it can go along with a table."""
-    for item, answer in results:
+    for item, reply in results:
         if json:
-            print_json(_as_object(answer))
-        yield item, answer
-
-
-def _as_object(answer: "Answer") -> dict[str, Any]:
-    result: dict[str, Any] = {"label": answer.label, "probability": answer.ranking[0][1]}
-    if len(answer.ranking) > 1:
-        result["top"] = [{"label": label, "probability": p} for label, p in answer.ranking]
-    if answer.ngrams is not None:
-        result["ngrams"] = [{"ngram": ngram, "weight": weight} for ngram, weight in answer.ngrams]
-    return result
-
-
-def _new_columns(top_k: int, explain: bool) -> list[str]:
-    suffixes = ["", *(f"_{rank}" for rank in range(2, top_k + 1))]
-    columns = [name + suffix for suffix in suffixes for name in ("prediction", "probability")]
-    return [*columns, "ngrams"] if explain else columns
+            print_json(reply.record)
+        yield item, reply
 
 
 def _set_apart(names: list[str], taken: list[str]) -> list[str]:
@@ -143,19 +147,3 @@ def _set_apart(names: list[str], taken: list[str]) -> list[str]:
     while not folded.isdisjoint(names):
         names = [f"new_{name}" for name in names]
     return names
-
-
-def _as_cells(answer: "Answer") -> list[object]:
-    cells: list[object] = [cell for label, p in answer.ranking for cell in (label, round(p, 4))]
-    cells[0] = answer.label or ""
-    if answer.ngrams is not None:
-        cells.append(", ".join(f'"{ngram}" {weight:+.2f}' for ngram, weight in answer.ngrams))
-    return cells
-
-
-def _as_line(answer: "Answer") -> str:
-    label, *rest = _as_cells(answer)
-    return "\t".join(
-        f"{cell:.4f}" if isinstance(cell, float) else printable(str(cell))
-        for cell in [label or "(unsure)", *rest]
-    )

@@ -7,7 +7,6 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 _JITTER = 0.05  # Lengths count as equal within this share, so batches differ between epochs.
-_SCORED = 64
 
 
 def shuffled_batches(
@@ -22,10 +21,10 @@ def shuffled_batches(
     return [batches[index] for index in random.permutation(count)]
 
 
-def sorted_batches(rows: Sequence[np.ndarray]) -> list[list[int]]:
+def sorted_batches(rows: Sequence[np.ndarray], size: int = 64) -> list[list[int]]:
     """Return the row numbers in batches from the shortest to the longest, for scoring."""
     order = sorted(range(len(rows)), key=lambda index: len(rows[index]))
-    return [order[start : start + _SCORED] for start in range(0, len(order), _SCORED)]
+    return [order[start : start + size] for start in range(0, len(order), size)]
 
 
 def pad(rows: Sequence[np.ndarray], device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:

@@ -32,10 +32,10 @@ class Columns:
             return self._asked("--label-column", self.options.label_column)
         texts = [self._asked("--text-column", wanted) for wanted in self.options.text_column]
         trained_on = self.options.trained_on
-        texts = texts or _called(trained_on.text, self.all)
+        texts = texts or called(trained_on.text, self.all)
         free = [column for column in self.all if column not in texts]
         known = {label_key(label) for label in known_labels}
-        found = _called([trained_on.label], free) or _named_labels(free)
+        found = called([trained_on.label], free) or _named_labels(free)
         if known and not any(column.share_in(known) for column in found):
             found = [column for column in free if column.share_in(known) > 0.5] or found
         found = found or self._labels_by_content(free, text_given=bool(texts))
@@ -55,7 +55,7 @@ class Columns:
                 self._refuse(f"column {label} cannot be both label and text", "--text-column")
             return asked
         free = [column for column in self.all if column is not label]
-        if trained := _called(self.options.trained_on.text, free):
+        if trained := called(self.options.trained_on.text, free):
             return trained
         main = free[0] if len(free) == len(self.all) == 1 else self._main_text(free)
         if main is None:
@@ -107,7 +107,7 @@ class Columns:
         raise InputError("\n".join([f"{self.source}: {problem}. {advice}", *listing]))
 
 
-def _called(names: Sequence[str], columns: list[Column]) -> list[Column]:
+def called(names: Sequence[str], columns: list[Column]) -> list[Column]:
     """Return the column of each name, or none at all unless every name fits exactly one."""
     found = [[c for c in columns if c.name.strip().casefold() == n.casefold()] for n in names]
     return [fits[0] for fits in found] if all(names) and all(len(f) == 1 for f in found) else []

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from newtoncg.data.columns import Columns
 from newtoncg.data.names import TEXT_ROLES
 from newtoncg.data.options import ReadOptions
+from newtoncg.data.pair_columns import PairColumns
 from newtoncg.data.tables.header import plain_role
 from newtoncg.data.tables.opening import open_table
 from newtoncg.data.tables.rows import Row, Table, as_text, peek
@@ -59,7 +60,8 @@ def read_inputs(
             lines = table.rows if options.format else _doubted(table, options)
             return Inputs(["text"], _items(table, lines, [0], stack.pop_all()), table.layout)
         sample, rows = peek(table.rows)
-        texts = _text_columns(Columns(table, sample, options)) if sample else []
+        chooser = PairColumns if options.translating else Columns
+        texts = _text_columns(chooser(table, sample, options)) if sample else []
         names = [name or f"column_{i}" for i, name in enumerate(table.names, 1)]
         return Inputs(names, _items(table, rows, texts, stack.pop_all()), table.layout)
 

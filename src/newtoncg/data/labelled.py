@@ -13,7 +13,7 @@ from newtoncg.data.leaks import refuse_leaks
 from newtoncg.data.names import is_name
 from newtoncg.data.options import ColumnNames, ReadOptions
 from newtoncg.data.profile import Column
-from newtoncg.data.tables.rows import SAMPLE, Row, Table, as_text, is_blank
+from newtoncg.data.tables.rows import Row, Table, as_text, is_blank, spanning_sample
 from newtoncg.data.texts import clean_text, join_text
 from newtoncg.errors import InputError
 
@@ -34,8 +34,7 @@ def label_table(table: Table, options: ReadOptions, known_labels: Sequence[str])
             f"{table.source}: found one column, but need a text and a label. Name what separates "
             "them with --delimiter, or pass --format label-text if the first word is the label."
         )
-    # The sample spans the file, because many are grouped by label.
-    columns = Columns(table, rows[:: len(rows) // (2 * SAMPLE) + 1], options)
+    columns = Columns(table, spanning_sample(rows), options)
     label = columns.label(known_labels)
     texts = columns.text(label)
     examples = _Collector(table, rows, texts, label, known_labels).collect()

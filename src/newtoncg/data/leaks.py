@@ -32,10 +32,15 @@ def _refuse_swallowed_rows(examples: Examples, delimiter: str) -> None:
     classes = set(examples.labels)
     for line, text in zip(examples.lines, examples.texts, strict=True):
         if "\n" in text and _holds_rows(text.split("\n"), delimiter, classes):
-            raise InputError(
-                f"{examples.place(line)}: a quote opens here and takes in the rows below. Close "
-                "it, or pass --quote none if quotes are ordinary text, or --quote '\"' if not."
-            )
+            raise open_quote(examples.place(line))
+
+
+def open_quote(place: str) -> InputError:
+    """Return the error for a quoted field that holds the rows after its own."""
+    return InputError(
+        f"{place}: a quote opens here and takes in the rows below. Close it, or pass --quote none "
+        "if quotes are ordinary text, or --quote '\"' if not."
+    )
 
 
 def _holds_rows(lines: list[str], delimiter: str, classes: set[str]) -> bool:

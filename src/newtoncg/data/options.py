@@ -35,8 +35,9 @@ class ReadOptions:
     ----------
     text_column
         The column that holds the text: a name, or a position from 1. Repeat it to join several.
+        To translate, the source.
     label_column
-        The column that holds the label: a name, or a position from 1.
+        The column that holds the label: a name, or a position from 1. To translate, the target.
     literal_labels
         Take labels exactly as spelled: `Pos` and `pos` are two classes, and `a|b` is one.
     header
@@ -56,6 +57,8 @@ class ReadOptions:
         The text encoding, such as cp1252. A byte-order mark overrides it.
     trained_on
         A model's columns, which are preferred to a guess where the file has them. Not a flag.
+    translating
+        Whether the file holds sentences to translate, and no labels. Not a flag.
     """
 
     text_column: tuple[str, ...] = ()
@@ -69,6 +72,7 @@ class ReadOptions:
     format: Format | None = None
     encoding: str = "utf-8"
     trained_on: ColumnNames = NO_NAMES
+    translating: bool = False
 
     def __post_init__(self) -> None:
         if self.skip_rows is not None and self.skip_rows < 0:
@@ -83,6 +87,12 @@ class ReadOptions:
             len(self.quote) != 1 or self.quote in f"\r\n\t ,;|{self.delimiter or ''}"
         ):
             raise InputError(f"--quote must be a quotation mark or none, not {self.quote!r}.")
+
+    @property
+    def column_names(self) -> set[str]:
+        """The columns asked for by name, in lower case."""
+        asked = filter(None, (*self.text_column, self.label_column))
+        return {name.strip().casefold() for name in asked if not name.isdigit()}
 
 
 NO_OPTIONS = ReadOptions()

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from newtoncg.data.examples import Examples
+from newtoncg.data.examples import Examples, first_skips
 from newtoncg.data.folders import read_folders
 from newtoncg.data.imdb import read_imdb
 from newtoncg.data.labelled import label_table
@@ -33,7 +33,8 @@ def read_examples(
         with open_table(Path(source), options, known_labels) as table:
             examples = label_table(table, options, known_labels)
     if not examples:
-        raise InputError(f"{source} has no row with both a text and a label{_skips(examples)}.")
+        skips = first_skips(examples.skipped, examples.unit)
+        raise InputError(f"{source} has no row with both a text and a label{skips}.")
     settle_labels(examples, options, known_labels)
     _report_doubts(examples, known_labels)
     return examples
@@ -49,17 +50,11 @@ def _report_doubts(examples: Examples, known_labels: Sequence[str]) -> None:
             ", ".join(unused[:10]),
         )
     if count := len(examples.skipped):
-        total = count + len(examples)
-        logger.warning("%s: skipped %d of %d rows%s.", source, count, total, _skips(examples))
+        total, skips = count + len(examples), first_skips(examples.skipped, examples.unit)
+        logger.warning("%s: skipped %d of %d rows%s.", source, count, total, skips)
     counts = Counter(examples.labels)
     lone = [label for label, count in counts.items() if count == 1 and label not in known_labels]
     if lone and len(lone) < len(counts):
         place = examples.place(examples.lines[examples.labels.index(lone[0])])
         others = f" So do {len(lone) - 1} other labels." if len(lone) > 1 else ""
         logger.warning("%s: the label %r occurs only once.%s", place, lone[0][:60], others)
-
-
-def _skips(examples: Examples) -> str:
-    """Return the first skipped rows, in brackets."""
-    parts = [f"{examples.unit} {line}: {reason}" for line, reason in examples.skipped[:3]]
-    return f" ({'; '.join(parts)}{'; ...' if examples.skipped[3:] else ''})" if parts else ""

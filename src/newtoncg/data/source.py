@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import cast
 
@@ -57,13 +58,20 @@ def _gunzip(file: io.BufferedReader, name: str) -> io.BufferedReader:
 
 
 def decoded_lines(
-    file: io.BufferedIOBase, name: str, encoding: str, flag: str = "--encoding"
+    file: io.BufferedIOBase,
+    name: str,
+    encoding: str,
+    flag: str = "--encoding",
+    stray_cr: bool = False,
 ) -> Iterator[str]:
-    """Yield lines as they arrive, without their ends, which are LF, CRLF or CR and nothing else."""
+    """Yield lines as they arrive, without their ends, which are LF, CRLF or CR and nothing else.
+
+    With `stray_cr`, a lone CR in a file that has LF is a space, so lines count as `wc` counts them.
+    """
     done = 0
     unfinished: list[str] = []
     try:
-        for text in _decoded_chunks(file, encoding, flag):
+        for text in _decoded_chunks(file, encoding, flag, stray_cr):
             first, *others = text.split("\n")
             unfinished.append(first)
             # A JSON document is often one long line; its fields are checked once it is parsed.
@@ -87,12 +95,16 @@ def decoded_lines(
         yield last
 
 
-def _decoded_chunks(file: io.BufferedIOBase, encoding: str, flag: str) -> Iterator[str]:
+def _decoded_chunks(
+    file: io.BufferedIOBase, encoding: str, flag: str, stray_cr: bool
+) -> Iterator[str]:
     try:
         "".encode(encoding)  # Unlike `lookup`, this refuses codecs that are not for text.
     except (LookupError, ValueError):
         raise InputError(f"{flag} {encoding} is unknown. Try utf-8 or cp1252.") from None
     codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
-    decoder = io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder(codec, "strict"), True)
-    yield from filter(None, map(decoder.decode, iter(partial(file.read1, _CHUNK), b"")))
-    yield decoder.decode(b"", final=True)
+    decoder = io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder(codec, "strict"), False)
+    for data in chain(iter(partial(file.read1, _CHUNK), b""), [b""]):
+        text = decoder.decode(data, final=not data).replace("\r\n", "\n")
+        if text:
+            yield text.replace("\r", " " if stray_cr and decoder.newlines != "\r" else "\n")

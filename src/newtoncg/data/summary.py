@@ -5,6 +5,7 @@ from statistics import median_low
 from typing import Any
 
 from newtoncg.data.examples import Examples
+from newtoncg.data.pairs import Pairs
 
 
 def summarise(examples: Examples) -> dict[str, Any]:
@@ -17,8 +18,7 @@ def summarise(examples: Examples) -> dict[str, Any]:
         "labels": dict(Counter(examples.labels).most_common()),
         "repeats": len(examples) - len(labels_by_text),
         "conflicts": sum(count > 1 for count in labels_by_text.values()),
-        "characters": _spread([len(text) for text in examples.texts]),
-        "words": _spread([len(text.split()) for text in examples.texts]),
+        **_lengths(examples.texts),
         "layout": examples.layout,
         "skipped_rows": [row._asdict() for row in examples.skipped],
         "first_rows": [
@@ -27,6 +27,32 @@ def summarise(examples: Examples) -> dict[str, Any]:
                 examples.lines[:5], examples.labels, examples.texts, strict=False
             )
         ],
+    }
+
+
+def summarise_pairs(pairs: Pairs) -> dict[str, Any]:
+    """Return counts of pairs and repeats, each side's lengths, and how they were read."""
+    return {
+        "rows": len(pairs),
+        "skipped": len(pairs.skipped),
+        "repeats": len(pairs) - len(set(pairs.sources)),
+        "source": _lengths(pairs.sources),
+        "target": _lengths(pairs.targets),
+        "layout": pairs.layout,
+        "skipped_rows": [row._asdict() for row in pairs.skipped],
+        "first_rows": [
+            {"line": line, "source": source, "target": target}
+            for line, source, target in zip(
+                pairs.lines[:5], pairs.sources, pairs.targets, strict=False
+            )
+        ],
+    }
+
+
+def _lengths(texts: list[str]) -> dict[str, dict[str, int]]:
+    return {
+        "characters": _spread([len(text) for text in texts]),
+        "words": _spread([len(text.split()) for text in texts]),
     }
 
 

@@ -1,4 +1,4 @@
-"""Saving a classifier to a folder, and opening it again."""
+"""Saving a model to a folder, and opening it again."""
 
 import math
 import os
@@ -16,8 +16,7 @@ from newtoncg.errors import InputError
 from newtoncg.inference.classifier import Classifier
 from newtoncg.inference.device import pick_device
 from newtoncg.inference.folder import MANIFEST, UPGRADE, damage_reported, read_folder, write_folder
-
-_TASK = "classify"
+from newtoncg.inference.translator import Translator
 
 # By name, so that opening one kind does not import the libraries of the others.
 _SCORERS = {
@@ -32,34 +31,39 @@ def holds_model(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
 
 
-def save(classifier: Classifier, folder: Path, training: dict[str, Any]) -> None:
-    """Write the classifier. `training` records how it was made, and is never read back."""
-    description = {
-        "written_by": f"newtoncg {version('newtoncg')}",
-        "task": _TASK,
-        "kind": classifier.scorer.kind,
-        "labels": list(classifier.labels),
-        "temperature": classifier.temperature,
-        "columns": asdict(classifier.columns),
-        "training": training,
-    }
-    write_folder(folder, description, classifier.scorer.to_parts())
+def save(model: Classifier | Translator, folder: Path, training: dict[str, Any]) -> None:
+    """Write the model. `training` records how it was made, and is never read back."""
+    description: dict[str, Any] = {"written_by": f"newtoncg {version('newtoncg')}"}
+    if isinstance(model, Translator):
+        parts = model.to_parts()
+        description |= {"task": "translate", "kind": model.kind}
+    else:
+        parts = model.scorer.to_parts()
+        description |= {"task": "classify", "kind": model.scorer.kind}
+        description |= {"labels": list(model.labels), "temperature": model.temperature}
+    description |= {"columns": asdict(model.columns), "training": training}
+    write_folder(folder, description, parts)
 
 
-def load(folder: str | os.PathLike[str], *, device: str | torch.device = "auto") -> Classifier:
+def load(
+    folder: str | os.PathLike[str], *, device: str | torch.device = "auto"
+) -> Classifier | Translator:
     """Open the model that `newtoncg train --out FOLDER` saved. This needs no network.
 
-    The result has `labels`, `predict(texts)` and `predict_proba(texts)`. A folder that is
-    missing, damaged or from a newer release raises a `ValueError` that says so.
+    A classifier has `labels`, `predict(texts)` and `predict_proba(texts)`, and a translator has
+    `predict(texts, beam=5)`. A folder that is missing, damaged or from a newer release raises a
+    `ValueError` that says so.
     """
     folder, device = Path(folder).expanduser(), pick_device(device)
     manifest, parts = read_folder(folder)
     with damage_reported(folder):
         task, kind = manifest["task"], manifest["kind"]
-        if task != _TASK or kind not in _SCORERS:
+        columns = _column_names(**manifest.get("columns", {}))
+        if task == "translate" and kind == Translator.kind:
+            return Translator.from_parts(parts, device, columns)
+        if task != "classify" or kind not in _SCORERS:
             raise InputError(f"{folder}: this newtoncg has no {kind!r} model to {task}; {UPGRADE}")
         scorer = resolve_name(_SCORERS[kind]).from_parts(parts, device)
-        columns = _column_names(**manifest.get("columns", {}))
         classifier = Classifier(scorer, manifest["labels"], manifest["temperature"], columns)
         _check(classifier)
     return classifier

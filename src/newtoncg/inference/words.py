@@ -4,17 +4,19 @@ from pathlib import Path
 
 from newtoncg.data.vectors_search import Source
 from newtoncg.errors import InputError
+from newtoncg.inference.classifier import Classifier
 from newtoncg.inference.neural import NeuralScorer
 from newtoncg.inference.saved import load
 
 
 def saved_words(folder: Path) -> Source:
     """Return the model's whole words, without pieces such as `##ing` and markers like `[PAD]`."""
-    scorer = load(folder, device="cpu").scorer
+    model = load(folder, device="cpu")
+    scorer = model.scorer if isinstance(model, Classifier) else model
     if not isinstance(scorer, NeuralScorer):
         raise InputError(
             f"{folder}: this {scorer.kind} model has no table of word vectors. Name a neural "
-            "model or a vector file."
+            "classifier or a vector file."
         )
     tokenizer, table = scorer.tokenizer, scorer.table.detach().float().numpy()
     markers = {i for i, token in tokenizer.get_added_tokens_decoder().items() if token.special}

@@ -79,7 +79,7 @@ class Checkpoints:
         # Only the first change is named, because the later ones may follow from it.
         for name, before in index["identity"].items():
             if (now := self.identity.get(name, before)) != before:
-                return f"{_describe_change(name, before, now)}. Undo that"
+                return f"{describe_change(name, before, now)}. Undo that"
         return None
 
 
@@ -98,7 +98,7 @@ def _checksum(packed: Any, tensors: dict[str, torch.Tensor]) -> dict[str, str]:
     return fingerprint(packed, *(tensors[name] for name in sorted(tensors)))
 
 
-def _describe_change(name: str, before: Any, now: Any) -> str:
+def describe_change(name: str, before: Any, now: Any) -> str:
     if isinstance(before, dict) or isinstance(now, dict):
         return f"{name} changed"
     before, now = ("not given" if value is None else value for value in (before, now))

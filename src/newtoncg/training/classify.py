@@ -2,7 +2,6 @@
 
 import logging
 import time
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,8 +20,7 @@ from newtoncg.training.start import Start
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Trained:
+class Trained(NamedTuple):
     """A classifier, and JSON values that tell how it was made and how well it validates."""
 
     classifier: Classifier
@@ -36,6 +34,12 @@ class Posed(NamedTuple):
     settings: TrainSettings
     start: Start | None
     identity: dict[str, Any]
+
+
+def read_training_examples(source: str, settings: TrainSettings, options: ReadOptions) -> Examples:
+    """Read the data, with its labels spelled as the model to fine-tune spells them."""
+    known_labels = Start.load(settings.init_from).labels if settings.init_from else ()
+    return read_examples(source, options, known_labels=known_labels)
 
 
 def train_classifier(

@@ -1,7 +1,7 @@
 """From files of pairs to a corpus: the sample, the split, the vocabulary and the token ids."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,12 @@ from newtoncg.data import subwords
 from newtoncg.data.options import NO_OPTIONS, ColumnNames, ReadOptions
 from newtoncg.data.pairs import Pairs
 from newtoncg.data.read_pairs import read_pairs
-from newtoncg.data.split import hold_out, sample
+from newtoncg.data.split import hold_out, plain, sample
+from newtoncg.errors import InputError
+from newtoncg.models.translation.network import EncoderDecoder
 from newtoncg.training.checkpoint import fingerprint
 from newtoncg.training.settings import TrainSettings
+from newtoncg.training.start import start_translator
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +44,8 @@ class Corpus:
     """A translation problem, ready to fit.
 
     `validation` is never empty: when the data is too small to spare a pair, it is `train` itself.
-    `skipped` counts the pairs that were empty, broken or too long.
+    `skipped` counts the pairs that were empty, broken or too long. `start` is the network to
+    fine-tune.
     """
 
     settings: TrainSettings
@@ -50,15 +54,17 @@ class Corpus:
     validation: Part
     skipped: int
     columns: ColumnNames
+    start: EncoderDecoder | None
 
     @property
     def identity(self) -> dict[str, Any]:
         """What a resumed run must share with the first."""
-        return self.settings.identity() | {
-            "the training data": fingerprint(self.train.sources, self.train.targets),
-            "the validation data": fingerprint(self.validation.sources, self.validation.targets),
-            "the vocabulary": fingerprint(self.tokenizer.to_str()),
-        }
+        identity = self.settings.identity()
+        for name, part in ("training", self.train), ("validation", self.validation):
+            identity[f"the {name} data"] = fingerprint(part.sources, part.targets)
+        if self.start:
+            identity["the model in --init-from"] = fingerprint(*self.start.state_dict().values())
+        return identity
 
 
 def read_corpus(
@@ -68,32 +74,59 @@ def read_corpus(
     target: Path | None = None,
 ) -> Corpus:
     """Read and split the data, and learn a vocabulary from the training part alone."""
+    start = None
+    if settings.init_from:
+        start, settings = start_translator(settings.init_from, settings)
+    for reason in settings.unused():
+        logger.warning("%s.", reason)
     pairs = read_pairs(source, options, target)
-    kept, held = _split(
-        pairs.select(sample(len(pairs), settings.limit, settings.seed)), settings, options
-    )
-    tokenizer = subwords.train_subwords(kept.sources + kept.targets, settings.vocabulary)
-    train, validation = (_encode(part, tokenizer, settings.max_length) for part in (kept, held))
-    skipped = (
-        len(pairs.skipped)
-        + len(held.skipped)
-        + len(kept)
-        + len(held)
-        - len(train)
-        - len(validation)
-    )
-    return Corpus(settings, tokenizer, train, validation or train, skipped, pairs.columns)
+    kept, held = _split(pairs, settings, options)
+    texts = kept.sources + kept.targets
+    tokenizer = start.tokenizer if start else subwords.train_subwords(texts, settings.vocabulary)
+    train, validation = (_encode(side, tokenizer, settings.max_length) for side in (kept, held))
+    too_long = len(kept) + len(held) - len(train) - len(validation)
+    _report_lengths(kept.name, len(train), too_long, settings.max_length)
+    if not validation:
+        logger.warning("No pair is left to validate on.")
+    skipped = len(pairs.skipped) + len(held.skipped) + too_long
+    network = start.network if start else None
+    return Corpus(settings, tokenizer, train, validation or train, skipped, pairs.columns, network)
 
 
 def _split(pairs: Pairs, settings: TrainSettings, options: ReadOptions) -> tuple[Pairs, Pairs]:
-    if isinstance(settings.validation, Path):
-        return pairs, read_pairs(settings.validation, options, settings.validation_target)
-    held = hold_out(pairs.sources, [""] * len(pairs), settings.validation, settings.seed)
-    kept = [row for row in range(len(pairs)) if row not in held]
-    return pairs.select(kept), pairs.select(sorted(held))
+    """Return the pairs to train on and those to validate on."""
+    options = replace(options, trained_on=pairs.columns)
+    pairs = pairs.select(sample(len(pairs), settings.limit, settings.seed))
+    if not isinstance(settings.validation, Path):
+        held = hold_out(pairs.sources, [""] * len(pairs), settings.validation, settings.seed)
+        kept = [row for row in range(len(pairs)) if row not in held]
+        return pairs.select(kept), pairs.select(sorted(held))
+    given = read_pairs(
+        settings.validation, options, settings.validation_target, "--validation-target"
+    )
+    trained = set(map(plain, pairs.sources))
+    if shared := sum(plain(source) in trained for source in given.sources):
+        logger.warning("%s: %d of its sources are also training sources.", given.name, shared)
+    return pairs, given
 
 
 def _encode(pairs: Pairs, tokenizer: Tokenizer, max_length: int) -> Part:
+    """Leave out pairs with a side that is too long: cut short, it would match the other no more."""
     texts = pairs.sources, pairs.targets
-    ids = [subwords.encode(tokenizer, side, max_length) for side in texts]
-    return Part(*texts, *ids)
+    sources, targets = (subwords.encode_whole(tokenizer, side, max_length) for side in texts)
+    part = Part([], [], [], [])
+    for row, (source, target) in enumerate(zip(sources, targets, strict=True)):
+        if source is not None and target is not None:
+            part.sources.append(pairs.sources[row])
+            part.targets.append(pairs.targets[row])
+            part.source_ids.append(source)
+            part.target_ids.append(target)
+    return part
+
+
+def _report_lengths(name: str, kept: int, too_long: int, max_length: int) -> None:
+    limit = f"a side of more than {max_length} tokens"
+    if not kept:
+        raise InputError(f"{name}: every pair has {limit}. Give sentences, or raise --max-length.")
+    if too_long:
+        logger.warning("Skipped %d pairs with %s (see --max-length).", too_long, limit)

@@ -7,14 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.read import read_examples
-from newtoncg.training.classify import pose_problem
+from newtoncg.training.classify import pose_problem, read_training_examples
 from newtoncg.training.corpus import read_corpus
 from newtoncg.training.loop import Task
 from newtoncg.training.minibatch import epoch_count
 from newtoncg.training.neural import prepare_task
 from newtoncg.training.settings import TrainSettings
-from newtoncg.training.start import Start
 from newtoncg.training.translate_task import TranslateTask
 
 
@@ -50,8 +48,7 @@ def read_tasks(
         corpus = read_corpus(source, settings, options, target)
         sizes = len(corpus.train), len(corpus.validation)
         return Tasks(corpus.settings, corpus.identity, *sizes, partial(TranslateTask, corpus))
-    known_labels = Start.load(settings.init_from).labels if settings.init_from else ()
-    examples = read_examples(source, options, known_labels=known_labels)
+    examples = read_training_examples(source, settings, options)
     problem, settings, start, identity = pose_problem(examples, settings, options)
     sizes = len(problem.train.texts), len(problem.validation.texts)
     return Tasks(settings, identity, *sizes, partial(prepare_task, problem, start=start))

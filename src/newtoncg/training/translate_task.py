@@ -52,6 +52,9 @@ def _new_network(corpus: Corpus, settings: TrainSettings) -> EncoderDecoder:
     shape = Shape(**{field.name: getattr(settings, field.name) for field in fields(Shape)})
     tokens = corpus.tokenizer.get_vocab_size()
     network = EncoderDecoder(shape, tokens, settings.dropout)
+    if corpus.start:
+        network.load_state_dict(corpus.start.state_dict())
+        return network
     counts = torch.from_numpy(np.concatenate(corpus.train.target_ids)).bincount(minlength=tokens)
     network.bias.detach().copy_((counts + 1).log())
     return network

@@ -9,6 +9,7 @@ from newtoncg.data.tables.delimited import SEPARATOR_LINE
 from newtoncg.data.tables.dialect import divided_share, guess_delimiter
 from newtoncg.data.tables.header import Top
 from newtoncg.data.tables.labelled_lines import is_fasttext, starts_with, starts_with_labels
+from newtoncg.data.tables.pair_header import pair_header
 
 _JSON_RECORD = re.compile(r'\{\s*".*\},?|\[\s*["\d].*["\d]\s*\],?')
 _JSON_START = re.compile(r'\{\s*"|\[\s*(\{\s*"|\[|"|\]$)')
@@ -30,6 +31,8 @@ def guess_format(
     if json := _json_format(lines, suffix):
         return json
     delimiter, rows = guess_delimiter(head, options)
+    if options.translating:
+        return "csv" if _is_pair_table(delimiter, rows, suffix, options, labelled) else "lines"
     stripped = [[cell.strip() for cell in row] for row in rows]
     divided = divided_share(rows) > 0.5
     prose = divided and not labelled and delimiter != "\t" and not _is_tight(rows)
@@ -45,6 +48,25 @@ def guess_format(
     asked = options.text_column or options.label_column or options.quote
     named = suffix in (".csv", ".tsv") and not prose
     return "csv" if asked or named or (labelled and divided) else "lines"
+
+
+def _is_pair_table(
+    delimiter: str, rows: list[list[str]], suffix: str, options: ReadOptions, paired: bool
+) -> bool:
+    """Whether a file has columns, or is one language's sentences, commas and all."""
+    if options.text_column or options.label_column or options.quote:
+        return True
+    divided, named = divided_share(rows) > 0.5, suffix in (".csv", ".tsv")
+    if not divided:
+        return named
+    if (
+        delimiter == "\t"
+        or pair_header([[c.strip() for c in r] for r in rows], options) is not None
+    ):
+        return True
+    if paired:
+        return named or delimiter == "|" or (_is_tight(rows) and divided_share(rows) >= 0.9)
+    return named and _is_tight(rows)
 
 
 def _is_label_text(

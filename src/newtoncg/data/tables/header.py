@@ -12,7 +12,7 @@ from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-_REACH = 20  # rows in which a header is looked for
+REACH = 20  # rows in which a header is looked for
 _COLUMNS = 200  # enough to recognise one
 _MISSING = {"na", "n/a", "nan", "inf", "none", "null", "#n/a", "#div/0!", "#value!", "#ref!"}
 _MACHINE_NAME = re.compile(r"(v|x|c|f|col|column|field|var|unnamed:)[ _]?\d+", re.IGNORECASE)
@@ -25,11 +25,6 @@ class Top:
         self.rows = rows = [row[:_COLUMNS] for row in rows]
         self.options = options
         self.labels = {*labels, *USUAL_LABELS, *_MISSING}
-        self.wanted = {
-            name.strip().casefold()
-            for name in (*options.text_column, options.label_column)
-            if name and not name.isdigit()
-        }
         # Distinct rows only, or a repeated header would look like data.
         distinct = {tuple(cell.casefold() for cell in row) for row in rows}
         self.counts = Counter(item for row in distinct for item in enumerate(row) if item[1])
@@ -39,7 +34,7 @@ class Top:
         """Return the index of the table's first row, and whether that row is a header."""
         options = self.options
         first = next((i for i, row in enumerate(self.rows) if any(row)), 0)
-        reach = first + (_REACH if options.skip_rows is None else 1)
+        reach = first + (REACH if options.skip_rows is None else 1)
         if options.header is not False and (named := self.named_header(reach)) is not None:
             return named, True
         below_titles = self._below_titles(first, reach)
@@ -56,7 +51,7 @@ class Top:
         above = self.rows[index - 1]
         return not any(above) or above[0].startswith("#")
 
-    def named_header(self, reach: int = _REACH) -> int | None:
+    def named_header(self, reach: int = REACH) -> int | None:
         """Return the index of the row above the data that has the most familiar column names."""
         best, best_score, data_rows = None, (0, 0), 0
         for index, row in enumerate(self.rows[:reach]):
@@ -73,7 +68,7 @@ class Top:
         """Score a row as a header: 3 for expected names, 2 for text and label, 1 for less."""
         row = self.rows[index]
         fresh = [cell for i, cell in enumerate(row) if self.counts[i, cell.casefold()] == 1]
-        if any(cell.casefold() in self.wanted for cell in fresh):
+        if any(cell.casefold() in self.options.column_names for cell in fresh):
             return 3
         if index == 0 and self.options.trained_on.text_among(row):
             return 3
@@ -125,8 +120,7 @@ class Top:
         """Judge a row without familiar names by how it differs from the rows below."""
         row, below = self.rows[index], [r for r in self.rows[index + 1 :] if any(r)]
         names = [cell for cell in row if cell]
-        numbered = len(names) > 1 and names == [str(i) for i in range(len(names))]  # by pandas
-        if numbered or all(_MACHINE_NAME.fullmatch(name) for name in names):
+        if is_machine_made(names):
             return True
         if not below or row in below or self._is_data(row) or any(map(is_number, names)):
             return False
@@ -165,6 +159,12 @@ def _stands_out(pairs: list[tuple[str, list[str]]]) -> bool | None:
     if shorter and (recased or only_stranger):
         return True
     return None if shorter or recased or only_stranger else False
+
+
+def is_machine_made(names: list[str]) -> bool:
+    """Whether a program numbered the columns, as `v1`, `v2` or, like pandas, as 0, 1."""
+    numbered = len(names) > 1 and names == [str(i) for i in range(len(names))]
+    return numbered or all(_MACHINE_NAME.fullmatch(name) for name in names)
 
 
 def _filled(row: list[str]) -> int:

@@ -64,7 +64,7 @@ def _read_text(
     labelled: bool,
 ) -> Grid:
     name, start = name_of(path), (options.skip_rows or 0) + 1
-    lines = islice(_text_lines(file, name, options.encoding), start - 1, None)
+    lines = islice(_text_lines(file, name, options), start - 1, None)
     head = list(islice(lines, 1))
     format = options.format
     if not (format or path or labelled or _announces_table(head, options)):
@@ -88,12 +88,13 @@ def _read_text(
     return read_delimited(rest, start, name, options)
 
 
-def _text_lines(file: io.BufferedReader, name: str, encoding: str) -> Iterator[str]:
+def _text_lines(file: io.BufferedReader, name: str, options: ReadOptions) -> Iterator[str]:
     """Return the lines of a file, unless it is plainly not text."""
     for magic, advice in _UNREAD.items():
         if file.peek(16).startswith(magic):
             raise InputError(f"{name} is {advice}.")
-    head, lines = peek(decoded_lines(file, name, encoding), 1)
+    encoding = options.encoding
+    head, lines = peek(decoded_lines(file, name, encoding, stray_cr=options.translating), 1)
     if head and head[0].strip("\0").count("\0") > len(head[0]) / 4:
         raise InputError(
             f"{name} is full of NUL bytes, so it is not {encoding} text. "

@@ -54,6 +54,11 @@ def peek(items: Iterator[T], count: int = SAMPLE) -> tuple[list[T], Iterator[T]]
     return head, chain(head, items)
 
 
+def spanning_sample(rows: list[Row]) -> list[Row]:
+    """Return rows from all over a file, because many are grouped by label or sorted by length."""
+    return rows[:: len(rows) // (2 * SAMPLE) + 1]
+
+
 def as_text(cell: object) -> str:
     """Return a cell as it would be typed: nothing for null and NaN, a list as its words."""
     if isinstance(cell, str):

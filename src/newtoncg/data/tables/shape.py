@@ -10,6 +10,7 @@ from typing import Any
 from newtoncg.data.limits import check_columns
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.header import Top
+from newtoncg.data.tables.pair_header import find_pair_start
 from newtoncg.data.tables.rows import Grid, Row, Table, as_text, is_blank, peek
 
 logger = logging.getLogger(__name__)
@@ -26,7 +27,10 @@ def shape_table(grid: Grid, name: str, options: ReadOptions, labels: Collection[
     check_columns(name, min(len(cells) for _, cells in head))  # early, before the work on them
     texts = [[as_text(cell) for cell in cells] for _, cells in head]
     stripped = [[cell.strip() for cell in row] for row in texts]
-    start, has_header = Top(stripped, options, labels).find_start(name)
+    if options.translating:
+        start, has_header = find_pair_start(stripped, options, name)
+    else:
+        start, has_header = Top(stripped, options, labels).find_start(name)
     if start:
         logger.warning(
             "%s: the table starts at %s %d; what stands above is left out (see --skip-rows).",

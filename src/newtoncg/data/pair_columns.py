@@ -1,0 +1,46 @@
+"""Which column of a table holds the source, and which the target."""
+
+from newtoncg.data.columns import Columns, called
+from newtoncg.data.languages import Side, side_of
+from newtoncg.data.profile import Column
+
+
+class PairColumns(Columns):
+    """Chooses by flag, then as in training, then by name, and last by order: the source first."""
+
+    def sides(self) -> tuple[Column, Column]:
+        """Return the source and the target."""
+        source, target = self._given()
+        source = source or self._find("source", target, places=1 if target else 2)
+        return source, target or self._find("target", source, places=1)
+
+    def text(self, label: Column | None = None) -> list[Column]:
+        """Return the source alone, from a table that need not have a target."""
+        source, target = self._given()
+        return [source or self._find("source", target, places=2)]
+
+    def _given(self) -> tuple[Column | None, Column | None]:
+        options = self.options
+        sources = [self._asked("--text-column", wanted) for wanted in options.text_column]
+        targets = [self._asked("--label-column", w) for w in filter(None, [options.label_column])]
+        if len(sources) > 1 or (sources and sources == targets):
+            self._refuse("the source must be one column, and the target another", "--text-column")
+        free = [column for column in self.all if column not in (*sources, *targets)]
+        sources = sources or called(options.trained_on.text, free)
+        targets = targets or called([options.trained_on.label], free)
+        return next(iter(sources), None), next(iter(targets), None)
+
+    def _find(self, side: Side, other: Column | None, places: int) -> Column:
+        """Return the column for a side. Order decides only among as many as there are `places`."""
+        free = [column for column in self.all if column is not other and not column.is_counter]
+        worded = [column for column in free if column.bulk and column.variety > 0.2]
+        found = worded if len(free) > places and worded else free
+        named = [column for column in found if side_of(column.name) == side]
+        if len(named) == 1:
+            return named[0]
+        if not 0 < len(found) <= places:
+            listing = " and ".join(map(str, found))
+            problem = f"columns {listing} could each be" if found else "no column looks like"
+            flag = "--text-column" if side == "source" else "--label-column"
+            self._refuse(f"{problem} the {side}", flag)
+        return min(found, key=lambda column: side_of(column.name) is not None)

@@ -1,0 +1,57 @@
+"""Training a translator, from a corpus to its scores on the validation pairs."""
+
+import logging
+import time
+from typing import Any
+
+import numpy as np
+import torch
+
+from newtoncg.inference.bleu import score
+from newtoncg.inference.translator import Translator
+from newtoncg.models.translation.network import EncoderDecoder
+from newtoncg.training.checkpoint import Checkpoints
+from newtoncg.training.corpus import Corpus
+from newtoncg.training.loop import denormals_flushed
+from newtoncg.training.minibatch import fit_task
+from newtoncg.training.translate_task import TranslateTask
+
+logger = logging.getLogger(__name__)
+
+
+@denormals_flushed()  # From the start, so that PyTorch's threads inherit it when they are made.
+@torch.random.fork_rng(devices=[])
+def train_translator(corpus: Corpus, checkpoints: Checkpoints) -> tuple[Translator, dict[str, Any]]:
+    """Return a translator, and JSON values that tell how it was made and how well it validates."""
+    started, settings, rows = time.perf_counter(), corpus.settings, len(corpus.train)
+    checkpoints.identity |= corpus.identity
+    subwords = corpus.tokenizer.get_vocab_size()
+    logger.info("Training %s on %d pairs with %d subwords.", settings.model, rows, subwords)
+    task = TranslateTask(corpus, settings)
+    details = fit_task(task, settings, rows, checkpoints)
+    translator = as_translator(task.model, corpus)
+    return translator, {
+        "model": settings.model,
+        "optimizer": settings.optimizer,
+        "train_rows": rows,
+        "skipped": corpus.skipped,
+        "validation": _validate(translator, corpus),
+        "train_seconds": time.perf_counter() - started,
+        **details,
+        "settings": settings.as_json(),
+    }
+
+
+def as_translator(network: EncoderDecoder, corpus: Corpus) -> Translator:
+    """Let the network write targets as long as the corpus has, short of its few broken pairs."""
+    sources, targets = corpus.train.lengths()
+    stretch = float(np.quantile(targets / sources, 0.999))
+    return Translator(network, corpus.tokenizer, stretch, corpus.columns)
+
+
+def _validate(translator: Translator, corpus: Corpus) -> dict[str, float] | None:
+    if corpus.validation is corpus.train:
+        return None
+    logger.info("Translating the %d validation pairs.", len(corpus.validation))
+    scores = score(translator, corpus.validation.sources, corpus.validation.targets)
+    return {"rows": scores.rows, "loss": scores.loss, "bleu": scores.bleu, "chrf": scores.chrf}
