@@ -1,0 +1,71 @@
+"""Running the study, from the flags to the files in the output folder."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from newtoncg.data.options import ReadOptions
+from newtoncg.experiments.estimate import announce_time
+from newtoncg.experiments.folder import RESULTS, check_folder, clear_folder, keeping_runs
+from newtoncg.experiments.records import Run
+from newtoncg.experiments.report.entries import Section
+from newtoncg.experiments.report.page import write_report
+from newtoncg.experiments.results import Experiment
+from newtoncg.experiments.study.plan import Part, plan
+from newtoncg.experiments.study.settings import StudySettings
+from newtoncg.experiments.study.summary import section, title
+from newtoncg.experiments.study.tasks import Reviews, StudyTask
+from newtoncg.training.job import check_outside_data
+from newtoncg.training.loop import denormals_flushed
+from newtoncg.training.settings import TrainSettings
+
+logger = logging.getLogger(__name__)
+
+
+@denormals_flushed()  # From the start, so that PyTorch's threads inherit it when they are made.
+@torch.random.fork_rng(devices=[])
+def study_into(
+    folder: Path, settings: StudySettings, options: ReadOptions, *, overwrite: bool
+) -> dict[Part, Section]:
+    """Do the chosen experiments' missing runs, and report every experiment that is complete."""
+    check_outside_data(folder, settings.data, TrainSettings())
+    check_folder(folder, overwrite)
+    reviews = Reviews(settings, options)
+    if overwrite:
+        clear_folder(folder)
+    make_task = partial(StudyTask, reviews)
+    experiment = Experiment(folder / RESULTS, reviews.identity, make_task)
+    parts = list(plan(settings))
+    chosen = [p for p in parts if not settings.experiment or p.experiment in settings.experiment]
+
+    with keeping_runs(folder):
+        if experiment.results:
+            logger.info("Going on from the finished runs in %s.", folder / RESULTS)
+        announce_time(_unfinished(chosen, experiment), make_task)
+        for part in chosen:
+            if runs := _unfinished([part], experiment):
+                logger.info("%s.", title(part))
+            for run in runs:
+                experiment.result(run)
+        complete = [part for part in parts if not _unfinished([part], experiment)]
+        facts = _facts(settings, reviews)
+        sections = {part: section(part, experiment.result, facts) for part in complete}
+        write_report(folder, f"The 2021 study at scale {settings.scale}", list(sections.values()))
+    return sections
+
+
+def _unfinished(parts: list[Part], experiment: Experiment) -> list[Run]:
+    """List each run once, even if two experiments share it."""
+    runs = [run for part in parts for run in part.runs if not experiment.finished(run)]
+    return [run for index, run in enumerate(runs) if run not in runs[:index]]
+
+
+def _facts(settings: StudySettings, reviews: Reviews) -> dict[str, str]:
+    return {
+        "Data": f"{settings.data}: {reviews.scale.validation:,} reviews to validate on",
+        "Vectors": f"{settings.embeddings}, frozen, in {reviews.table.shape[1]} dimensions",
+        "Hidden units": str(reviews.scale.width),
+        "Seed": f"{settings.seed}. All optimizers get the same initial weights and batches.",
+    }
