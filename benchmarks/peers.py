@@ -22,7 +22,7 @@ TITLES = {
     "no-solve": "NewtonCG, no solve",
     "newton-cg": "NewtonCG",
 }
-_CLASSIC_SETTINGS = ((0.1, 1.0), (1.0, 1.0), (0.1, 10.0))  # lr and τ
+_CLASSIC = ((0.1, 1.0), (1.0, 1.0), (0.1, 10.0))  # lr and τ
 _WEIGHT_DECAY = 0.01  # The default of AdamW and of SOAP.
 
 
@@ -32,15 +32,17 @@ def entrants(base: Run, batch_sizes: list[int]) -> dict[str, Entrant]:
     def runs(name: str, **settings) -> list[Run]:
         return [replace(base, optimizer=name, batch_size=size, **settings) for size in batch_sizes]
 
-    classic = [runs("classic", lr=lr, options={"tau": tau})[0] for lr, tau in _CLASSIC_SETTINGS]
+    rates = rates_around(1e-2)
+    adahessian = runs("adahessian", create_graph=True, points=3)
+    classic = [runs("classic", lr=lr, options={"tau": tau}, points=3)[0] for lr, tau in _CLASSIC]
     longest = 4 if base.target else 2  # AdamW need not meet a fixed target in one budget.
     return {
-        "adamw": Entrant(runs("adamw", clip=1.0), rates_around(1e-2), longest, persistent=True),
-        "soap": Entrant(runs("soap", clip=1.0), rates_around(1e-2), longest, persistent=True),
-        "muon": Entrant(runs("muon", clip=1.0), rates_around(1e-2)),
-        "prodigy": Entrant(runs("prodigy", clip=1.0)),
-        "adahessian": Entrant(runs("adahessian", create_graph=True), rates_around(3e-2), slow=True),
-        "classic": Entrant(classic, slow=True),
+        "adamw": Entrant(runs("adamw", clip=1.0), rates, longest=longest, persistent=True),
+        "soap": Entrant(runs("soap", clip=1.0), rates, longest=longest, persistent=True),
+        "muon": Entrant(runs("muon", clip=1.0), rates, trial=0.25),
+        "prodigy": Entrant(runs("prodigy", clip=1.0), trial=0.25),
+        "adahessian": Entrant(adahessian, rates_around(3e-2), trial=0.25, longest=1, slow=True),
+        "classic": Entrant(classic, trial=0.25, longest=1, slow=True),
         "no-solve": Entrant(runs("no-solve")[:1], persistent=True),
         "newton-cg": Entrant(runs("newton-cg")[:1], persistent=True),
     }

@@ -36,7 +36,7 @@ def test_a_diverged_run_is_stored_as_strict_json(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"version": 1, "about": {"--width": 8}, "results": []}', "--width changed"),
+        ('{"version": 1, "about": {"--width": 8}, "results": []}', "--width was 8 and is now 16"),
         ('{"version": 2}', "version 2, is too new"),
         ('{"version": 1, "about": {}, "results": [{"run"', "damaged"),
         ('{"version": 1, "about": {}, "results": [{"run": {}}]}', "damaged"),

@@ -25,13 +25,15 @@ class Entrant:
     Attributes:
         runs: The settings to try, each as long as the budget.
         rates: Rates to try with the first setting. The others start around its best.
+        trial: The length of the runs that choose the setting, in budgets.
         longest: The longest schedule, in budgets.
-        slow: Whether to cut its search runs to the seconds of half the pacemaker's budget.
+        slow: Whether to cut those trials to the seconds that the pacemaker would need for them.
         persistent: Whether to go on to further seeds after the first has missed the target.
     """
 
     runs: Sequence[Run]
     rates: Sequence[float] = ()
+    trial: float = 0.5
     longest: float = 2
     slow: bool = False
     persistent: bool = False
@@ -111,13 +113,15 @@ def race(evaluate: Evaluate, entrant: Entrant, course: Course, seeds: int) -> St
 
 
 def _tune(evaluate: Evaluate, entrant: Entrant, course: Course) -> tuple[Result, list[Result]]:
-    """Search at half the budget, with the target in sight."""
+    """Choose the setting by short trials, which stop at the target."""
     first = entrant.runs[0]
     epochs, probes = first.epochs, []
     if entrant.slow:
         probes.append(evaluate(replace(first, epochs=epochs * _PROBE, points=1)))
         epochs = min(epochs, course.seconds / _pace(probes[0]))
-    runs = [replace(run, epochs=epochs / 2, target=course.target) for run in entrant.runs]
+    runs = [
+        replace(run, epochs=entrant.trial * epochs, target=course.target) for run in entrant.runs
+    ]
     chosen, search = _search(evaluate, runs, entrant.rates)
     return chosen, probes + search
 

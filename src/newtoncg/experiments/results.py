@@ -11,6 +11,7 @@ from newtoncg.errors import InputError
 from newtoncg.experiments.execute import Build, execute
 from newtoncg.experiments.records import Point, Result, Run, Stage, Target
 from newtoncg.inference.files import write_atomically
+from newtoncg.training.checkpoint import describe_change
 from newtoncg.training.loop import Task
 from newtoncg.training.optimizers import make_optimizer
 
@@ -38,9 +39,9 @@ class Experiment:
         self._make_task, self._build = make_task, build
         before, results = read_results(path) if path.exists() else (self.about, [])
         for name in before | self.about:
-            if before.get(name) != self.about.get(name):
+            if (then := before.get(name)) != (now := self.about.get(name)):
                 raise InputError(
-                    f"{path} holds other runs: {name} changed. "
+                    f"{path} holds other runs: {describe_change(name, then, now)}. "
                     "Undo that change, discard the runs by --overwrite, or choose another --out."
                 )
         self._results = {_key(result.run): result for result in results}
