@@ -10,10 +10,12 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
+from newtoncg.cli.compare import compare
 from newtoncg.cli.evaluate import evaluate
 from newtoncg.cli.inspect import inspect
 from newtoncg.cli.output import printable
 from newtoncg.cli.predict import predict
+from newtoncg.cli.study import study
 from newtoncg.cli.train import train
 from newtoncg.cli.vectors import vectors
 from newtoncg.errors import InputError
@@ -42,6 +44,8 @@ app.command(inspect, sort_key=1)
 app.command(train, sort_key=2)
 app.command(evaluate, sort_key=3)
 app.command(predict, sort_key=4)
+app.command(compare, sort_key=5)
+app.command(study, sort_key=6)
 app.command(vectors)
 
 

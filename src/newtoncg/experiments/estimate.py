@@ -10,42 +10,49 @@ from itertools import islice
 
 import torch
 
-from newtoncg.experiments.execute import steps_of
+from newtoncg.experiments.execute import Build, steps_of
 from newtoncg.experiments.records import Run
 from newtoncg.training.loop import Task, denormals_flushed, steps_an_epoch
+from newtoncg.training.optimizers import make_optimizer
 
 logger = logging.getLogger(__name__)
 
 _STEPS, _SECONDS = 10, 1.0  # A trial ends at whichever comes first.
 
 
-def announce_time(runs: Sequence[Run], make_task: Callable[[Run], Task]) -> None:
+def announce_time(
+    runs: Sequence[Run], make_task: Callable[[Run], Task], build: Build = make_optimizer
+) -> None:
     """Log how many runs are left to do, and how long they should take."""
     if runs:
         count = f"{len(runs)} run{'s' if len(runs) > 1 else ''}"
-        logger.info("Estimated time for %s: %s.", count, _duration(estimate(runs, make_task)))
+        logger.info(
+            "Estimated time for %s: %s.", count, _duration(estimate(runs, make_task, build))
+        )
 
 
-def estimate(runs: Sequence[Run], make_task: Callable[[Run], Task]) -> float:
+def estimate(
+    runs: Sequence[Run], make_task: Callable[[Run], Task], build: Build = make_optimizer
+) -> float:
     """Return seconds on the wall clock. Stages that differ only in rate or length share a trial."""
     trials: dict[str, tuple[float, float]] = {}
     total = 0.0
     for run in runs:
         for stage in (*run.before, run):
-            alone = replace(run, **vars(stage) | {"before": ()})
+            alone = replace(replace(run, **vars(stage)), before=())
             kind = json.dumps(asdict(replace(alone, lr=None, epochs=1, points=1, seed=0)))
             if kind not in trials:
-                trials[kind] = _trial(alone, make_task(alone))
+                trials[kind] = _trial(alone, make_task(alone), build)
             an_epoch, a_validation = trials[kind]
             total += stage.epochs * an_epoch + stage.points * a_validation
     return total
 
 
 @denormals_flushed()
-def _trial(run: Run, task: Task) -> tuple[float, float]:
+def _trial(run: Run, task: Task, build: Build) -> tuple[float, float]:
     """Time an epoch and a validation. The first step, which sets things up, does not count."""
     length = steps_an_epoch(task)
-    steps = steps_of(replace(run, epochs=max(run.epochs, _STEPS / length)), task)
+    steps = steps_of(replace(run, epochs=max(run.epochs, _STEPS / length)), task, build)
     ends = []
     with suppress(torch.linalg.LinAlgError):  # The run will diverge, and take no time.
         for _ in islice(steps, _STEPS):

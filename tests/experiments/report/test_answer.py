@@ -49,8 +49,8 @@ def test_the_table_ranks_and_leaves_out_empty_columns():
     header, rows = table([WRECK, tuned(0.4), untuned(0.3)])
     assert "Spread" not in header
     assert [dict(zip(header, row, strict=True))["Search (s)"] for row in rows] == ["", "40.0", ""]
-    assert rows[0] == ["newton-cg", "0.3000", "80.0%", "2.0", "20.0", "30.0", "", "1", ""]
-    assert rows[2] == ["sgd", "", "", "", "", "0.00", "", "0.001", "1 of 1"]
+    assert rows[0] == ["newton-cg", "0.3000", "80.0%", "2.0", "20.0", "", "1", ""]
+    assert rows[2] == ["sgd", "", "", "", "", "", "0.001", "1 of 1"]
 
 
 def test_a_best_rate_at_the_edge_is_pointed_out():

@@ -42,18 +42,13 @@ def table(entries: Sequence[Entry]) -> tuple[list[str], list[list[str]]]:
 
 def _row(entry: Entry) -> dict[str, str]:
     summary, best = entry.summary(), entry.best()
-
-    def at_best(name: str, layout: str) -> str:
-        return format(best[name], layout) if name in best else ""
-
     return {
         "Optimizer": entry.name,
         "Best loss": _loss(entry.loss) if best else "",
         "Spread": "" if entry.spread is None else _loss(entry.spread),
-        "Accuracy": at_best("accuracy", ".1%"),
-        "At epoch": at_best("epoch", ".1f"),
-        "After (s)": _seconds(best["seconds"]) if best else "",
-        "Run (s)": _seconds(summary["run_seconds"]),
+        "Accuracy": f"{best['accuracy']:.1%}" if "accuracy" in best else "",
+        "Epoch": f"{best['epoch']:.1f}" if best else "",
+        "Time (s)": _seconds(best["seconds"]) if best else "",
         "Search (s)": _seconds(summary["search_seconds"]) if entry.discarded else "",
         "Rate": ", ".join("default" if rate is None else f"{rate:g}" for rate in summary["rates"]),
         "Diverged": f"{entry.diverged} of {len(entry.runs)}" if entry.diverged else "",

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import jinja2
 
+from newtoncg.experiments.folder import PAGE, TABLE
 from newtoncg.experiments.report import plots
-from newtoncg.experiments.report.answer import answer, table
+from newtoncg.experiments.report.answer import answer, caveats, table
 from newtoncg.experiments.report.curves import write_table
 from newtoncg.experiments.report.entries import Section
 from newtoncg.inference.files import write_atomically
-
-PAGE, TABLE = "report.html", "curves.csv"
 
 
 def write_report(folder: Path, title: str, sections: Sequence[Section]) -> None:
@@ -31,5 +30,5 @@ def render(title: str, sections: Sequence[Section]) -> str:
         lstrip_blocks=True,
     )
     return environment.get_template("page.html").render(
-        title=title, sections=sections, answer=answer, table=table, plots=plots
+        title=title, sections=sections, answer=answer, caveats=caveats, table=table, plots=plots
     )

@@ -1,6 +1,7 @@
 """The plots. They use no `pyplot`, so they need no screen and leave no state behind."""
 
 import io
+import math
 import warnings
 from collections.abc import Sequence
 from itertools import cycle, product
@@ -11,7 +12,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from newtoncg.experiments.records import Point, Result
 from newtoncg.experiments.report.entries import Entry
@@ -97,14 +98,16 @@ def curves(entries: Sequence[Entry], name: str, along: Along) -> Figure:
 @_styled
 def overview(entries: Sequence[Entry], names: Sequence[str], along: Along) -> Figure:
     """Plot figures in two columns, with titles and a legend, to stand on their own."""
-    rows = (len(names) + 1) // 2
-    figure = Figure((2 * _SIZE[0], rows * _SIZE[1] + 0.4), layout="constrained")
+    rows, legend = math.ceil(len(names) / 2), 0.25 * math.ceil(len(entries) / 2)
+    height = rows * _SIZE[1] + legend + 0.3
+    figure = Figure((2 * _SIZE[0], height))
+    figure.subplots_adjust(0.07, (legend + 0.7) / height, 0.98, 1 - 0.4 / height, 0.18, 0.45)
     for number, name in enumerate(names, 1):
         axes = figure.add_subplot(rows, min(2, len(names)), number)
-        axes.set_title(FIGURES[name], loc="left", fontsize="medium", fontweight="bold")
+        axes.set_title(FIGURES[name], loc="left", fontsize="medium", fontweight="bold", pad=9)
         _draw_curves(axes, entries, name, along)
     lines = [Line2D([], [], **pen) for _, pen in with_pens(entries)]
-    figure.legend(lines, [entry.name for entry in entries], loc="outside lower center", ncols=3)
+    figure.legend(lines, [entry.name for entry in entries], loc="lower center", ncols=2)
     return figure
 
 
@@ -193,7 +196,7 @@ def _scale_values(axes: Axes, entries: Sequence[Entry], name: str) -> None:
     if name.endswith("loss"):
         _cut_off_blow_ups(axes, entries, name)
     elif name in _SHARES:
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         if name in INNER or lowest == highest:
             axes.set_ylim(-0.03, 1.03)
     elif name in INNER and 0 < 100 * lowest < highest:

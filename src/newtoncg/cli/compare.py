@@ -1,0 +1,102 @@
+"""`newtoncg compare`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from newtoncg.cli.output import JsonFlag, print_json, print_table, printable
+from newtoncg.cli.read_flags import ReadFlags
+from newtoncg.cli.task_flags import TargetFlag
+from newtoncg.cli.train import Switch
+from newtoncg.data.options import NO_OPTIONS
+from newtoncg.errors import InputError
+from newtoncg.training.settings import ModelName, TrainSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Settings(TrainSettings):
+    """Those of `train`, for a neural model."""
+
+    model: ModelName = None  # type: ignore[assignment]
+    """The neural network: attention by default. To translate: transformer (the default), lstm
+    or gru."""
+
+    def __post_init__(self) -> None:
+        if self.model is None and self.task == "classify" and not self.init_from:
+            object.__setattr__(self, "model", "attention")
+        super().__post_init__()
+
+
+_DEFAULTS = _Settings()
+
+Flags = Annotated[
+    _Settings, Parameter(name="*", group="Training", negative=(), parse="^(?!(optimizer|lr)$)")
+]
+
+
+def compare(
+    data: str,
+    /,
+    *,
+    out: Path | None = None,
+    optimizer: Annotated[tuple[str, ...], Parameter(show_default=False)] = ("newton-cg", "adam"),
+    lr: Annotated[tuple[float, ...], Parameter(show_default=False)] = (),
+    seeds: int = 1,
+    target: TargetFlag = None,
+    resume: Switch = False,
+    overwrite: Switch = False,
+    json: JsonFlag = False,
+    settings: Flags = _DEFAULTS,
+    options: ReadFlags = NO_OPTIONS,
+) -> None:
+    """Run optimizers side by side on your data, and write a report.
+
+    Parameters
+    ----------
+    data
+        What `train` takes: a file, a folder with one folder a class, or `imdb`.
+    out
+        The folder for results.json, the curves and report.html. By default `runs/DATA-compare`.
+    optimizer
+        newton-cg, classic, adam, rmsprop, adagrad, sgd, or an import path such as
+        `torch.optim.AdamW`. `adam@0.001` fixes a rate, and `adam:2+newton-cg` is two epochs of
+        Adam, then Newton-CG. Repeat the flag for each. By default newton-cg and adam.
+    lr
+        A rate for the first-order optimizers, in place of their search. Repeat it to try several.
+    seeds
+        How many seeds to run, counting up from --seed.
+    resume
+        Go on from the finished runs in --out. That is also the default, unless --overwrite.
+    overwrite
+        Discard the results in --out.
+    """
+    if settings.convex:
+        raise InputError(
+            f"--model {settings.model} is linear and is solved exactly, so there are no optimizers "
+            "to compare. Choose a neural model, such as --model attention."
+        )
+    from newtoncg.experiments.compare import compare_into
+    from newtoncg.experiments.folder import PAGE
+    from newtoncg.experiments.report.answer import answer, table
+    from newtoncg.experiments.report.entries import ranked
+
+    folder = out.expanduser() if out else Path("runs", f"{Path(data).absolute().stem}-compare")
+    entries = compare_into(
+        folder,
+        data,
+        settings,
+        options,
+        target,
+        optimizers=optimizer,
+        rates=lr,
+        seeds=seeds,
+        overwrite=overwrite and not resume,
+    )
+    if json:
+        summaries = [entry.summary() for entry in ranked(entries)]
+        print_json({"out": str(folder), "answer": answer(entries), "optimizers": summaries})
+        return
+    print_table(*table(entries))
+    print(f"\n{printable(answer(entries))}\nReport: {printable(str(folder / PAGE))}")

@@ -1,0 +1,171 @@
+"""Optimizers side by side on a user's data, from the flags to the files in the output folder."""
+
+import logging
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from functools import lru_cache, partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from newtoncg.data.options import ReadOptions
+from newtoncg.errors import InputError
+from newtoncg.experiments.contenders import Link, checked_rate, read_contender
+from newtoncg.experiments.estimate import announce_time
+from newtoncg.experiments.folder import (
+    FILES,
+    PICTURE,
+    RESULTS,
+    check_folder,
+    clear_folder,
+    keeping_runs,
+)
+from newtoncg.experiments.manners import build_optimizer
+from newtoncg.experiments.plan import Plan
+from newtoncg.experiments.report.answer import caveats
+from newtoncg.experiments.report.curves import write_picture
+from newtoncg.experiments.report.entries import Entry, Section
+from newtoncg.experiments.report.page import write_report
+from newtoncg.experiments.results import Experiment
+from newtoncg.inference.device import pick_device
+from newtoncg.training.checkpoint import fingerprint
+from newtoncg.training.job import check_outside_data
+from newtoncg.training.loop import Task, denormals_flushed
+from newtoncg.training.settings import TrainSettings, flag
+from newtoncg.training.tasks import Tasks, read_tasks
+
+logger = logging.getLogger(__name__)
+
+_MAX_SEEDS = 100
+
+
+@denormals_flushed()  # From the start, so that PyTorch's threads inherit it when they are made.
+@torch.random.fork_rng(devices=[])
+def compare_into(
+    folder: Path,
+    source: str,
+    settings: TrainSettings,
+    options: ReadOptions,
+    target: Path | None,
+    *,
+    optimizers: Sequence[str],
+    rates: Sequence[float],
+    seeds: int,
+    overwrite: bool,
+) -> list[Entry]:
+    """Do the runs that the folder lacks, write the report and return its entries."""
+    if not 1 <= seeds <= _MAX_SEEDS:
+        raise InputError(f"--seeds must be a count from 1 to {_MAX_SEEDS}, not {seeds}.")
+    rates = sorted(set(map(checked_rate, rates)))
+    _check_place(folder, source, settings, overwrite)
+    contenders = {name: read_contender(name) for name in optimizers}
+    links = [link for chain in contenders.values() for link in chain]
+    _warn_of_unused(links, rates, settings)
+    build = partial(build_optimizer, {link.optimizer: link.manners for link in links})
+
+    tasks = read_tasks(source, replace(settings, clip=None), options, target)
+    plan = Plan(
+        contenders=contenders,
+        rates=rates,
+        seeds=[(settings.seed + index) % 2**32 for index in range(seeds)],
+        epochs=tasks.epochs,
+        batch_size=settings.batch_size,
+        clip=settings.clip,
+    )
+    make_task = _copies(tasks)
+    about = _identity(tasks, plan, make_task(settings.seed))
+    if overwrite:
+        clear_folder(folder)
+    experiment = Experiment(folder / RESULTS, about, lambda run: make_task(run.seed), build)
+
+    with keeping_runs(folder):
+        if experiment.results:
+            logger.info("Going on from the finished runs in %s.", folder / RESULTS)
+        announce_time(
+            plan.unfinished(experiment.finished), lambda _: make_task(settings.seed), build
+        )
+        entries = plan.carry_out(experiment.result)
+        _report(folder, Section(source, entries, _facts(source, tasks, plan)), tasks.settings.model)
+    return entries
+
+
+def _report(folder: Path, section: Section, model: str) -> None:
+    for caveat in caveats(section.entries):
+        logger.warning("%s", caveat)
+    title = f"Optimizers for the {model} model on {Path(section.title).absolute().name}"
+    write_report(folder, title, [section])
+    write_picture(folder / PICTURE, section.entries, "seconds")
+
+
+def _check_place(folder: Path, source: str, settings: TrainSettings, overwrite: bool) -> None:
+    check_outside_data(folder, source, settings)
+    ours = {(folder / name).resolve() for name in FILES}
+    for data in source, str(settings.validation):
+        if Path(data).expanduser().resolve() in ours:
+            raise InputError(f"The results would replace {data}. Choose another --out.")
+    check_folder(folder, overwrite)
+
+
+def _warn_of_unused(links: list[Link], rates: Sequence[float], settings: TrainSettings) -> None:
+    if rates and not any(link.searched for link in links):
+        logger.warning(
+            "--lr has no effect: it sets the rates of first-order optimizers that have none. "
+            "Give any other its rate as in --optimizer newton-cg@0.5."
+        )
+    if settings.clip and not any(link.manners.first_order for link in links):
+        logger.warning("--clip has no effect without a first-order optimizer.")
+
+
+def _copies(tasks: Tasks) -> Callable[[int], Task]:
+    """Copy one untrained task for all runs of a seed, which spares loading and encoding again."""
+    untrained = lru_cache(maxsize=1)(lambda seed: tasks.make(seed=seed))
+
+    def copy(seed: int) -> Task:
+        task = deepcopy(untrained(seed))
+        task.model.to(pick_device(tasks.settings.device))  # Joins cuDNN's weights again.
+        return task
+
+    return copy
+
+
+def _identity(tasks: Tasks, plan: Plan, task: Task) -> dict[str, Any]:
+    """Name all that must be the same for two runs' losses and seconds to be comparable."""
+    identity = tasks.identity | {"--epochs": plan.epochs, "--clip": plan.clip}
+    return {
+        **{name: value for name, value in identity.items() if name not in ("--optimizer", "--lr")},
+        "the hardware": _hardware(tasks.settings),
+        "the software": _software(),
+        "the content of --embeddings or --init-from": fingerprint(*task.model.parameters()),
+    }
+
+
+def _hardware(settings: TrainSettings) -> str:
+    device = pick_device(settings.device)
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    threads = torch.get_num_threads()
+    return f"{device.type.upper()}, {threads} thread{'s' if threads > 1 else ''}"
+
+
+def _software() -> str:
+    return f"newtoncg {version('newtoncg')}, PyTorch {torch.__version__}"
+
+
+def _facts(source: str, tasks: Tasks, plan: Plan) -> dict[str, str]:
+    settings = replace(tasks.settings, clip=plan.clip)
+    chosen = [name for name in settings.chosen() if name not in ("model", "epochs", "batch_size")]
+    flags = [f"{flag(name)} {getattr(settings, name)}" for name in ("model", *chosen)]
+    return {
+        "Data": f"{source}: {tasks.train_rows:,} rows to train on and "
+        f"{tasks.validation_rows:,} to validate on",
+        "Flags": " ".join(flags).replace(" True", ""),
+        "Length": f"{plan.epochs} epoch{'s' if plan.epochs > 1 else ''} in batches of at most "
+        f"{plan.batch_size}",
+        "Seeds": f"{', '.join(map(str, plan.seeds))}. A seed gives all optimizers the same "
+        "initial weights and batches.",
+        "Hardware": _hardware(settings),
+        "Software": _software(),
+    }

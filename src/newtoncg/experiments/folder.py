@@ -1,0 +1,44 @@
+"""The output folder of a set of experiments, in which nothing is lost without `--overwrite`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from newtoncg.errors import InputError
+from newtoncg.training import ranks
+from newtoncg.training.job import check_writable
+
+RESULTS, PAGE, TABLE, PICTURE = FILES = ("results.json", "report.html", "curves.csv", "curves.svg")
+
+
+def check_folder(folder: Path, overwrite: bool) -> None:
+    """Refuse to replace files that could not be made again from the results beside them."""
+    if ranks.launched_size() > 1:
+        raise InputError("Experiments run in one process. Start this command without torchrun.")
+    check_writable(folder)
+    present = [name for name in FILES if (folder / name).exists()]
+    if present and RESULTS not in present and not overwrite:
+        raise InputError(
+            f"{folder / present[0]} would be lost. Replace it by --overwrite, or choose another "
+            "--out."
+        )
+
+
+def clear_folder(folder: Path) -> None:
+    """Delete earlier results and what was made from them, and nothing else."""
+    for name in reversed(FILES):
+        (folder / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def keeping_runs(folder: Path) -> Iterator[None]:
+    """Say how to go on after Ctrl-C or a full disk."""
+    try:
+        yield
+    except (KeyboardInterrupt, OSError) as error:
+        if (folder / RESULTS).exists():
+            error.add_note(
+                f"The finished runs are in {folder / RESULTS}. To go on from them, repeat the "
+                "command with --resume."
+            )
+        raise

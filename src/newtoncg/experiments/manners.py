@@ -1,0 +1,69 @@
+"""Finding out by trial how an optimizer wants to be stepped, since no interface tells."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from newtoncg.optim.base import SecondOrderOptimizer
+from newtoncg.training.optimizers import make_optimizer, take_step
+
+_STEPS = 12  # Some optimizers renew their curvature only at every tenth step.
+
+
+@dataclass(frozen=True)
+class Manners:
+    """What an optimizer expects of the loop.
+
+    Attributes:
+        first_order: It is handed a gradient, which can be clipped.
+        gradient_first: That must be there before `step`, which may ignore its closure or take none.
+        create_graph: It differentiates the gradient again.
+    """
+
+    first_order: bool = True
+    gradient_first: bool = False
+    create_graph: bool = False
+
+
+def find_manners(name: str, lr: float | None) -> Manners:
+    """Return the cheapest manners with which a tiny model trains, or raise the last error."""
+    if isinstance(make_optimizer(torch.nn.Linear(3, 3), name, lr), SecondOrderOptimizer):
+        return Manners(first_order=False)
+    for manners in Manners(), Manners(gradient_first=True), Manners(create_graph=True):
+        with suppress(Exception):
+            return _tried(name, lr, manners)
+    return _tried(name, lr, Manners(gradient_first=True, create_graph=True))
+
+
+def build_optimizer(
+    manners: Mapping[str, Manners], model: torch.nn.Module, name: str, lr: float | None
+) -> torch.optim.Optimizer:
+    """Make an optimizer whose `step` calls its closure, as the loop expects."""
+    optimizer = make_optimizer(model, name, lr)
+    if manners[name].gradient_first:
+        step = optimizer.step
+        takes_closure = "closure" in inspect.signature(step).parameters
+
+        def after_gradient(closure: Callable[[], Any]) -> Any:
+            closure()
+            return step(closure) if takes_closure else step()
+
+        optimizer.step = after_gradient  # type: ignore[assignment]
+    return optimizer
+
+
+def _tried(name: str, lr: float | None, manners: Manners) -> Manners:
+    model = torch.nn.Linear(3, 3)
+    optimizer = build_optimizer({name: manners}, model, name, lr)
+
+    def loss() -> torch.Tensor:
+        return torch.nn.functional.cross_entropy(model(torch.eye(3)), torch.arange(3))
+
+    with suppress(torch.linalg.LinAlgError):  # It diverges at this rate, which is a result.
+        for _ in range(_STEPS):
+            take_step(optimizer, loss, 1.0, None, manners.create_graph)
+    return manners

@@ -1,0 +1,99 @@
+"""Which runs a comparison is made of: each contender's rate search, then its seeds."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from newtoncg.errors import InputError
+from newtoncg.experiments.contenders import Link
+from newtoncg.experiments.records import Result, Run, Stage
+from newtoncg.experiments.report.entries import Entry
+from newtoncg.experiments.search import Evaluate, best_of, rates_around, search_rates
+
+_POINTS_A_RUN = 20  # The fewest that make a curve.
+_POINTS_AN_EPOCH = 10  # The most that leave most of the time to training.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """A comparison. Given `rates` take the place of the search around an optimizer's default."""
+
+    contenders: Mapping[str, Sequence[Link]]
+    rates: Sequence[float]
+    seeds: Sequence[int]
+    epochs: int
+    batch_size: int
+    clip: float | None
+
+    def __post_init__(self) -> None:
+        for name, links in self.contenders.items():
+            if (taken := _taken(links)) >= self.epochs:
+                raise InputError(
+                    f"--optimizer {name} leaves its last optimizer none of the {self.epochs} "
+                    f"epochs. Switch sooner, or give --epochs above {taken:g}."
+                )
+
+    def carry_out(self, evaluate: Evaluate) -> list[Entry]:
+        """Go seed by seed, because preparing a task for another seed takes time."""
+        tuned = {name: self._tune(links, evaluate) for name, links in self.contenders.items()}
+        runs: dict[str, list[Result]] = {name: [] for name in tuned}
+        for seed in self.seeds:
+            for name, (run, _) in tuned.items():
+                runs[name].append(evaluate(replace(run, seed=seed)))
+        return [Entry(name, runs[name], search) for name, (_, search) in tuned.items()]
+
+    def unfinished(self, finished: Callable[[Run], Result | None]) -> list[Run]:
+        """Rehearse the plan to list the runs that are left, but for those that widen a search."""
+        left: list[Run] = []
+
+        def pretend(run: Run) -> Result:
+            if not (result := finished(run)) and run not in left:
+                left.append(run)
+            return result or Result(run=run, steps=0, seconds=0, curve=[])
+
+        self.carry_out(pretend)
+        return left
+
+    def _tune(self, links: Sequence[Link], evaluate: Evaluate) -> tuple[Run, list[Result]]:
+        """Give each link the rate that suits it alone, which spares a chain a search of its own."""
+        searches = {link.optimizer: self._search(link, evaluate) for link in links if link.searched}
+        best = {name: best_of(search).run.lr for name, search in searches.items()}
+        tuned = [replace(x, lr=best[x.optimizer]) if x.searched else x for x in links]
+        tried = [result for search in searches.values() if len(search) > 1 for result in search]
+        return self._run(tuned), tried
+
+    def _search(self, link: Link, evaluate: Evaluate) -> list[Result]:
+        assert link.lr is not None
+        run = self._run([replace(link, epochs=None)])
+        rates = self.rates or rates_around(link.lr)
+        results = search_rates(evaluate, run, rates, widen=0)
+        rehearsed = not all(result.steps for result in results)
+        return results if self.rates or rehearsed else search_rates(evaluate, run, rates)
+
+    def _run(self, links: Sequence[Link]) -> Run:
+        *before, last = (self._stage(x, x.epochs or self.epochs - _taken(links)) for x in links)
+        return Run(
+            **last,
+            before=tuple(Stage(**stage) for stage in before),
+            batch_size=self.batch_size,
+            seed=self.seeds[0],
+            # A class whose file was edited is another optimizer, and must run again.
+            problem={link.optimizer: link.code for link in links if link.code},
+        )
+
+    def _stage(self, link: Link, epochs: float) -> dict[str, Any]:
+        points_an_epoch = min(math.ceil(_POINTS_A_RUN / self.epochs), _POINTS_AN_EPOCH)
+        return {
+            "optimizer": link.optimizer,
+            "lr": link.lr,
+            "epochs": epochs,
+            "points": max(1, round(epochs * points_an_epoch)),
+            "clip": self.clip if link.manners.first_order else None,
+            "create_graph": link.manners.create_graph,
+        }
+
+
+def _taken(links: Sequence[Link]) -> float:
+    """Count the epochs before the last link of a chain."""
+    return sum(link.epochs or 0 for link in links)
