@@ -15,14 +15,7 @@ from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
 from newtoncg.experiments.contenders import Link, checked_rate, read_contender
 from newtoncg.experiments.estimate import announce_time
-from newtoncg.experiments.folder import (
-    FILES,
-    PICTURE,
-    RESULTS,
-    check_folder,
-    clear_folder,
-    keeping_runs,
-)
+from newtoncg.experiments.folder import PICTURE, RESULTS, check_place, clear_folder, keeping_runs
 from newtoncg.experiments.manners import build_optimizer
 from newtoncg.experiments.plan import Plan
 from newtoncg.experiments.report.answer import caveats
@@ -32,7 +25,6 @@ from newtoncg.experiments.report.page import write_report
 from newtoncg.experiments.results import Experiment
 from newtoncg.inference.device import pick_device
 from newtoncg.training.checkpoint import fingerprint
-from newtoncg.training.job import check_outside_data
 from newtoncg.training.loop import Task, denormals_flushed
 from newtoncg.training.settings import TrainSettings, flag
 from newtoncg.training.tasks import Tasks, read_tasks
@@ -60,7 +52,7 @@ def compare_into(
     if not 1 <= seeds <= _MAX_SEEDS:
         raise InputError(f"--seeds must be a count from 1 to {_MAX_SEEDS}, not {seeds}.")
     rates = sorted(set(map(checked_rate, rates)))
-    _check_place(folder, source, settings, overwrite)
+    check_place(folder, source, settings, overwrite)
     contenders = {name: read_contender(name) for name in optimizers}
     links = [link for chain in contenders.values() for link in chain]
     _warn_of_unused(links, rates, settings)
@@ -98,15 +90,6 @@ def _report(folder: Path, section: Section, model: str) -> None:
     title = f"Optimizers for the {model} model on {Path(section.title).absolute().name}"
     write_report(folder, title, [section])
     write_picture(folder / PICTURE, section.entries, "seconds")
-
-
-def _check_place(folder: Path, source: str, settings: TrainSettings, overwrite: bool) -> None:
-    check_outside_data(folder, source, settings)
-    ours = {(folder / name).resolve() for name in FILES}
-    for data in source, str(settings.validation):
-        if Path(data).expanduser().resolve() in ours:
-            raise InputError(f"The results would replace {data}. Choose another --out.")
-    check_folder(folder, overwrite)
 
 
 def _warn_of_unused(links: list[Link], rates: Sequence[float], settings: TrainSettings) -> None:

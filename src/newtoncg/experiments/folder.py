@@ -6,9 +6,20 @@ from pathlib import Path
 
 from newtoncg.errors import InputError
 from newtoncg.training import ranks
-from newtoncg.training.job import check_writable
+from newtoncg.training.job import check_outside_data, check_writable
+from newtoncg.training.settings import TrainSettings
 
 RESULTS, PAGE, TABLE, PICTURE = FILES = ("results.json", "report.html", "curves.csv", "curves.svg")
+
+
+def check_place(folder: Path, source: str, settings: TrainSettings, overwrite: bool) -> None:
+    """Refuse, before any work, a folder in which results would harm the data or other files."""
+    check_outside_data(folder, source, settings)
+    ours = {(folder / name).resolve() for name in FILES}
+    for data in source, str(settings.validation):
+        if Path(data).expanduser().resolve() in ours:
+            raise InputError(f"The results would replace {data}. Choose another --out.")
+    check_folder(folder, overwrite)
 
 
 def check_folder(folder: Path, overwrite: bool) -> None:
