@@ -24,7 +24,7 @@ _COLUMNS = {
     "seconds": ("Seconds", ",.1f"),
 }
 
-Flags = Annotated[StudySettings, Parameter(name="*", group="The study", negative_iterable=())]
+Flags = Annotated[StudySettings, Parameter(name="*", group="Experiments", negative_iterable=())]
 
 
 def study(

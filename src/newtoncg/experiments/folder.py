@@ -19,10 +19,10 @@ def check_place(folder: Path, source: str, settings: TrainSettings, overwrite: b
     for data in source, str(settings.validation):
         if Path(data).expanduser().resolve() in ours:
             raise InputError(f"The results would replace {data}. Choose another --out.")
-    check_folder(folder, overwrite)
+    _check_files(folder, overwrite)
 
 
-def check_folder(folder: Path, overwrite: bool) -> None:
+def _check_files(folder: Path, overwrite: bool) -> None:
     """Refuse to replace files that could not be made again from the results beside them."""
     if ranks.launched_size() > 1:
         raise InputError("Experiments run in one process. Start this command without torchrun.")

@@ -8,7 +8,7 @@ import torch
 
 from newtoncg.data.options import ReadOptions
 from newtoncg.experiments.estimate import announce_time
-from newtoncg.experiments.folder import RESULTS, check_folder, clear_folder, keeping_runs
+from newtoncg.experiments.folder import RESULTS, check_place, clear_folder, keeping_runs
 from newtoncg.experiments.records import Run
 from newtoncg.experiments.report.entries import Section
 from newtoncg.experiments.report.page import write_report
@@ -17,7 +17,6 @@ from newtoncg.experiments.study.plan import Part, plan
 from newtoncg.experiments.study.settings import StudySettings
 from newtoncg.experiments.study.summary import section, title
 from newtoncg.experiments.study.tasks import Reviews, StudyTask
-from newtoncg.training.job import check_outside_data
 from newtoncg.training.loop import denormals_flushed
 from newtoncg.training.settings import TrainSettings
 
@@ -30,8 +29,7 @@ def study_into(
     folder: Path, settings: StudySettings, options: ReadOptions, *, overwrite: bool
 ) -> dict[Part, Section]:
     """Do the chosen experiments' missing runs, and report every experiment that is complete."""
-    check_outside_data(folder, settings.data, TrainSettings())
-    check_folder(folder, overwrite)
+    check_place(folder, settings.data, TrainSettings(), overwrite)
     reviews = Reviews(settings, options)
     if overwrite:
         clear_folder(folder)

@@ -15,7 +15,7 @@ class StudySettings:
     """The settings of a rerun of the study. Each is a flag of `newtoncg study`."""
 
     scale: Literal["smoke", "small", "full"] = "small"
-    """smoke takes a minute or two and small about an hour. full, the study's own, needs a GPU."""
+    """smoke takes a minute or two, small suits a CPU, and full, the study's own, needs a GPU."""
     experiment: tuple[ExperimentName, ...] = ()
     """Run only this experiment. Repeat it for several."""
     data: str = "imdb"
