@@ -22,6 +22,7 @@ COMMANDS = [
     ["broken", *quick(model="gru"), "--resume"],
     ["halves", *quick(optimizer="sgd", dropout=0, class_weight="balanced")],
     ["refused", *quick(batch_size=1)],
+    ["translator", "--task", "translate", "--width", "8", "--epochs", "1", "--max-length", "8"],
 ]
 
 
@@ -54,8 +55,15 @@ def run(folder):
 
 def test_only_rank_0_prints_and_convex_models_do_not_wait(run, folder):
     reports = [json.loads(line) for line in run.stdout.splitlines()]
-    assert [report["out"] for report in reports] == ["ngram", "pairs", "whole", "broken", "halves"]
-    assert reports[2]["cached_fraction"] == 1.0
+    assert [report["out"] for report in reports] == [
+        "ngram",
+        "pairs",
+        "whole",
+        "broken",
+        "halves",
+        "translator",
+    ]
+    assert reports[2]["cached_fraction"] == reports[5]["cached_fraction"] == 1.0
     assert run.stderr.count("Resuming") == run.stderr.count("trains in one process") == 1
     assert newtoncg.load(folder / "ngram").labels == ["fruit", "metal", "tree"]
 

@@ -2,6 +2,7 @@
 
 from newtoncg.data.columns import Columns, called
 from newtoncg.data.languages import Side, side_of
+from newtoncg.data.names import TEXT_ROLES, Role
 from newtoncg.data.profile import Column
 
 
@@ -17,6 +18,9 @@ class PairColumns(Columns):
     def text(self, label: Column | None = None) -> list[Column]:
         """Return the source alone, from a table that need not have a target."""
         source, target = self._given()
+        texts = [c for c in self.all if c.role in TEXT_ROLES and side_of(c.name) != "target"]
+        if not source and len(texts) == 1 and texts[0] is not target:
+            return texts
         return [source or self._find("source", target, places=2)]
 
     def _given(self) -> tuple[Column | None, Column | None]:
@@ -32,8 +36,8 @@ class PairColumns(Columns):
 
     def _find(self, side: Side, other: Column | None, places: int) -> Column:
         """Return the column for a side. Order decides only among as many as there are `places`."""
-        free = [column for column in self.all if column is not other and not column.is_counter]
-        worded = [column for column in free if column.bulk and column.variety > 0.2]
+        free = [column for column in self.all if column is not other and not _is_key(column)]
+        worded = [column for column in free if _is_worded(column)]
         found = worded if len(free) > places and worded else free
         named = [column for column in found if side_of(column.name) == side]
         if len(named) == 1:
@@ -44,3 +48,14 @@ class PairColumns(Columns):
             flag = "--text-column" if side == "source" else "--label-column"
             self._refuse(f"{problem} the {side}", flag)
         return min(found, key=lambda column: side_of(column.name) is not None)
+
+
+def _is_key(column: Column) -> bool:
+    """Whether a column numbers or dates its rows. Above words, `id` and `no` are languages."""
+    coded = column.mostly(lambda cell: " " not in cell and any(map(str.isdigit, cell)))
+    return column.is_counter or (column.role is Role.OTHER and coded)
+
+
+def _is_worded(column: Column) -> bool:
+    """Whether a column's words vary as sentences do, and not as tags or occasional notes."""
+    return column.bulk > 0 and len(column.distinct) > max(1, column.rows / 5)

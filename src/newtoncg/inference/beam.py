@@ -19,7 +19,7 @@ def beam_search(
     state = network.encode(source, mask)
     sentences = torch.arange(len(source), device=source.device)  # Those still open.
     ids = source.new_full((len(source), 1, 1), END)  # (sentences, hypotheses, time)
-    scores = torch.zeros(len(source), 1, device=source.device)
+    scores = network.bias.new_zeros(len(source), 1)
     best = torch.full_like(scores[:, 0], -torch.inf)
     results: list[list[int]] = [[] for _ in sentences]
     while len(sentences):

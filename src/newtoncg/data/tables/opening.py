@@ -76,9 +76,9 @@ def _read_text(
     rest = chain(head, lines)
     match format:
         case "jsonl":
-            return records.read_json_lines(rest, start, name)
+            return records.read_json_lines(rest, start, name, options.translating)
         case "json":
-            return records.read_json(rest, start, name)
+            return records.read_json(rest, start, name, options.translating)
         case "fasttext":
             return labelled_lines.read_fasttext(rest, start)
         case "label-text":

@@ -13,20 +13,20 @@ from newtoncg.errors import InputError
 logger = logging.getLogger(__name__)
 
 
-def read_json_lines(lines: Iterator[str], start: int, name: str) -> Grid:
+def read_json_lines(lines: Iterator[str], start: int, name: str, ordered: bool) -> Grid:
     """Return one record for each line that is not empty."""
     values = (
         (number, _parse(line.rstrip().removesuffix(","), number, name))
         for number, line in enumerate(lines, start)
         if line.strip()
     )
-    return tabulate(values, name, "jsonl", "line")
+    return tabulate(values, name, "jsonl", "line", ordered)
 
 
-def read_json(lines: Iterator[str], start: int, name: str) -> Grid:
+def read_json(lines: Iterator[str], start: int, name: str, ordered: bool) -> Grid:
     """Return the records of a document: a list, bare or under a key, or a set of columns."""
     records = _find_records(_parse("\n".join(lines), start, name), name)
-    return tabulate(enumerate(records, 1), name, "json", "record")
+    return tabulate(enumerate(records, 1), name, "json", "record", ordered)
 
 
 def _parse(text: str, line: int, name: str) -> Any:
@@ -66,14 +66,22 @@ def _find_records(document: Any, name: str) -> list[Any]:
     return values
 
 
-def tabulate(records: Iterator[tuple[int, Any]], name: str, format: str, unit: str) -> Grid:
-    """Return records as rows, with a column for each key that the first of them use."""
+def tabulate(
+    records: Iterator[tuple[int, Any]], name: str, format: str, unit: str, ordered: bool = False
+) -> Grid:
+    """Return records as rows, with a column for each key that the first of them use.
+
+    Where the columns' order has a meaning, `ordered` takes it from a record that lacks no key.
+    """
     head, records = peek(records)
     layout: dict[str, object] = {"format": format}
     if head and all(isinstance(record, list) for _, record in head):
         rows = ((n, record if isinstance(record, list) else [record]) for n, record in records)
         return Grid(rows, layout, None, unit)
-    names = list(dict.fromkeys(key for _, record in head for key in _flatten(record))) or ["text"]
+    flat = [_flatten(record) for _, record in head]
+    if ordered:
+        flat.sort(key=len, reverse=True)
+    names = list(dict.fromkeys(key for record in flat for key in record)) or ["text"]
     check_columns(name, len(names))
     return Grid(_rows(records, names, f"{name}, {unit}"), layout, names, unit)
 
