@@ -19,7 +19,7 @@ _FEWEST_SUBWORDS = 257  # Every byte, and the end of a sentence.
 _TRANSLATORS = ("transformer", "lstm", "gru")
 
 _BY_TASK: Any = None  # Replaced by the task's default as the settings are made.
-_TASK_DEFAULTS = {
+_TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "model": {"classify": "ngram", "translate": "transformer"},
     "validation": {"classify": 0.1, "translate": 0.03},
     "max_length": {"classify": 512, "translate": 128},
