@@ -72,6 +72,20 @@ def test_only_a_persistent_entrant_goes_on_after_its_first_seed_missed():
     assert seconds(Script([0.1, 1, 1]).race(persistent=True)) == [None, 8, 8]
 
 
+def test_an_entrant_that_overfits_finds_a_shorter_schedule():
+    script = Script([1, 1, 1])
+
+    def overfitting(run):
+        result = script(run)
+        (last,) = result.curve
+        early = replace(last, seconds=last.seconds / 2, validation={"loss": run.epochs / 20})
+        return replace(result, curve=[early, replace(last, validation={"loss": 9.0})])
+
+    entrant = Entrant([replace(BUDGET, optimizer="rival")])
+    standing = race(overfitting, entrant, set_course(script, PACEMAKER, 3), 1)
+    assert standing.finishes[0].validation["loss"] <= 1 / 8
+
+
 def test_a_slow_entrant_is_cut_to_the_pacemakers_seconds():
     script = Script([1, 1, 1], cost=10)
     standing = script.race(rates=rates_around(1e-2), slow=True)

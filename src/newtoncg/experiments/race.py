@@ -150,20 +150,32 @@ class _Ladder:
         self._budget = entrant.runs[0].epochs
         affordable = _PATIENCE * course.seconds / (_pace(chosen) * self._budget)
         self._top = math.floor(2 * math.log2(entrant.longest * min(1, affordable)))
-        # A long schedule can overfit and miss a loss that a short one meets, so the search climbs.
-        # Where that is dear and likely to be in vain, the longest schedule goes first.
+        # Where a climb is dear and likely to be in vain, the longest schedule goes first.
         far = course.target.figure == "accuracy" and not chosen.reached(course.target)
         self.start = self._top if entrant.slow or far else min(_HALF, self._top)
 
-    def search(self, seed: int, rung: int) -> dict[int, Result]:
-        """Go down from this rung while the target is met, or else up until it is."""
-        tried = {rung: self._result(seed, rung)}
-        met = bool(tried[rung].reached(self._target))
-        for other in range(rung - 1, _SHORTEST - 1, -1) if met else range(rung + 1, self._top + 1):
-            tried[other] = self._result(seed, other)
-            if bool(tried[other].reached(self._target)) != met:
+    def search(self, seed: int, start: int) -> dict[int, Result]:
+        """Climb from this rung until the target is met. If it is met here, or never, descend."""
+        tried = {}
+        for rung in range(start, self._top + 1):
+            tried[rung] = self._result(seed, rung)
+            if tried[rung].reached(self._target):
+                if rung > start:
+                    return tried
                 break
+        rung = start
+        while rung > _SHORTEST and self._may_shorten(tried[rung], tried.get(rung + 1)):
+            rung -= 1
+            tried[rung] = self._result(seed, rung)
         return tried
+
+    def _may_shorten(self, result: Result, longer: Result | None) -> bool:
+        """A schedule that missed may have been too long: it overfits, yet beats a longer one."""
+        if result.reached(self._target):
+            return True
+        if longer is None or longer.reached(self._target):
+            return False
+        return result.best_loss < longer.best_loss and result.best is not result.curve[-1]
 
     def _result(self, seed: int, rung: int) -> Result:
         # On the budget's own rung, the pacemaker's runs are those that set the target.
