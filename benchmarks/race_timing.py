@@ -3,6 +3,7 @@
 They take turns, so that a change in the machine's speed hits all alike.
 """
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, islice
@@ -17,6 +18,7 @@ from newtoncg.experiments.race import Standing
 from newtoncg.experiments.records import Run, rounded
 
 _WARM_UP, _STEPS, _SECONDS = 2, 100, 3.0
+os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Or the profiler announces every start and stop.
 
 
 def step_costs(track: Track, runs: dict[str, Run]) -> dict[str, float]:

@@ -72,6 +72,19 @@ def test_only_a_persistent_entrant_goes_on_after_its_first_seed_missed():
     assert seconds(Script([0.1, 1, 1]).race(persistent=True)) == [None, 8, 8]
 
 
+def test_a_setting_with_a_higher_loss_may_win_on_the_clock():
+    script = Script([1, 1, 1])
+
+    def dear_at_64(run):
+        script.cost = 2.9 if run.batch_size == 64 else 1
+        return script(run)
+
+    runs = [replace(run, optimizer="rival") for run in PACEMAKER.runs]
+    course = set_course(script, PACEMAKER, 3)
+    assert seconds(race(dear_at_64, Entrant(runs), course, 1)) == [2.9 * 8]
+    assert seconds(race(dear_at_64, Entrant(runs, persistent=True), course, 1)) == [16]
+
+
 def test_an_entrant_that_overfits_finds_a_shorter_schedule():
     script = Script([1, 1, 1])
 

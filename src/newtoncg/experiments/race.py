@@ -28,7 +28,8 @@ class Entrant:
         trial: The length of the runs that choose the setting, in budgets.
         longest: The longest schedule, in budgets.
         slow: Whether to cut those trials to the seconds that the pacemaker would need for them.
-        persistent: Whether to go on to further seeds after the first has missed the target.
+        persistent: Whether to go on after misses: with every setting if no trial met the target,
+            since a lower loss may take longer, and with further seeds if the first did not.
     """
 
     runs: Sequence[Run]
@@ -78,7 +79,8 @@ def set_course(evaluate: Evaluate, pacemaker: Entrant, seeds: int) -> Course:
 
     The target is that of its runs or, if they have none, its median best loss over the seeds.
     """
-    chosen, search = _search(evaluate, pacemaker.runs, pacemaker.rates)
+    bests, search = _search(evaluate, pacemaker.runs, pacemaker.rates)
+    chosen = _quickest(bests, bests[0].run.target)
     target = chosen.run.target or Target(
         "loss", statistics.median(result.best_loss for result in by_seed(evaluate, chosen, seeds))
     )
@@ -92,29 +94,32 @@ def by_seed(evaluate: Evaluate, first: Result, seeds: int) -> list[Result]:
 
 def race(evaluate: Evaluate, entrant: Entrant, course: Course, seeds: int) -> Standing:
     """Choose the entrant's setting, and find each seed's shortest schedule that is enough."""
-    if entrant.runs[0].optimizer == course.chosen.run.optimizer:
-        chosen, search = course.chosen, list(course.search)
-    else:
-        chosen, search = _tune(evaluate, entrant, course)
-    ladder = _Ladder(evaluate, chosen, entrant, course)
-    rung = ladder.start
-    finals, diverged = [], False
-    for seed in range(seeds):
-        tried = ladder.search(seed, rung)
-        diverged |= any(result.diverged for result in tried.values())
-        if seed == 0:
-            search += [result for result in tried.values() if result not in search]
-        finals.append(_quickest(list(tried.values()), course.target))
-        if finals[-1].reached(course.target):
+    target = course.target
+    candidates, search = _tune(evaluate, entrant, course)
+    ladders = [_Ladder(evaluate, candidate, entrant, course) for candidate in candidates]
+    firsts = [ladder.search(0, ladder.start) for ladder in ladders]
+    finals = [_quickest([result for first in firsts for result in first.values()], target)]
+    search += [result for first in firsts for result in first.values() if result not in search]
+    ladder, tried = next(
+        pair for pair in zip(ladders, firsts, strict=True) if finals[0] in pair[1].values()
+    )
+    rung, results = ladder.start, list(tried.values())
+    for seed in range(1, seeds if entrant.persistent or finals[0].reached(target) else 1):
+        if finals[-1].reached(target):
             rung = next(rung for rung in tried if tried[rung] is finals[-1])
-        elif seed == 0 and not entrant.persistent:
-            break
-    return Standing(course.target, finals, search, diverged)
+        tried = ladder.search(seed, rung)
+        results += tried.values()
+        finals.append(_quickest(list(tried.values()), target))
+    return Standing(target, finals, search, any(result.diverged for result in results))
 
 
-def _tune(evaluate: Evaluate, entrant: Entrant, course: Course) -> tuple[Result, list[Result]]:
-    """Choose the setting by short trials, which stop at the target."""
+def _tune(
+    evaluate: Evaluate, entrant: Entrant, course: Course
+) -> tuple[list[Result], list[Result]]:
+    """Try settings in short runs. Return the results of those worth racing, and all results."""
     first = entrant.runs[0]
+    if first.optimizer == course.chosen.run.optimizer:
+        return [course.chosen], list(course.search)
     epochs, probes = first.epochs, []
     if entrant.slow:
         probes.append(evaluate(replace(first, epochs=epochs * _PROBE, points=1)))
@@ -122,14 +127,16 @@ def _tune(evaluate: Evaluate, entrant: Entrant, course: Course) -> tuple[Result,
     runs = [
         replace(run, epochs=entrant.trial * epochs, target=course.target) for run in entrant.runs
     ]
-    chosen, search = _search(evaluate, runs, entrant.rates)
-    return chosen, probes + search
+    bests, search = _search(evaluate, runs, entrant.rates)
+    best = _quickest(bests, course.target)
+    undecided = entrant.persistent and not best.reached(course.target)
+    return bests if undecided else [best], probes + search
 
 
 def _search(
     evaluate: Evaluate, runs: Sequence[Run], rates: Sequence[float]
-) -> tuple[Result, list[Result]]:
-    """Return the best result and all of them."""
+) -> tuple[list[Result], list[Result]]:
+    """Return each setting's best result, and all results."""
     search, bests = [], []
     for run in runs:
         results = search_rates(evaluate, run, rates) if rates else [evaluate(run)]
@@ -137,7 +144,7 @@ def _search(
         bests.append(best_of(results))
         if rates and (rate := bests[0].run.lr):
             rates = rates_around(rate, 3)
-    return _quickest(bests, runs[0].target), search
+    return bests, search
 
 
 class _Ladder:
