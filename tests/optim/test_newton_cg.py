@@ -4,6 +4,7 @@ import gc
 import io
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -12,11 +13,15 @@ from torch import nn
 from torch.nn.utils import parameters_to_vector
 
 from newtoncg import ClassicNewtonCG, FullBatchNewtonCG, NewtonCG
+from newtoncg.optim.curvature.gradient import Gradient
 from newtoncg.optim.curvature.space import Space
+from newtoncg.optim.curvature.trace import Runner
 from newtoncg.optim.metric import Metric
+from newtoncg.optim.ranks import Ranks
 from tests.optim import dense, zoo
 
-ALL = [NewtonCG, FullBatchNewtonCG, ClassicNewtonCG]
+UNSOLVED = partial(NewtonCG, cg_max_iter=0)
+ALL = [NewtonCG, UNSOLVED, FullBatchNewtonCG, ClassicNewtonCG]
 
 
 def stored(optimizer):
@@ -31,18 +36,20 @@ def test_the_first_step_follows_the_formula(iterations):
     start = parameters_to_vector(case.params).detach()
     loss, matrix = case.closure(), dense.projected_gauss_newton(case)
     gradient = dense.flat_grad(loss, case.params)
+    sizing = dense.projected_gauss_newton(case, sizing=True)
     optimizer = NewtonCG(case.params, 0.5, cg_max_iter=iterations, weight_decay=4)
     assert optimizer.step(case.closure) == loss
 
     metric = (gradient.abs() + 1e-5 * gradient.square().mean().sqrt()).diag()
     system = metric + matrix / optimizer.last_step.damping if iterations else metric
     direction = torch.linalg.solve(system, gradient)
-    size = 0.5 * (2 * 0.006 * loss / (direction @ matrix @ direction)).sqrt()
+    curvature = direction @ sizing @ direction
+    size = 0.5 * (2 * (0.008 if iterations else 0.02) * loss / curvature).sqrt()
     sizes = [param.numel() for param in case.params]
     for param, old, block in zip(
         case.params, start.split(sizes), direction.split(sizes), strict=True
     ):
-        largest = 0.5 / 10 * max(old.norm(), 0.1 * len(old) ** 0.5)
+        largest = 0.5 / 10 * max(old.norm(), 0.05 * len(old) ** 0.5)
         moved = param.flatten() - old * (1 - 0.001 * 0.5 * 4)
         dense.assert_close(moved, -min(size, largest / block.norm()) * block, 1e-6)
     assert optimizer.last_step.step_size == pytest.approx(size.item(), rel=1e-6)
@@ -55,7 +62,7 @@ def test_the_metric_whitens_gradients_with_kronecker_covariance():
     left, right = (torch.linalg.qr(torch.randn(n, n)).Q * 4.0 ** torch.arange(n) for n in (3, 4))
     for _ in range(400):
         metric = Metric(space, [state], (left @ torch.randn(3, 4) @ right.T).flatten())
-        metric.commit(0, state)
+        metric.commit()
     inverse = torch.stack([metric.solve(unit) for unit in torch.eye(12)])
     gains = torch.linalg.svdvals(inverse @ torch.kron(left.contiguous(), right.contiguous()))
     assert gains.max() / 16 < gains.min() < 1 < 2 * gains.max()  # unscaled, they span 1 to 1,024
@@ -73,21 +80,128 @@ def test_steps_do_not_depend_on(change):
     dense.assert_close(*(parameters_to_vector(case.params) for case in (first, second)), 1e-7)
 
 
+@pytest.mark.usefixtures("float64")
+def test_the_second_solve_damps_the_first_direction_too():
+    case = zoo.mlp()
+    optimizer = NewtonCG(case.params, cg_max_iter=60)
+
+    def step():
+        gradient = dense.flat_grad(case.closure(), case.params)
+        matrix = dense.projected_gauss_newton(case)
+        optimizer.step(case.closure)
+        states = [optimizer.state[param] for param in case.params]
+        kept = (parameters_to_vector(s[k] for s in states) for k in ("direction", "second_moment"))
+        return gradient, matrix, *kept
+
+    first = step()[2]
+    gradient, matrix, second, moment = step()
+    squares, fresh = moment / (1 - 0.97**2), 0.25 / (1 - 0.75**2)
+    metric = (squares.sqrt() + 1e-5 * squares.mean().sqrt()).diag()
+    system = metric + matrix / optimizer.last_step.damping
+    expected = torch.linalg.solve(system, (1 - fresh) * metric @ first + fresh * gradient)
+    dense.assert_close(second, expected, 1e-6)
+
+
+@pytest.mark.usefixtures("float64")
+@pytest.mark.parametrize("name", ["time_first-lstm", "token_loss-time_first", "stock_loss-mse"])
+@pytest.mark.parametrize("path", ["cached", "autodiff"])
+def test_the_curvature_that_sizes_a_step_matches_its_dense_matrix(name, path):
+    case = zoo.make(name)
+    system = dense.linearise(case.params, [case.closure], path)
+    vector = torch.randn(system.space.size)
+    wide = dense.widen(system.space, vector)
+    matrix = dense.projected_gauss_newton(case, sizing=True)
+    dense.assert_close(system.curvature(vector), wide @ matrix @ wide)
+
+
+def pooled(tokens, features=700, **options):
+    """An optimizer, and a closure for texts of `tokens` or of another length."""
+    model = nn.Linear(features, 100)
+
+    def closure(length=tokens):
+        inputs = torch.randn(8, length, features) + 3 * torch.rand(8, 1, features) ** 4
+        logits = model(inputs * torch.logspace(-1, 1, 8)[:, None, None]).tanh().mean(1)
+        return F.cross_entropy(logits, torch.arange(8))
+
+    return NewtonCG(model.parameters(), **options), closure
+
+
 @pytest.mark.parametrize(
     ("tokens", "options", "iterations"),
     [
-        (10, {}, 3),
-        (50, {}, 6),
-        (50, {"path": "autodiff"}, 3),
-        (50, {"cache_megabytes": 0}, 3),
-        (50, {"cg_max_iter": 2}, 2),
+        (10, {}, 0),
+        (10, {"features": 5}, 3),
+        (10, {"cg_max_iter": 2}, 2),
+        (100, {}, 6),
+        (100, {"path": "autodiff"}, 0),
+        (100, {"cache_megabytes": 0}, 0),
+        (100, {"cg_max_iter": 0}, 0),
     ],
 )
-def test_the_solve_goes_further_where_products_are_cheap(tokens, options, iterations):
-    model, x = nn.Linear(20, 2), torch.randn(16, tokens, 20)
-    optimizer = NewtonCG(model.parameters(), **options)
-    optimizer.step(lambda: F.cross_entropy(model(x).tanh().mean(1), torch.arange(16) % 2))
-    assert optimizer.last_step.cg_iterations == iterations
+def test_the_solve_runs_where_products_are_cheap(tokens, options, iterations):
+    optimizer, closure = pooled(tokens, **options)
+    taken = []
+    for _ in range(8):
+        optimizer.step(closure)
+        taken.append(optimizer.last_step.cg_iterations)
+    assert max(taken) == iterations  # a solve may converge early
+
+
+def test_the_solve_follows_a_lasting_change_of_length_but_not_one_batch():
+    optimizer, closure = pooled(100)
+
+    def solves(length, steps):
+        for _ in range(steps):
+            optimizer.step(lambda: closure(length))
+        (kept,) = optimizer.state_dict()["state"][0].keys() & {"direction", "momentum"}
+        assert (kept == "direction") == bool(optimizer.last_step.cg_iterations)
+        return kept == "direction"
+
+    outcomes = [solves(100, 2), solves(5, 1), solves(5, 12), solves(300, 12)]
+    assert outcomes == [True, True, False, True]
+
+
+@pytest.mark.usefixtures("float64")
+@pytest.mark.parametrize("name", ["packed-gru", "time_first-tanh", "embedding_bag-sparse"])
+@pytest.mark.parametrize("stock", [False, True])
+def test_a_step_without_curvature_has_autograds_gradient(name, stock):
+    case = zoo.make(name)
+    runner = Runner(case.params, [case.closure, case.closure])
+    with torch.no_grad():
+        found = Gradient(runner, Ranks(None, runner.device), stock)
+    expected = dense.flat_grad(case.closure(), case.params)
+    dense.assert_close(dense.widen(found.space, found.gradient), expected)
+
+
+@pytest.mark.parametrize("scheduled", [False, True])
+def test_steps_shorten_by_themselves_only_without_a_scheduler(scheduled):
+    model = nn.Linear(4, 1)
+    optimizer = NewtonCG(model.parameters())
+    for step in range(100):
+        optimizer.param_groups[0]["lr"] = 1 - 1e-6 * step * scheduled
+        optimizer.step(lambda: F.mse_loss(model(torch.randn(16, 4)), torch.randn(16, 1)))
+    assert (stored(optimizer)[1]["reversals"] > 15) != scheduled
+
+
+def test_a_table_learns_alike_at_any_scale():
+    def learned(scale):
+        torch.manual_seed(0)
+        table, head = nn.Embedding(30, 8), nn.Linear(8, 3)
+        table.weight.data *= scale
+        optimizer, ids = NewtonCG([table.weight], cg_max_iter=0), torch.arange(30)
+        for _ in range(5):
+            optimizer.step(lambda: F.cross_entropy(head(table(ids) / scale), ids % 3))
+        return table.weight / scale
+
+    dense.assert_close(learned(0.1), learned(10), 1e-4)
+
+
+def test_an_absurd_rate_diverges_without_an_error():
+    case = zoo.mlp()
+    optimizer = NewtonCG(case.params, lr=1e30)
+    for _ in range(4):
+        optimizer.step(case.closure)
+    assert parameters_to_vector(case.params).abs().max() > 1e20
 
 
 def test_fits_a_planted_regression():
@@ -132,10 +246,10 @@ def test_a_step_makes_no_tensor_the_size_of_a_sparse_table(path):
 @pytest.mark.parametrize("fault", ["nan", "inf", "gradient", "all ignored"])
 def test_a_step_that_is_not_finite_changes_nothing(kind, fault):
     case = zoo.make("batch_norm" if fault == "nan" else "time_first-tanh")
-    optimizer = kind(
-        case.params, **{"path": "autodiff"} if kind is NewtonCG and fault == "nan" else {}
-    )
-    optimizer.step(case.closure)
+    minibatch = kind in (NewtonCG, UNSOLVED)
+    optimizer = kind(case.params, **{"path": "autodiff"} if minibatch and fault == "nan" else {})
+    for _ in range(8 if kind is UNSOLVED else 1):  # the ninth step takes no curvature
+        optimizer.step(case.closure)
     before = copy.deepcopy([case.model.state_dict(), *stored(optimizer)])
     labels = torch.zeros(zoo.BATCH, dtype=torch.long)
     faults = {
@@ -168,6 +282,8 @@ def test_a_perfect_fit_stays_put(kind):
     ("kind", "name", "dtype"),
     [
         (NewtonCG, "transformer_encoder", torch.float32),
+        (UNSOLVED, "transformer_encoder", torch.float32),
+        (UNSOLVED, "embedding_bag-sparse", torch.bfloat16),
         (NewtonCG, "token_loss-time_first", torch.float32),
         (NewtonCG, "embedding_bag-sparse", torch.float32),
         (NewtonCG, "batch_norm", torch.float32),
@@ -192,6 +308,27 @@ def test_training_goes_on_bit_for_bit(kind, name, dtype):
         return parameters_to_vector(case.params)
 
     assert run(stop=12).equal(run(stop=None))
+
+
+@pytest.mark.parametrize("iterations", [None, 0])
+def test_a_version_1_state_loads_whole_and_trains_on(iterations):
+    case = zoo.mlp()
+    group = {"lr": 0.5, "weight_decay": 0.0, "cg_max_iter": iterations, "path": "auto"}
+    group |= {"cache_megabytes": 256, "params": list(range(len(case.params)))}
+    averages = {"loss": 1.1, "mean_eigenvalue": 0.4, "curvature": 2.0}
+    state = {
+        index: {"direction": 0.1 * torch.randn_like(p), "second_moment": p.detach() ** 2, "step": 7}
+        for index, p in enumerate(case.params)
+    }
+    groups = [group | {"run": {"steps": 7, "averages": averages}}]
+    optimizer = NewtonCG(case.params)
+    optimizer.load_state_dict(
+        {"state": state, "param_groups": groups, "optimizer": "NewtonCG", "version": 1}
+    )
+    torch.testing.assert_close(stored(optimizer), (state, groups[0]["run"]), rtol=0, atol=0)
+    losses = [optimizer.step(case.closure) for _ in range(20)]
+    assert losses[-1] < 0.8 * losses[0]
+    assert stored(optimizer)[1]["steps"] == stored(optimizer)[0][0]["step"] == 27
 
 
 def test_a_deep_copy_trains_like_the_original():
@@ -240,7 +377,7 @@ def test_foreign_and_newer_states_are_refused():
     with pytest.raises(ValueError, match="other shapes"):
         optimizer.load_state_dict(trained.state_dict())
     with pytest.raises(ValueError, match="upgrade newtoncg"):
-        optimizer.load_state_dict({**optimizer.state_dict(), "version": 2})
+        optimizer.load_state_dict({**optimizer.state_dict(), "version": 3})
 
 
 @pytest.mark.parametrize("path", ["cached", "autodiff"])

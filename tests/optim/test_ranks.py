@@ -50,7 +50,7 @@ def products(rows, path):
     model = Tagger()
     system = dense.linearise(list(model.parameters()), [closure(model, rows)], path)
     vector = torch.linspace(-1, 1, system.space.size, dtype=torch.float64)
-    return system.gradient, system.matvec(vector), system.quadratic(vector), system.sample(0)
+    return system.gradient, system.matvec(vector), system.curvature(vector), system.sample(0)
 
 
 def train(rows, kind=NewtonCG, wrap=lambda model: model, seed=0, steps=9, **options):
@@ -77,6 +77,8 @@ def scenarios(rank):
         "wrapped": train(
             share(4), wrap=(lambda model: model) if rank is None else DistributedDataParallel
         ),
+        "no solve": train(share(3), cg_max_iter=0),
+        "no solve or closure": train(None if rank else slice(None), cg_max_iter=0),
         "no closure": train(None if rank else slice(None)),
         "full batch": train(share(3), FullBatchNewtonCG, steps=2, weight_decay=0.1),
         "classic": train(share(3), ClassicNewtonCG, steps=2, tau=1.0, lr=0.5),

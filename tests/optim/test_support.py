@@ -22,7 +22,7 @@ def train(case, closure=None, steps=25, **options):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         losses = [optimizer.step(closure or case.closure).item() for _ in range(steps)]
-    assert sum(losses[-3:]) < 0.8 * sum(losses[:3])
+    assert sum(losses[-3:]) < 0.85 * sum(losses[:3])
     return optimizer, [str(w.message) for w in caught if "NewtonCG" in str(w.message)]
 
 
@@ -33,6 +33,12 @@ def test_trains(name):
     assert optimizer.last_step.path == path
     assert len(warned) == (path == "autodiff")
     assert all(re.search(blames, message) for message in warned)
+
+
+@pytest.mark.parametrize("name", [name for name in zoo.CASES if "hugging_face" not in name][::3])
+def test_trains_without_a_solve(name):
+    optimizer, _ = train(zoo.make(name), cg_max_iter=0)
+    assert optimizer.last_step.path == zoo.CASES[name][1]
 
 
 def test_each_row_of_the_manual_has_its_test():

@@ -12,7 +12,7 @@ from newtoncg.optim.curvature.trace import Closure, Runner
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, StepReport
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 class SecondOrderOptimizer(Optimizer):
@@ -108,7 +108,7 @@ class SecondOrderOptimizer(Optimizer):
         keys = [key for group in state_dict["param_groups"] for key in group["params"]]
         params = [param for group in self.param_groups for param in group["params"]]
         states = {p: state_dict["state"].get(key) for key, p in zip(keys, params, strict=False)}
-        if any(state and state["direction"].shape != p.shape for p, state in states.items()):
+        if any(s and s["second_moment"].shape != p.shape for p, s in states.items()):
             raise ValueError("this state was saved for parameters of other shapes")
         # PyTorch would cast the state to each parameter's dtype, which loses bits in bfloat16.
         super().load_state_dict({**state_dict, "state": {}})

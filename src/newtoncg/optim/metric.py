@@ -13,19 +13,27 @@ from torch import Tensor
 
 from newtoncg.optim.curvature.space import Space
 
-_MOMENT_DECAY = 0.99
+_MOMENT_DECAY = 0.97
 _FACTOR_DECAY = 0.95
-_REFRESH_INTERVAL = 10
+_FIRST_BASIS = 10
 _LONGEST_SIDE = 512  # an eigendecomposition costs the cube of a side
 # M's least entry, as a share of the gradient's typical one. It keeps coordinates whose gradient
 # is only rounding error from being blown up to the size of the rest.
 _FLOOR = 1e-5
+# A table row acts alone, where a matrix adds up the changes of all its columns. So a table's
+# steps are larger, by the ratio of its own root mean square to this one.
+_TABLE_UNIT = 0.025
 
 State = dict[str, Any]
 
 
 class Metric:
-    """M with this step's gradient taken in. The parameters' `states` change only on `commit`."""
+    """M with this step's gradient taken in. The parameters' `states` change only on `commit`.
+
+    Attributes:
+        rotated: The gradient, in the basis where M is diagonal.
+        inverse: That diagonal's reciprocals.
+    """
 
     def __init__(self, space: Space, states: Sequence[State], gradient: Tensor) -> None:
         self._space, self._states, self._gradient = space, states, gradient
@@ -34,58 +42,80 @@ class Metric:
             for index, rows in space.rows.items()
             if rows is None and states[index].keys() & {"left_basis", "right_basis"}
         }
-        self._moment = self._rotate_(gradient.clone()).square_().mul_(1 - _MOMENT_DECAY)
-        self._inverse = torch.empty_like(gradient)
-        for index in space.rows:
-            moment, state = space.block(self._moment, index), states[index]
-            if "second_moment" in state:
-                moment.add_(space.select(index, state["second_moment"]), alpha=_MOMENT_DECAY)
-            filled = 1 - _MOMENT_DECAY ** (state.get("step", 0) + 1)
-            torch.div(moment, filled, out=space.block(self._inverse, index))
-        floor = _FLOOR * self._inverse.mean().sqrt() + torch.finfo(gradient.dtype).tiny ** 0.5
-        self._inverse.sqrt_().add_(floor).reciprocal_()
+        self.rotated = self.rotate_(gradient.clone())
+        self._moment = space.gather([state.get("second_moment") for state in states])
+        self._moment.mul_(_MOMENT_DECAY)
+        self._moment.addcmul_(self.rotated, self.rotated, value=1 - _MOMENT_DECAY)
+
+        self.inverse = self._moment.clone()
+        filled = [1 - _MOMENT_DECAY ** (states[index].get("step", 0) + 1) for index in space.rows]
+        torch._foreach_div_(space.blocks(self.inverse), filled)
+        floor = _FLOOR * self.inverse.mean().sqrt() + torch.finfo(gradient.dtype).tiny ** 0.5
+        self.inverse.sqrt_().add_(floor).reciprocal_()
+        for index in space.tables:
+            rows = space.select(index, space.params[index]).to(space.dtype)
+            pace = (rows.square().mean().sqrt() / _TABLE_UNIT).clamp(min=1)
+            space.block(self.inverse, index).mul_(pace)
 
     def solve(self, vector: Tensor) -> Tensor:
         """M⁻¹ v."""
-        return self._rotate_(self._rotate_(vector.clone()).mul_(self._inverse), back=True)
+        return self.rotate_(self.rotate_(vector.clone()).mul_(self.inverse), back=True)
 
     def inverse_quadratic(self, vector: Tensor) -> Tensor:
         """vᵀM⁻¹v. The vector is overwritten."""
-        return self._rotate_(vector).square_().dot(self._inverse)
+        return self.rotate_(vector).square_().dot(self.inverse)
 
-    def commit(self, index: int, state: State) -> None:
-        space, param = self._space, self._space.params[index]
-        if "second_moment" not in state:
-            state["second_moment"] = param.new_zeros(param.shape, dtype=space.dtype)
-        space.store(index, state["second_moment"], space.block(self._moment, index))
-        state["step"] = state.get("step", 0) + 1
-        if param.ndim > 1 and space.rows[index] is None:
-            gradient = space.block(self._gradient, index).flatten(1)
-            moment = state["second_moment"].flatten(1)
-            _track(state, "left", gradient, moment)
-            _track(state, "right", gradient.T, moment.T)
-
-    def _rotate_(self, vector: Tensor, back: bool = False) -> Tensor:
+    def rotate_(self, vector: Tensor, back: bool = False) -> Tensor:
+        """Turn a vector into M's basis, or back out of it, in place."""
         for index, (left, right) in self._bases.items():
-            block = rotated = self._space.block(vector, index).flatten(1)
-            if left is not None:
-                rotated = (left if back else left.T) @ rotated
-            if right is not None:
-                rotated = rotated @ (right.T if back else right)
-            block.copy_(rotated)
+            block = self._space.block(vector, index).flatten(1)
+            if left is not None and right is not None:
+                turned = (left if back else left.T) @ block
+                torch.mm(turned, right.T if back else right, out=block)
+            elif left is not None:
+                block.copy_((left if back else left.T) @ block)
+            elif right is not None:
+                block.copy_(block @ (right.T if back else right))
         return vector
 
+    def commit(self) -> None:
+        """Store M. A state's "momentum" is in M's basis, and follows it when it changes."""
+        space = self._space
+        space.scatter(self._moment, self._states, "second_moment")
+        for index, rows in space.rows.items():
+            state = self._states[index]
+            step = state["step"] = state.get("step", 0) + 1
+            if space.params[index].ndim < 2 or rows is not None or step % _factor_interval(step):
+                continue
+            gradient = space.block(self._gradient, index).flatten(1)
+            for side, matrix in ("left", gradient), ("right", gradient.T):
+                if 1 < len(matrix) <= _LONGEST_SIDE:
+                    _track(state, side, matrix)
+                    if not step % _basis_interval(step):
+                        _refresh(state, side)
 
-def _track(state: State, side: str, gradient: Tensor, moment: Tensor) -> None:
-    """Update the factor over the gradient's rows, and now and then its eigenbasis."""
-    size = len(gradient)
-    if not 1 < size <= _LONGEST_SIDE:
-        return
+
+def _factor_interval(step: int) -> int:
+    """The factors settle as training goes on, and so are worked on less often."""
+    return 1 if step <= 2 * _FIRST_BASIS else 2 if step <= 120 else 4
+
+
+def _basis_interval(step: int) -> int:
+    return _FIRST_BASIS * _factor_interval(step)
+
+
+def _track(state: State, side: str, gradient: Tensor) -> None:
+    """Update the factor over the gradient's rows."""
     if f"{side}_factor" not in state:
-        state[f"{side}_factor"] = gradient.new_zeros(size, size)
+        state[f"{side}_factor"] = gradient.new_zeros(len(gradient), len(gradient))
     factor = state[f"{side}_factor"]
     factor.addmm_(gradient, gradient.T, beta=_FACTOR_DECAY, alpha=1 - _FACTOR_DECAY)
-    if state["step"] % _REFRESH_INTERVAL or not 0 < (trace := factor.trace()) < torch.inf:
+
+
+def _refresh(state: State, side: str) -> None:
+    """Move to the factor's eigenbasis, with the same moments as seen from there."""
+    factor = state[f"{side}_factor"]
+    if not 0 < (trace := factor.trace()) < torch.inf:
         return
     try:
         basis = torch.linalg.eigh(factor / trace).eigenvectors.contiguous()
@@ -93,5 +123,8 @@ def _track(state: State, side: str, gradient: Tensor, moment: Tensor) -> None:
         return  # the old basis still gives a valid metric
     old = state.get(f"{side}_basis")
     overlap = basis.T if old is None else basis.T @ old
-    moment.copy_(overlap.square() @ moment)  # the same variances, seen from the new basis
+    for name, change in ("second_moment", overlap.square()), ("momentum", overlap):
+        if name in state:
+            moment = state[name].flatten(1) if side == "left" else state[name].flatten(1).T
+            moment.copy_(change @ moment)
     state[f"{side}_basis"] = basis

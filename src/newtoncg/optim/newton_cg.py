@@ -1,24 +1,49 @@
 """Minibatch Gauss-Newton with a step size read from curvature."""
 
-from dataclasses import asdict
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import torch
-from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
+from newtoncg.optim import direction
 from newtoncg.optim.base import SecondOrderOptimizer, all_finite
-from newtoncg.optim.cg import Solution, conjugate_gradient
+from newtoncg.optim.curvature.cached import Budget
 from newtoncg.optim.curvature.gauss_newton import GaussNewton, Lineariser
-from newtoncg.optim.curvature.space import Space
+from newtoncg.optim.curvature.gradient import Gradient
 from newtoncg.optim.curvature.trace import Runner
+from newtoncg.optim.effort import Effort
 from newtoncg.optim.metric import Metric, State
 from newtoncg.optim.ranks import Group, Ranks
-from newtoncg.optim.report import ExitReason, StepReport
-from newtoncg.optim.step_size import Averages, affordable_iterations, trusted_size
+from newtoncg.optim.report import ExitReason, Path, StepReport
+from newtoncg.optim.step_size import Averages, annealing
+from newtoncg.optim.update import update_weights
 
-_MOMENTUM = 0.9
-_DECAY_RATE = 1e-3  # AdamW's default rate, so that its values of weight_decay carry over
+
+@dataclass
+class _Run:
+    """The state that belongs to no one parameter.
+
+    Attributes:
+        rate: The first group's `lr` in the last step.
+        reversals: The steps at an unchanged rate whose gradient opposed the last direction.
+    """
+
+    steps: int = 0
+    rate: float | None = None
+    reversals: int = 0
+    averages: Averages = field(default_factory=Averages)
+    effort: Effort = field(default_factory=Effort)
+
+    @classmethod
+    def from_plain(cls, values: dict[str, Any]) -> "_Run":
+        """Format 1 has no effort. It always kept a direction, as a solve does."""
+        values = {"averages": {}, "effort": {"solving": True} if values else {}, **values}
+        averages, effort = Averages(**values.pop("averages")), Effort(**values.pop("effort"))
+        return cls(**values, averages=averages, effort=effort)
+
+    def to_plain(self) -> dict[str, Any]:
+        return vars(self) | {"averages": vars(self.averages), "effort": vars(self.effort)}
 
 
 class NewtonCG(SecondOrderOptimizer):
@@ -26,17 +51,20 @@ class NewtonCG(SecondOrderOptimizer):
 
     With g the gradient, G the batch's Gauss-Newton matrix and M a running metric:
 
-    1. Solve (M + G / λ) p = g by k CG iterations, with λ = (3 / k)² · trace(M⁻¹G) / examples.
-    2. Average the solutions: d ← 0.9 d + 0.1 p.
-    3. w ← w - lr · √(2 ε · loss / q) · d, where ε = 0.006 and q is dᵀG d on unseen examples.
-       No tensor moves by more than lr / 10 of its own size.
+    1. Solve (M + G / λ) d = 0.75 M d₀ + 0.25 g by k CG iterations, where d₀ is the last direction
+       and λ = (3 / k)² · trace(M⁻¹G) / examples. Where a solve would cost more than it earns, as
+       on short texts, d = M⁻¹m instead, with m a running mean of g.
+    2. w ← w - lr · √(2 ε · loss / q) · d, where q is the curvature along d on unseen examples,
+       and ε is 0.008 after a solve or else 0.02. No tensor moves by more than lr / 10 of its size.
+
+    While no scheduler changes `lr`, the steps shorten by themselves.
 
     Args:
         params: Parameters, or groups of them.
         lr: A factor on the step, for schedulers to act on. It may vary by group.
         weight_decay: Decoupled: w ← w · (1 - 0.001 · lr · weight_decay). It may vary by group.
-        cg_max_iter: CG iterations in a step. By default 3, or 6 where the batch's shape makes
-            them cheap. With 0 there is no solve, and p = M⁻¹g.
+        cg_max_iter: CG iterations in a step. With 0 there is no solve. By default 6 where the
+            batch's shape makes them cheap, 3 for a tiny model, and otherwise 0.
         path: "auto" takes the cached path, and changes to autodiff with a warning if that cannot
             be right for the model. "cached" raises an error instead.
         cache_megabytes: The most that the cached path spends on per-example gradients of weight
@@ -89,15 +117,13 @@ class NewtonCG(SecondOrderOptimizer):
     def _step(
         self, runner: Runner, ranks: Ranks, groups: list[dict[str, Any]]
     ) -> tuple[float, StepReport]:
-        settings = groups[0]
-        system = self._linearise(runner, ranks, settings["path"], settings["cache_megabytes"] * 1e6)
-        if system.path == "autodiff":
-            for group in self.param_groups:
-                group["path"] = "autodiff"  # for good, and after a resume too
+        settings, run = groups[0], _Run.from_plain(self._run)
+        system = self._evaluate(runner, ranks, settings, run)
         loss, space = system.loss, system.space
-        skipped = StepReport(exit_reason=ExitReason.NON_FINITE, path=system.path, skipped=True)
-        squared_length = float(system.gradient.dot(system.gradient))
-        if not all_finite(loss, squared_length):
+        path: Path = "autodiff" if settings["path"] == "autodiff" else "cached"
+        skipped = StepReport(exit_reason=ExitReason.NON_FINITE, path=path, skipped=True)
+        norm = float(system.gradient.dot(system.gradient)) ** 0.5
+        if not all_finite(loss, norm):
             return loss, skipped
         if not space.rows:
             raise RuntimeError("the loss does not depend on any of this optimizer's parameters")
@@ -108,85 +134,81 @@ class NewtonCG(SecondOrderOptimizer):
             )
 
         states = [self.state.get(param, {}) for param in runner.params]
-        count = self._run.get("steps", 0)
-        averages = Averages(**self._run.get("averages", {}))
-        metric = Metric(space, states, system.gradient)
-        if (iterations := settings["cg_max_iter"]) is None:
-            iterations = affordable_iterations(system.speedup)
-        if iterations:
-            trace = float(metric.inverse_quadratic(system.sample(seed=count)))
-            averages = averages.with_eigenvalue(trace / system.examples)
-        damping = averages.damping(iterations)
-        solution = _solve(system, metric, damping, iterations)
-
-        direction = _previous_direction(space, states)
-        unseen = system.quadratic(direction)
-        direction.lerp_(solution.x, (1 - _MOMENTUM) / (1 - _MOMENTUM ** (count + 1)))
-        own = float(system.quadratic(direction))
-        averages = averages.with_batch(max(loss, 0.0), float(unseen) if count else own)
-        size = averages.step_size(own)
-        if not all_finite(own, unseen, damping, size * direction.norm()):
+        run.averages.add_loss(max(loss, 0.0))
+        metric = Metric(space, states, system.gradient * run.averages.clip(norm))
+        chosen, damping, size = _choose(system, metric, states, run, settings["cg_max_iter"])
+        if not all_finite(damping, run.averages.curvature or 0.0, size * chosen.move.norm()):
             return loss, skipped
 
-        self._run = {"steps": count + 1, "averages": asdict(averages)}
+        if run.effort.since == run.steps:
+            for state in self.state.values():
+                for name in direction.MEMORIES:
+                    state.pop(name, None)
+        self.state.update((runner.params[index], states[index]) for index in space.rows)
+        name, memory = chosen.memory
+        space.scatter(memory, states, name)
+        metric.commit()
+        rate = float(settings["lr"])
+        run.reversals += rate == run.rate and bool(chosen.slope < 0)
+        run.steps, run.rate = run.steps + 1, rate
+        self._run = run.to_plain()
+
+        factor = annealing(run.reversals)
         sparse = ranks.total(*(index in runner.sparse for index in space.rows))
-        sizes = _sizes(space, direction, size)
-        for index, lazy, trusted in zip(space.rows, sparse, sizes, strict=True):
-            state, lr = self.state[runner.params[index]], float(groups[index]["lr"])
-            metric.commit(index, state)
-            _decay(space, index, lr * groups[index]["weight_decay"], bool(lazy))
-            _move(space, index, state, direction, lr * trusted)
+        update_weights(space, groups, chosen, size, factor, sparse)
         return loss, StepReport(
-            cg_iterations=solution.iterations,
-            exit_reason=solution.reason,
-            step_size=float(settings["lr"]) * size,
-            path=system.path,
-            gradient_norm=squared_length**0.5,
+            cg_iterations=chosen.iterations,
+            exit_reason=chosen.reason,
+            step_size=rate * factor * size,
+            path=path,
+            gradient_norm=norm,
             damping=damping,
         )
 
-
-def _solve(system: GaussNewton, metric: Metric, damping: float, max_iter: int) -> Solution:
-    if not (max_iter and damping):
-        return Solution(metric.solve(system.gradient), 0, ExitReason.MAX_ITERATIONS)
-    return conjugate_gradient(
-        lambda vector: system.matvec(vector).div_(damping),
-        system.gradient,
-        max_iter=max_iter,
-        tolerance=torch.finfo(system.space.dtype).eps ** 0.5 * system.gradient.norm(),
-        precondition=metric.solve,
-        add_metric=True,
-    )
-
-
-def _previous_direction(space: Space, states: list[State]) -> Tensor:
-    direction = space.zeros()
-    for index in space.rows:
-        if "direction" in states[index]:
-            space.block(direction, index).copy_(space.select(index, states[index]["direction"]))
-    return direction
+    def _evaluate(
+        self, runner: Runner, ranks: Ranks, settings: dict[str, Any], run: _Run
+    ) -> GaussNewton | Gradient:
+        if not (settings["cg_max_iter"] or run.effort.needs_curvature(run.steps)):
+            return Gradient(runner, ranks, stock=settings["path"] == "autodiff")
+        least_speedup = run.effort.least_speedup(settings["cg_max_iter"])
+        budget = Budget(settings["cache_megabytes"] * 1e6, least_speedup)
+        system = self._linearise(runner, ranks, settings["path"], budget)
+        if system.path == "autodiff":
+            for group in self.param_groups:
+                group["path"] = "autodiff"  # for good, and after a resume too
+        return system
 
 
-def _sizes(space: Space, direction: Tensor, size: float) -> list[float]:
-    """Each parameter's step size."""
-    pairs = [(space.select(i, space.params[i]), space.block(direction, i)) for i in space.rows]
-    scales = torch.stack([x.norm() / max(x.numel(), 1) ** 0.5 for pair in pairs for x in pair])
-    return [trusted_size(size, *pair) for pair in scales.view(-1, 2).tolist()]
+def _choose(
+    system: GaussNewton | Gradient,
+    metric: Metric,
+    states: list[State],
+    run: _Run,
+    max_iter: int | None,
+) -> tuple[direction.Direction, float, float]:
+    """Return the direction, the damping and the step size, and bring `run`'s means up to date."""
+    space, averages, effort = system.space, run.averages, run.effort
+    if isinstance(system, Gradient):
+        chosen = direction.unsolved(space, states, metric, run.steps - effort.since)
+        return chosen, 0.0, averages.step_size(run.steps, solved=False)
 
+    gap = run.steps - effort.measured
+    iterations = effort.choose(run.steps, max_iter, system.speedup, space.size * system.examples)
+    if age := run.steps - effort.since:
+        last = direction.previous(space, states, metric, bool(iterations))
+        averages.add_curvature(float(system.curvature(last)), gap)
+    else:
+        last, averages.curvature, states = space.zeros(), None, [{} for _ in states]
 
-def _decay(space: Space, index: int, strength: float, lazy: bool) -> None:
-    """A sparse table decays only where it was read, so that its size never costs time."""
-    param, factor = space.params[index], 1 - _DECAY_RATE * strength
-    if strength and lazy:
-        space.store(index, param, factor * space.select(index, param))
-    elif strength:
-        param *= factor
-
-
-def _move(space: Space, index: int, state: State, direction: Tensor, size: float) -> None:
-    """Update one parameter. Of a lookup table, only the rows that the batch read move."""
-    param, block = space.params[index], space.block(direction, index)
-    if "direction" not in state:
-        state["direction"] = param.new_zeros(param.shape, dtype=space.dtype)
-    space.store(index, state["direction"], block)
-    space.store(index, param, space.select(index, param).add_(block, alpha=-size))
+    damping = 0.0
+    if iterations:
+        trace = float(metric.inverse_quadratic(system.sample(seed=run.steps)))
+        averages.add_eigenvalue(trace / system.examples)
+        damping = averages.damping(iterations)
+        chosen = direction.solved(system, metric, last, damping, iterations, age)
+    else:
+        chosen = direction.unsolved(space, states, metric, age)
+    own = float(system.curvature(chosen.vector)) if iterations or not age else 0.0
+    if not age:
+        averages.add_curvature(own)
+    return chosen, damping, averages.step_size(run.steps, bool(iterations), own)

@@ -1,16 +1,19 @@
-"""The scalars of a `NewtonCG` step, all free of units: its iterations, damping and size."""
+"""The scalars of a `NewtonCG` step, all free of units: its damping, clipping and size."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 # ε: the change in loss that a step's second-order term may cause, as a share of the loss.
-_LOSS_SHARE = 0.006
+_LOSS_SHARE = 0.02
+_SOLVED_LOSS_SHARE = 0.008
+_HALVING_STEPS = 200
 _OWN_CURVATURE_SHARE = 0.25
-_FEW_ITERATIONS = 3
-_CHEAP_SPEEDUP = 32
 _LEAST_KAPPA = 0.1
 _LARGEST_CHANGE = 0.1
-_SMALL_WEIGHT = 0.1
+_SMALL_WEIGHT = 0.05
+_LONGEST_GRADIENT = 1.3
+_HALVING_REVERSALS = 15
+_LEAST_ANNEALING = 0.3
 
 
 def trusted_size(size: float, weights: float, direction: float) -> float:
@@ -23,44 +26,62 @@ def trusted_size(size: float, weights: float, direction: float) -> float:
     return size if size * direction <= largest else largest / direction
 
 
-def affordable_iterations(speedup: float) -> int:
-    """Solve twice as far where a product is a small part of a pass, as it is on long texts."""
-    return _FEW_ITERATIONS * (2 if speedup >= _CHEAP_SPEEDUP else 1)
+def annealing(reversals: int) -> float:
+    """What stands in for a scheduler: shorter steps, the more often they have had to turn back.
+
+    This is the rule of Kesten (1958). Steady progress does not slow down.
+    """
+    return max((1 + reversals / _HALVING_REVERSALS) ** -0.5, _LEAST_ANNEALING)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Averages:
     """Running means, each starting at its first value."""
 
     loss: float | None = None
+    first_loss: float | None = None
+    gradient_norm: float | None = None
     mean_eigenvalue: float | None = None
     curvature: float | None = None
 
-    def with_eigenvalue(self, mean_eigenvalue: float) -> "Averages":
-        """Take in trace(M⁻¹G) / examples."""
-        return replace(self, mean_eigenvalue=_blend(self.mean_eigenvalue, mean_eigenvalue, 0.7))
+    def add_loss(self, loss: float) -> None:
+        self.loss = _blend(self.loss, loss, 0.9)
+        self.first_loss = self.first_loss or self.loss
 
-    def with_batch(self, loss: float, unseen_curvature: float) -> "Averages":
-        """Take in the loss, and dᵀG d for a direction d that this batch had no part in."""
-        return replace(
-            self,
-            loss=_blend(self.loss, loss, 0.9),
-            curvature=_blend(self.curvature, unseen_curvature, 0.8),
-        )
+    def clip(self, norm: float) -> float:
+        """Take in a gradient's length, and return the factor that cuts it to a usual one."""
+        clipped = min(norm, _LONGEST_GRADIENT * (self.gradient_norm or norm))
+        self.gradient_norm = _blend(self.gradient_norm, clipped, 0.9)
+        return clipped / norm if norm else 1.0
+
+    def add_eigenvalue(self, mean_eigenvalue: float) -> None:
+        """Take in trace(M⁻¹G) / examples."""
+        self.mean_eigenvalue = _blend(self.mean_eigenvalue, mean_eigenvalue, 0.7)
+
+    def add_curvature(self, curvature: float, steps: int = 1) -> None:
+        """Take in the curvature along the direction, last measured `steps` ago.
+
+        Roots are averaged, since one example can raise it a thousandfold.
+        """
+        root = None if self.curvature is None else math.sqrt(self.curvature)
+        self.curvature = _blend(root, math.sqrt(curvature), max(0.8**steps, 0.5)) ** 2
 
     def damping(self, iterations: int) -> float:
         """λ = κ · mean eigenvalue. CG needs about 1 / √κ as many iterations, so more allow less."""
-        kappa = (_FEW_ITERATIONS / max(iterations, _FEW_ITERATIONS)) ** 2
+        kappa = (3 / max(iterations, 3)) ** 2
         return max(kappa, _LEAST_KAPPA) * (self.mean_eigenvalue or 0.0)
 
-    def step_size(self, own_curvature: float) -> float:
+    def step_size(self, steps: int, solved: bool, own_curvature: float = 0.0) -> float:
         """The α at which ½ α² q is a fixed share of the loss.
 
-        q comes from unseen examples, since the solve has steered the direction away from the
-        curvature of the batch that shaped it. That batch only sets a lower bound.
+        q comes from unseen examples, since a solve steers the direction away from the curvature
+        of the batch that shaped it. That batch only sets a lower bound. Part of a loss may never
+        go, as with noisy or smoothed labels, so the loss counts as falling at least like 1 / steps.
         """
         curvature = max(self.curvature or 0.0, _OWN_CURVATURE_SHARE * own_curvature)
-        return math.sqrt(2 * _LOSS_SHARE * (self.loss or 0.0) / curvature) if curvature else 0.0
+        loss = min(self.loss or 0.0, (self.first_loss or 0.0) / (1 + steps / _HALVING_STEPS))
+        share = _SOLVED_LOSS_SHARE if solved else _LOSS_SHARE
+        return math.sqrt(2 * share * loss / curvature) if curvature else 0.0
 
 
 def _blend(mean: float | None, value: float, decay: float) -> float:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -17,12 +18,20 @@ from newtoncg.optim.curvature.trace import Trace, refuse_reentrant
 from newtoncg.optim.ranks import Ranks
 
 
+@dataclass(frozen=True)
+class Budget:
+    """Rows may take `memory` bytes, and are formed only for a speedup of `least_speedup`."""
+
+    memory: float
+    least_speedup: float = 0.0
+
+
 class CachedJacobian:
-    def __init__(self, parts: list[pieces.Piece], scales: Tensor) -> None:
+    def __init__(self, parts: list[pieces.Piece], speedup: float, scales: Tensor) -> None:
         self._pieces = parts
         self.scales = scales
         self.reaches = [piece.reach for piece in parts]
-        self.speedup = sum(p.work[0] for p in parts) / max(1, sum(p.work[1] for p in parts))
+        self.speedup = speedup
 
     def project(self, space: Space, vector: Tensor) -> Tensor:
         total = torch.zeros_like(self.scales)
@@ -44,7 +53,7 @@ class Cacher:
         self._axis: int | None = None
 
     def build(
-        self, trace: Trace, residuals: Residuals, budget: float, recheck: bool
+        self, trace: Trace, residuals: Residuals, budget: Budget, recheck: bool
     ) -> CachedJacobian | None:
         """Return None if the gradient is not finite, or raise `UncacheableError`."""
         found = survey(residuals.edges, {tap.edge: tap.sources for tap in trace.taps})
@@ -53,7 +62,7 @@ class Cacher:
         taps = [tap for tap in trace.taps if tap.edge in found.stops]
         taps, deltas = _backpropagate(trace, taps, groupings[0])
         if not taps:
-            return CachedJacobian([], groupings[0].scales())
+            return CachedJacobian([], 1.0, groupings[0].scales())
         signature = frozenset((*found.nodes.values(), *(tap.key for tap in taps)))
         check = recheck or signature not in self._checked
 
@@ -68,7 +77,7 @@ class Cacher:
             examples, owners = self._measure(trace, taps, deltas, groupings)
 
         scales = examples.scales()
-        jacobian = CachedJacobian(_pieces(taps, deltas, owners, scales.dtype, budget), scales)
+        jacobian = CachedJacobian(*_pieces(taps, deltas, owners, scales.dtype, budget), scales)
         if check:
             _compare_with_autograd(jacobian, trace, examples, taps)
             if scales.count_nonzero() > 1:  # one example alone reveals no coupling
@@ -121,8 +130,8 @@ def _pieces(
     deltas: Sequence[Tensor],
     owners: Sequence[Owners],
     dtype: torch.dtype,
-    budget: float,
-) -> list[pieces.Piece]:
+    budget: Budget,
+) -> tuple[list[pieces.Piece], float]:
     calls: dict[tuple[str, Slot], list[pieces.Call]] = defaultdict(list)
     for tap, delta, owner in zip(taps, deltas, owners, strict=True):
         delta = delta.to(dtype)
@@ -132,15 +141,16 @@ def _pieces(
             inputs = inputs.to(dtype) if use.kind == "matrix" else inputs
             calls[use.kind, use.slot].append(pieces.Call(inputs, terms, owner))
 
+    matrices = {slot: group for (kind, slot), group in calls.items() if kind == "matrix"}
+    as_rows, speedup = pieces.plan(matrices, budget.memory)
     built: list[pieces.Piece] = []
     for (kind, slot), group in calls.items():
         if kind == "matrix":
-            piece = pieces.multiplied(slot, group, budget)
-            budget -= piece.rows.nbytes if isinstance(piece, pieces.Rows) else 0
-            built.append(piece)
+            rows = slot in as_rows and speedup >= budget.least_speedup
+            built.append((pieces.multiplied if rows else pieces.factored)(slot, group))
         else:
             built.append((pieces.looked_up if kind == "table" else pieces.summed)(slot, group))
-    return built
+    return built, speedup
 
 
 def _compare_with_autograd(

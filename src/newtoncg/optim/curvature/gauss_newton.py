@@ -2,15 +2,15 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from newtoncg.optim.curvature.autodiff import AutodiffJacobian
-from newtoncg.optim.curvature.cached import Cacher
-from newtoncg.optim.curvature.hessian import mean_loss
+from newtoncg.optim.curvature.cached import Budget, Cacher
 from newtoncg.optim.curvature.jacobian import Jacobian, noise
+from newtoncg.optim.curvature.parts import mean_loss
 from newtoncg.optim.curvature.residuals import CURVATURE_FLOOR, Residuals
 from newtoncg.optim.curvature.rules import AUTODIFF, CACHED
 from newtoncg.optim.curvature.space import Space
@@ -30,6 +30,7 @@ class _Part:
     weight: float
     jacobian: Jacobian | None = None
     gradient: list[tuple[Leaf, Tensor]] | None = None  # only if it is not the rows' sum
+    fisher: float = 0.0
 
 
 class GaussNewton:
@@ -52,6 +53,8 @@ class GaussNewton:
         self.loss, total = mean_loss(((part.loss, part.weight) for part in parts), ranks)
         shares = [(part, part.jacobian, part.weight / total) for part in parts if part.jacobian]
         self._terms = [(j, j.scales * math.sqrt(share)) for _, j, share in shares]
+        parabola = math.sqrt(total / (2 * self.loss)) if self.loss > 0 else 0.0
+        self._least = [max(share * parabola, share**0.5 * part.fisher) for part, _, share in shares]
         count = sum(len(scales) for _, scales in self._terms)
         speedup = min((jacobian.speedup for jacobian, _ in self._terms), default=math.inf)
         counts, speedups = zip(*ranks.each(count, speedup), strict=True)
@@ -66,26 +69,32 @@ class GaussNewton:
             if part.gradient is None:
                 jacobian.combine(self.space, torch.full_like(jacobian.scales, share), self.gradient)
             for leaf, gradient in part.gradient or ():
-                self.space.add(self.gradient, *leaf.reach, share * gradient.to(self.space.dtype))
+                self.space.add(self.gradient, *leaf.reach, gradient, share)
         ranks.sum(self.gradient)
 
     def matvec(self, vector: Tensor) -> Tensor:
         """G v."""
-        return self._combine(self._project(vector))
+        return self._combine([scales * j.project(self.space, vector) for j, scales in self._terms])
 
-    def quadratic(self, vector: Tensor) -> Tensor:
-        """vᵀG v, at half the cost of a product."""
-        squares = (values.dot(values) for values in self._project(vector))
-        return self._ranks.sum(sum(squares, vector.new_zeros(())))
+    def curvature(self, vector: Tensor) -> Tensor:
+        """vᵀG v, with each hᵢ raised to stand for all of the example's outputs.
+
+        G sees only the direction uᵢ, so with many outputs it understates how far v moves them.
+        Here hᵢ is at least the curvature of the parabola that has the example's slope and the mean
+        loss as its height, and just touches zero; for a likelihood at every token, also that of
+        the empirical Fisher matrix.
+        """
+        terms = (
+            scales.clamp(min=least) * jacobian.project(self.space, vector)
+            for (jacobian, scales), least in zip(self._terms, self._least, strict=True)
+        )
+        return self._ranks.sum(sum((term.dot(term) for term in terms), vector.new_zeros(())))
 
     def sample(self, seed: int) -> Tensor:
         """A random vector whose covariance is G. How the batch is divided does not change it."""
         sizes = [len(scales) for _, scales in self._terms]
         signs = noise(self.examples, seed, self.gradient).narrow(0, self._first, sum(sizes))
         return self._combine(list(signs.split(sizes)))
-
-    def _project(self, vector: Tensor) -> list[Tensor]:
-        return [scales * jacobian.project(self.space, vector) for jacobian, scales in self._terms]
 
     def _combine(self, factors: list[Tensor]) -> Tensor:
         out = self.space.zeros()
@@ -103,8 +112,8 @@ class Lineariser:
         self._trained: list[int] = []
         self._calls = {"cached": 0, "autodiff": 0}
 
-    def __call__(self, runner: Runner, ranks: Ranks, path: str, budget: float) -> GaussNewton:
-        """`path` is "auto", "cached" or "autodiff"; `budget` is in bytes."""
+    def __call__(self, runner: Runner, ranks: Ranks, path: str, budget: Budget) -> GaussNewton:
+        """`path` is "auto", "cached" or "autodiff"."""
         if path != "autodiff":
             parts, obstacle = self._cached_parts(runner, budget)
             # All ranks change path together: a wrapped model may communicate when it is run.
@@ -123,11 +132,11 @@ class Lineariser:
         parts = [self._autodiff_part(runner, trace, check) for trace in runner.run(AUTODIFF)]
         return GaussNewton(runner.params, parts, ranks, "autodiff")
 
-    def _cached_parts(self, runner: Runner, budget: float) -> tuple[list[_Part], str | None]:
+    def _cached_parts(self, runner: Runner, budget: Budget) -> tuple[list[_Part], str | None]:
         parts, obstacle, check = [], None, self._check_is_due("cached")
         if self._trained != (trained := [id(param) for param in runner.params]):
             self._cacher, self._trained = Cacher(), trained  # it knows layers by their position
-        budget /= max(1, len(runner.closures))
+        budget = replace(budget, memory=budget.memory / max(1, len(runner.closures)))
         for trace in runner.run(CACHED):
             if obstacle:
                 continue
@@ -158,12 +167,12 @@ class Lineariser:
 
 
 def _unusable(trace: Trace) -> _Part | None:
-    loss, weight = trace.loss.item(), trace.weight()
+    loss, weight = trace.value, trace.weight
     return None if weight and math.isfinite(loss) else _Part(loss, weight)
 
 
 def _part(trace: Trace, residuals: Residuals, jacobian: Jacobian | None) -> _Part:
     if jacobian is None:
-        return _Part(math.nan, trace.weight())
+        return _Part(math.nan, trace.weight)
     gradient = None if residuals.complete else trace.loss_gradient()
-    return _Part(trace.loss.item(), trace.weight(), jacobian, gradient)
+    return _Part(trace.value, trace.weight, jacobian, gradient, residuals.fisher)

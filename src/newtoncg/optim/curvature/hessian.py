@@ -1,13 +1,14 @@
 """Exact Hessian products by double backward (Pearlmutter, 1994)."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from newtoncg.optim.curvature.graph import edges_of
+from newtoncg.optim.curvature.parts import mean_loss
 from newtoncg.optim.curvature.rules import HESSIAN
 from newtoncg.optim.curvature.second import differentiate_again, refuse_once_differentiable
 from newtoncg.optim.curvature.space import Space
@@ -28,14 +29,14 @@ class Hessian:
     def __init__(self, runner: Runner, ranks: Ranks) -> None:
         self._ranks = ranks
         self.space = Space(runner.params, dict.fromkeys(range(len(runner.params))))
-        traces = [trace for trace in runner.run(HESSIAN) if trace.weight()]
-        self.loss, total = mean_loss(((t.loss.item(), t.weight()) for t in traces), ranks)
+        traces = [trace for trace in runner.run(HESSIAN) if trace.weight]
+        self.loss, total = mean_loss(((t.value, t.weight) for t in traces), ranks)
         self._parts = []
         self.gradient = self.space.zeros()
         for trace in traces if math.isfinite(self.loss) else ():
             gradients = {leaf.index: g for leaf, g in trace.loss_gradient(create_graph=True)}
             refuse_once_differentiable(list(gradients.values()))
-            part = _Part(trace, trace.weight() / total, gradients)
+            part = _Part(trace, trace.weight / total, gradients)
             self._parts.append(part)
             for index, gradient in gradients.items():
                 self.space.block(self.gradient, index).add_(gradient.detach(), alpha=part.share)
@@ -77,11 +78,4 @@ class Hessian:
 
 def evaluate(runner: Runner, ranks: Ranks) -> float:
     """The loss at the current weights."""
-    return mean_loss(((t.loss.item(), t.weight()) for t in runner.run(HESSIAN)), ranks)[0]
-
-
-def mean_loss(parts: Iterable[tuple[float, float]], ranks: Ranks) -> tuple[float, float]:
-    """From each part's (loss, weight), return the weighted mean and the total weight."""
-    counted = [(loss, weight) for loss, weight in parts if weight]
-    summed, total = ranks.total(sum(x * w for x, w in counted), sum(w for _, w in counted))
-    return summed / total if total else math.nan, total
+    return mean_loss(((t.value, t.weight) for t in runner.run(HESSIAN)), ranks)[0]

@@ -4,7 +4,7 @@ Each is a matrix J with one row an example. `project` returns J v, and `combine`
 vector.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -30,16 +30,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Rows:
-    """The gradients themselves, (examples, size), each summed over `time` tokens."""
+    """The gradients themselves, (examples, size)."""
 
     slot: Slot
     rows: Tensor
-    time: int
-
-    @property
-    def work(self) -> tuple[int, int]:
-        """The multiplications in a pass through the layer, and in a product."""
-        return self.time * self.rows.numel(), self.rows.numel()
 
     @property
     def reach(self) -> Reach:
@@ -60,12 +54,6 @@ class _Tokens:
     deltas: Tensor
     owners: Tensor
     examples: int
-
-    @property
-    def work(self) -> tuple[int, int]:
-        """A product is as much arithmetic as a pass through the layer."""
-        work = self.inputs.numel() * self.deltas.shape[1]
-        return work, work
 
     def _by_example(self, changes: Tensor) -> Tensor:
         """Sum ⟨change of a token's output, its gradient⟩ over each example's tokens."""
@@ -114,7 +102,7 @@ Piece = Rows | Factors | Lookups
 def summed(slot: Slot, calls: Sequence[Call]) -> Rows:
     """For a vector, whose gradient is the sum of its tokens' `deltas`."""
     deltas = _joined([call.owners.group(call.deltas) for call in calls], 1)
-    return Rows(slot, deltas.sum(1), deltas.shape[1])
+    return Rows(slot, deltas.sum(1))
 
 
 def looked_up(slot: Slot, calls: Sequence[Call]) -> Lookups:
@@ -122,15 +110,32 @@ def looked_up(slot: Slot, calls: Sequence[Call]) -> Lookups:
     return Lookups(slot, *_live_tokens(calls), calls[0].owners.examples, read)
 
 
-def multiplied(slot: Slot, calls: Sequence[Call], budget: float) -> Rows | Factors:
-    """For a matrix: rows, if they are the faster form and take at most `budget` bytes."""
-    examples, sample = calls[0].owners.examples, calls[0].deltas
-    size = examples * slot.shape[0] * slot.shape[1] * sample.element_size()
-    if size > budget or sum(len(call.deltas) for call in calls) < _TOKENS_FOR_ROWS * examples:
-        return Factors(slot, *_live_tokens(calls), examples)
+def plan(matrices: Mapping[Slot, Sequence[Call]], budget: float) -> tuple[set[Slot], float]:
+    """Choose the matrices whose rows are faster than their factors, within `budget` bytes.
+
+    Also return how many products would then take the arithmetic of one pass through them all.
+    """
+    chosen, in_a_pass, in_a_product = set(), 0, 0
+    for slot, calls in matrices.items():
+        examples, tokens = calls[0].owners.examples, sum(len(call.deltas) for call in calls)
+        size = slot.shape[0] * slot.shape[1]
+        memory = examples * size * calls[0].deltas.element_size()
+        if memory <= budget and tokens >= _TOKENS_FOR_ROWS * examples:
+            chosen.add(slot)
+            budget -= memory
+        in_a_pass += size * tokens
+        in_a_product += size * (examples if slot in chosen else tokens)
+    return chosen, in_a_pass / in_a_product if in_a_product else 1.0
+
+
+def factored(slot: Slot, calls: Sequence[Call]) -> Factors:
+    return Factors(slot, *_live_tokens(calls), calls[0].owners.examples)
+
+
+def multiplied(slot: Slot, calls: Sequence[Call]) -> Rows:
     deltas = _joined([call.owners.group(call.deltas) for call in calls], 1)
     inputs = _joined([call.owners.group(call.inputs) for call in calls], 1)
-    return Rows(slot, deltas.mT.bmm(inputs).flatten(1), deltas.shape[1])
+    return Rows(slot, deltas.mT.bmm(inputs).flatten(1))
 
 
 def _live_tokens(calls: Sequence[Call]) -> tuple[Tensor, Tensor, Tensor]:

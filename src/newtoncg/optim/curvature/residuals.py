@@ -31,7 +31,8 @@ class _Head:
     edge: Edge
     residual: Tensor
     bend: Tensor  # r ⊙ H r
-    floor: Tensor
+    unit: Tensor  # the factor on each term of the loss
+    likelihood: bool
     shape: tuple[int, ...]  # with flattened sequences restored
     axes: list[int]  # those that may count the examples, the likeliest first
 
@@ -42,6 +43,8 @@ class Residuals:
     Attributes:
         edges: The outputs of each loss.
         complete: Whether all of the gradient flows through them. A penalty's does not.
+        fisher: For a likelihood at every token, the factor that turns an example's gradient into
+            its row of the empirical Fisher matrix's square root. Otherwise 0.
     """
 
     def __init__(self, trace: Trace, dtype: torch.dtype, floor: float) -> None:
@@ -59,24 +62,28 @@ class Residuals:
         self.complete = not trace.leaves(beside.leaves)
         weights = trace.grad(root, [call.result for call in calls], [torch.ones_like(trace.loss)])
         self._heads = [
-            _head(trace, call, weight, dtype, floor)
+            _head(trace, call, weight, dtype)
             for call, weight in zip(calls, weights, strict=True)
             if weight is not None
         ]
         self.edges = [head.edge for head in self._heads]
+        self._floor = floor
+        first = self._heads[0]
+        by_token = first.likelihood and len(first.shape) > 2 and first.unit > 0
+        self.fisher = float(first.unit) ** -0.5 if by_token else 0.0
 
     def groupings(self, preferred: int | None = None) -> list["Examples"]:
         """The ways to split the outputs into examples: batch-first, time-first, …"""
         first = self._heads[0]
         known = [] if preferred is None or preferred >= len(first.shape) - 1 else [preferred]
-        return [Examples(self._heads, axis) for axis in dict.fromkeys(known + first.axes)]
+        return [Examples(self._heads, a, self._floor) for a in dict.fromkeys(known + first.axes)]
 
 
 class Examples:
     """The outputs, split into examples along one axis."""
 
-    def __init__(self, heads: list[_Head], axis: int) -> None:
-        self._heads = heads
+    def __init__(self, heads: list[_Head], axis: int, floor: float) -> None:
+        self._heads, self._floor = heads, floor
         self.axis = axis
         self.count = heads[0].shape[axis]
         self.edges = [head.edge for head in heads]
@@ -98,7 +105,7 @@ class Examples:
         squares = self._sum([head.residual.to(head.bend.dtype).square() for head in heads])
         alive = squares > torch.finfo(squares.dtype).tiny
         curvature = self._sum([head.bend for head in heads]) / squares
-        floor = torch.stack([head.floor for head in heads]).min()
+        floor = self._floor * torch.stack([head.unit for head in heads]).min()
         return torch.where(alive, curvature.maximum(floor).sqrt() / squares.sqrt(), 0)
 
     def _owners(self, head: _Head) -> Tensor:
@@ -127,7 +134,7 @@ def _calls(trace: Trace) -> list[LossCall]:
     return [LossCall(edges_of(trace.outputs)[0], edges_of(trace.loss)[0], terms, 1 / terms, [])]
 
 
-def _head(trace: Trace, call: LossCall, weight: Tensor, dtype: torch.dtype, floor: float) -> _Head:
+def _head(trace: Trace, call: LossCall, weight: Tensor, dtype: torch.dtype) -> _Head:
     (residual,) = trace.grad([call.result], [call.outputs], [weight], create_graph=True)
     if residual is None:
         raise RuntimeError(
@@ -144,7 +151,7 @@ def _head(trace: Trace, call: LossCall, weight: Tensor, dtype: torch.dtype, floo
         product = (residual.movedim(0, -1) * curvature).movedim(-1, 0).detach()
     residual = residual.detach()
     bend = residual.to(dtype) * (0 if product is None else product)
-    least = (floor * call.scale * weight.abs().max().double()).to(dtype)
+    unit = (call.scale * weight.abs().max().double()).to(dtype)
 
     shape = tuple(residual.shape) or (1,)
     lead = _flattened(call.outputs)
@@ -153,7 +160,7 @@ def _head(trace: Trace, call: LossCall, weight: Tensor, dtype: torch.dtype, floo
     else:
         axes = [0] + [a for a in range(1, len(shape)) if len(shape) > 2 and shape[a] > 1]
     axes.sort(key=lambda axis: shape[axis] != trace.batch_size)
-    return _Head(call.outputs, residual, bend, least, shape, axes)
+    return _Head(call.outputs, residual, bend, unit, call.likelihood, shape, axes)
 
 
 def _flattened(edge: Edge, depth: int = 12) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -24,12 +25,14 @@ class Space:
     def __init__(self, params: Sequence[Tensor], rows: Mapping[int, Tensor | None]) -> None:
         self.params = params
         self.rows = dict(sorted(rows.items()))
+        self.tables = [index for index, ids in self.rows.items() if ids is not None]
         self.dtype = working_dtype(params)
-        self._layout: dict[int, tuple[slice, tuple[int, ...]]] = {}
+        self._layout: dict[int, tuple[slice, tuple[int, ...], list[int]]] = {}
         self.size = 0
         for index, ids in self.rows.items():
             shape = params[index].shape if ids is None else (len(ids), params[index].shape[1])
-            self._layout[index] = slice(self.size, self.size + math.prod(shape)), shape
+            strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+            self._layout[index] = slice(self.size, self.size + math.prod(shape)), shape, strides
             self.size += math.prod(shape)
 
     @classmethod
@@ -51,7 +54,7 @@ class Space:
             elif votes[len(params) + index]:
                 nothing = params[index].new_zeros(0, dtype=torch.long)
                 own = torch.cat([nothing, *looked_up.get(index, [])]).unique()
-                rows[index] = ranks.concatenate(own).unique()
+                rows[index] = ranks.concatenate(own).unique() if ranks.size > 1 else own
         return cls(params, rows)
 
     def zeros(self) -> Tensor:
@@ -62,21 +65,26 @@ class Space:
 
     def block(self, vector: Tensor, index: int) -> Tensor:
         """View one parameter's share of a vector in that parameter's shape."""
-        span, shape = self._layout[index]
-        return vector[span].view(shape)
+        span, shape, strides = self._layout[index]
+        return vector.as_strided(shape, strides, vector.storage_offset() + span.start)
+
+    def blocks(self, vector: Tensor) -> list[Tensor]:
+        return [self.block(vector, index) for index in self.rows]
 
     def take(self, vector: Tensor, index: int, ids: Tensor | None) -> Tensor:
         """Read a parameter's block, or the rows `ids` of it."""
         block = self.block(vector, index)
         return block if ids is None else block.index_select(0, self._positions(index, ids))
 
-    def add(self, vector: Tensor, index: int, ids: Tensor | None, values: Tensor) -> None:
+    def add(
+        self, vector: Tensor, index: int, ids: Tensor | None, values: Tensor, factor: float = 1.0
+    ) -> None:
         """Add to a parameter's block, or to the rows `ids` of it."""
         block = self.block(vector, index)
         if ids is None:
-            block += values
+            block.add_(values, alpha=factor)
         else:
-            block.index_add_(0, self._positions(index, ids), values.to(block.dtype))
+            block.index_add_(0, self._positions(index, ids), values.to(block.dtype), alpha=factor)
 
     def select(self, index: int, tensor: Tensor) -> Tensor:
         """Cut a tensor of a parameter's shape down to this space's rows."""
@@ -91,12 +99,24 @@ class Space:
         else:
             tensor.index_copy_(0, ids, values.to(tensor.dtype))
 
-    def weights(self) -> Tensor:
-        """Copy the parameters into a vector."""
+    def gather(self, tensors: Sequence[Tensor | None]) -> Tensor:
+        """Copy tensors of the parameters' shapes into a vector. None stands for zeros."""
         vector = self.zeros()
         for index in self.rows:
-            self.block(vector, index).copy_(self.select(index, self.params[index].detach()))
+            if (tensor := tensors[index]) is not None:
+                self.block(vector, index).copy_(self.select(index, tensor))
         return vector
+
+    def scatter(self, vector: Tensor, states: Sequence[dict[str, Any]], name: str) -> None:
+        """Copy a vector into each parameter's `state[name]`, which starts as zeros."""
+        for index in self.rows:
+            if name not in states[index]:
+                states[index][name] = vector.new_zeros(self.params[index].shape)
+            self.store(index, states[index][name], self.block(vector, index))
+
+    def weights(self) -> Tensor:
+        """Copy the parameters into a vector."""
+        return self.gather([param.detach() for param in self.params])
 
     def assign(self, vector: Tensor) -> None:
         """Copy a vector into the parameters."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -89,6 +90,11 @@ class Trace(TorchFunctionMode):
             leaf for leaf in (*self.whole.values(), *self.narrowed) if id(leaf.tensor) in reached
         ]
 
+    @cached_property
+    def value(self) -> float:
+        return self.loss.item()
+
+    @cached_property
     def weight(self) -> float:
         """How many terms the loss is the mean of, as far as that can be seen."""
         if self.loss_calls:
@@ -101,14 +107,15 @@ class Trace(TorchFunctionMode):
         inputs: Sequence[Edge],
         seeds: Sequence[Tensor],
         create_graph: bool = False,
+        keep: bool = True,
     ) -> Sequence[Tensor | None]:
-        """Backpropagate, keeping the graph."""
+        """Backpropagate. Unless the graph is kept, its memory is freed along the way."""
         if not outputs or not inputs:
             return [None] * len(inputs)
         # Edges, unlike tensors, do not send this call through the mode, which would switch it off.
         roots, targets = gradient_edges(outputs), gradient_edges(inputs)
         with self.replaying():
-            return torch.autograd.grad(roots, targets, seeds, True, create_graph, allow_unused=True)
+            return torch.autograd.grad(roots, targets, seeds, keep, create_graph, allow_unused=True)
 
     @contextmanager
     def replaying(self) -> Iterator[None]:
@@ -122,12 +129,17 @@ class Trace(TorchFunctionMode):
 
     def loss_gradient(self, create_graph: bool = False) -> list[tuple[Leaf, Tensor]]:
         """Autograd's gradient of the loss."""
-        root = edges_of(self.loss)
-        found = survey(root)
+        found = survey(edges_of(self.loss))
         refuse_reentrant(found.nodes.values())
-        leaves = self.leaves(found.leaves)
+        return self._gradient(self.leaves(found.leaves), create_graph=create_graph)
+
+    def last_gradient(self) -> list[tuple[Leaf, Tensor]]:
+        """The same, with no look at the graph, which is freed."""
+        return self._gradient([*self.whole.values(), *self.narrowed], keep=False)
+
+    def _gradient(self, leaves: list[Leaf], **options: bool) -> list[tuple[Leaf, Tensor]]:
         inputs = edges_of(*(leaf.tensor for leaf in leaves))
-        grads = self.grad(root, inputs, [torch.ones_like(self.loss)], create_graph)
+        grads = self.grad(edges_of(self.loss), inputs, [torch.ones_like(self.loss)], **options)
         return [(leaf, g) for leaf, g in zip(leaves, grads, strict=True) if g is not None]
 
 

@@ -1,5 +1,7 @@
 """What to do in place of PyTorch's functions, for each way of computing curvature."""
 
+import torch
+
 from newtoncg.optim.curvature.rules import (
     attention,
     conv,
@@ -21,3 +23,7 @@ _LAYERS = (
 HESSIAN = Method(_COMMON, twice=True, narrow=False)
 AUTODIFF = Method(_COMMON, twice=True, narrow=True)
 CACHED = Method(_COMMON | _LAYERS, twice=False, narrow=True)
+GRADIENT = Method(_COMMON, twice=False, narrow=True)
+# On a CPU, only the LSTM has a fused kernel. The others are slower than the scan.
+_SCANS = {func: recurrent.RULES[func] for func in (torch.rnn_tanh, torch.rnn_relu, torch.gru)}
+CPU_GRADIENT = Method(_COMMON | _SCANS, twice=False, narrow=True)

@@ -26,6 +26,7 @@ class LossCall:
         terms: What a mean of this loss divides by.
         scale: The factor on each term in `result`.
         others: The call's other arguments that need a gradient, such as a learned target.
+        likelihood: Whether it is the log-likelihood of one class among several.
     """
 
     outputs: Edge
@@ -33,6 +34,7 @@ class LossCall:
     terms: Tensor | int
     scale: Tensor | float
     others: list[Edge]
+    likelihood: bool = False
 
 
 def _record(
@@ -57,6 +59,7 @@ def _record(
             terms,
             scale if options.get("reduction", "mean") == "mean" else 1.0,
             others,
+            likelihood=func in (F.cross_entropy, F.nll_loss),
         )
     )
     return result
