@@ -44,7 +44,7 @@ def test_the_first_step_follows_the_formula(iterations):
     system = metric + matrix / optimizer.last_step.damping if iterations else metric
     direction = torch.linalg.solve(system, gradient)
     curvature = direction @ sizing @ direction
-    size = 0.5 * (2 * (0.008 if iterations else 0.02) * loss / curvature).sqrt()
+    size = 0.5 * (2 * (0.008 if iterations else 0.03) * (loss / 2) / curvature).sqrt()
     sizes = [param.numel() for param in case.params]
     for param, old, block in zip(
         case.params, start.split(sizes), direction.split(sizes), strict=True
@@ -95,7 +95,7 @@ def test_the_second_solve_damps_the_first_direction_too():
 
     first = step()[2]
     gradient, matrix, second, moment = step()
-    squares, fresh = moment / (1 - 0.97**2), 0.25 / (1 - 0.75**2)
+    squares, fresh = moment / (1 - 0.97**2), 0.2 / (1 - 0.8**2)
     metric = (squares.sqrt() + 1e-5 * squares.mean().sqrt()).diag()
     system = metric + matrix / optimizer.last_step.damping
     expected = torch.linalg.solve(system, (1 - fresh) * metric @ first + fresh * gradient)

@@ -13,7 +13,7 @@ from newtoncg.optim.metric import Metric, State
 from newtoncg.optim.report import ExitReason
 
 _MOMENTUM = 0.9
-_SOLVED_MOMENTUM = 0.75
+_SOLVED_MOMENTUM = 0.8
 MEMORIES = ("direction", "momentum")  # where a state holds the one or the other
 
 

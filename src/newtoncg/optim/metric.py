@@ -16,6 +16,7 @@ from newtoncg.optim.curvature.space import Space
 _MOMENT_DECAY = 0.97
 _FACTOR_DECAY = 0.95
 _FIRST_BASIS = 10
+_SHORT_SIDE = 128
 _LONGEST_SIDE = 512  # an eigendecomposition costs the cube of a side
 # M's least entry, as a share of the gradient's typical one. It keeps coordinates whose gradient
 # is only rounding error from being blown up to the size of the rest.
@@ -89,10 +90,16 @@ class Metric:
                 continue
             gradient = space.block(self._gradient, index).flatten(1)
             for side, matrix in ("left", gradient), ("right", gradient.T):
-                if 1 < len(matrix) <= _LONGEST_SIDE:
+                if _is_rotated(side, *matrix.shape):
                     _track(state, side, matrix)
                     if not step % _basis_interval(step):
                         _refresh(state, side)
+
+
+def _is_rotated(side: str, length: int, other: int) -> bool:
+    """A layer's inputs, on the right, gain more from a basis than its outputs do."""
+    widening = side == "left" and length > max(other, _SHORT_SIDE)
+    return 1 < length <= _LONGEST_SIDE and not widening
 
 
 def _factor_interval(step: int) -> int:

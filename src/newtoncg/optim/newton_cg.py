@@ -51,11 +51,11 @@ class NewtonCG(SecondOrderOptimizer):
 
     With g the gradient, G the batch's Gauss-Newton matrix and M a running metric:
 
-    1. Solve (M + G / λ) d = 0.75 M d₀ + 0.25 g by k CG iterations, where d₀ is the last direction
+    1. Solve (M + G / λ) d = 0.8 M d₀ + 0.2 g by k CG iterations, where d₀ is the last direction
        and λ = (3 / k)² · trace(M⁻¹G) / examples. Where a solve would cost more than it earns, as
        on short texts, d = M⁻¹m instead, with m a running mean of g.
     2. w ← w - lr · √(2 ε · loss / q) · d, where q is the curvature along d on unseen examples,
-       and ε is 0.008 after a solve or else 0.02. No tensor moves by more than lr / 10 of its size.
+       and ε is 0.008 after a solve or else 0.03. No tensor moves by more than lr / 10 of its size.
 
     While no scheduler changes `lr`, the steps shorten by themselves.
 

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 # ε: the change in loss that a step's second-order term may cause, as a share of the loss.
-_LOSS_SHARE = 0.02
+_LOSS_SHARE = 0.03
 _SOLVED_LOSS_SHARE = 0.008
-_HALVING_STEPS = 200
+_STEPS_A_UNIT = 100
 _OWN_CURVATURE_SHARE = 0.25
 _LEAST_KAPPA = 0.1
 _LARGEST_CHANGE = 0.1
@@ -76,10 +76,11 @@ class Averages:
 
         q comes from unseen examples, since a solve steers the direction away from the curvature
         of the batch that shaped it. That batch only sets a lower bound. Part of a loss may never
-        go, as with noisy or smoothed labels, so the loss counts as falling at least like 1 / steps.
+        go, as with noisy or smoothed labels, so it counts as at most half the first loss, falling
+        like 1 / steps.
         """
         curvature = max(self.curvature or 0.0, _OWN_CURVATURE_SHARE * own_curvature)
-        loss = min(self.loss or 0.0, (self.first_loss or 0.0) / (1 + steps / _HALVING_STEPS))
+        loss = min(self.loss or 0.0, (self.first_loss or 0.0) / (2 + steps / _STEPS_A_UNIT))
         share = _SOLVED_LOSS_SHARE if solved else _LOSS_SHARE
         return math.sqrt(2 * share * loss / curvature) if curvature else 0.0
 
