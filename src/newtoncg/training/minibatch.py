@@ -14,7 +14,7 @@ from newtoncg.training.settings import TrainSettings
 
 logger = logging.getLogger(__name__)
 
-_EXAMPLES_A_RUN = {"classify": 45_000, "translate": 170_000}
+_EXAMPLES_A_RUN = {"classify": 45_000, "translate": 112_000}
 _EPOCHS = (2, 40)
 
 
