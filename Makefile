@@ -1,12 +1,15 @@
 PYTHON ?= python3
+FORM ?= quick
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test bench
 
 demo: .venv/.imdb
-	$(BIN)/newtoncg train imdb --model rnn --out runs/demo --overwrite
+	$(BIN)/newtoncg train imdb --model rnn --max-length 128 --out runs/demo --overwrite
 	printf '%s\n' "A wonderful film: moving, funny and beautifully acted." \
 		"A dull, badly written mess and a waste of two hours." | $(BIN)/newtoncg predict runs/demo
+	$(BIN)/newtoncg compare imdb --model rnn --max-length 128 --epochs 1 \
+		--lr 0.0003 --lr 0.001 --lr 0.003 --out runs/demo-compare --overwrite
 
 test: .venv/.dev
 	$(BIN)/ruff check .
@@ -14,6 +17,9 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest
+
+bench: .venv/.bench
+	$(BIN)/python benchmarks/race.py $(FORM)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
