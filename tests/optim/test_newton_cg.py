@@ -183,6 +183,27 @@ def test_steps_shorten_by_themselves_only_without_a_scheduler(scheduled):
     assert (stored(optimizer)[1]["reversals"] > 15) != scheduled
 
 
+def test_an_easy_first_batch_does_not_hold_later_steps_back():
+    model, x = nn.Linear(4, 1), torch.randn(32, 4)
+    optimizer, nearly = NewtonCG(model.parameters()), model(x).detach() + 1e-4
+    optimizer.step(lambda: F.mse_loss(model(x), nearly))
+    losses = [optimizer.step(lambda: F.mse_loss(model(x), x[:, :1])) for _ in range(80)]
+    assert losses[-1] < 0.1 * losses[0]
+
+
+def test_an_unfrozen_layer_is_measured_before_it_moves():
+    body, head, x = nn.Linear(8, 8).requires_grad_(False), nn.Linear(8, 2), torch.randn(64, 8)
+    body.weight /= 1000  # so its least change is a large one in the outputs
+    optimizer = NewtonCG([*body.parameters(), *head.parameters()], cg_max_iter=0)
+
+    def step():
+        return optimizer.step(lambda: F.cross_entropy(head(body(1000 * x)), x[:, 0].gt(0).long()))
+
+    before = [step() for _ in range(25)][-1]
+    body.requires_grad_()
+    assert max(step() for _ in range(10)) < 1.1 * before
+
+
 def test_a_table_learns_alike_at_any_scale():
     def learned(scale):
         torch.manual_seed(0)

@@ -16,16 +16,24 @@ _LONGEST_GAP = 20
 class Effort:
     """
     Attributes:
-        solving: Whether the last step solved. None before the first.
+        solving: Whether the last step solved. None at a fresh start.
         since: The step at which that last changed.
         measured: The last step that measured curvature.
         speedup: The running mean of `GaussNewton.speedup`.
+        trained: How many weights are not frozen.
     """
 
     solving: bool | None = None
     since: int = 0
     measured: int = 0
     speedup: float | None = None
+    trained: int | None = None
+
+    def watch(self, trained: int) -> None:
+        """Start afresh when layers are unfrozen, as the old curvature says nothing of them."""
+        if self.trained not in (None, trained):
+            self.solving = self.speedup = None
+        self.trained = trained
 
     def needs_curvature(self, step: int) -> bool:
         """Without a solve, curvature only sizes the steps, and is needed ever less often."""

@@ -118,6 +118,7 @@ class NewtonCG(SecondOrderOptimizer):
         self, runner: Runner, ranks: Ranks, groups: list[dict[str, Any]]
     ) -> tuple[float, StepReport]:
         settings, run = groups[0], _Run.from_plain(self._run)
+        run.effort.watch(sum(param.numel() for param in runner.params))
         system = self._evaluate(runner, ranks, settings, run)
         loss, space = system.loss, system.space
         path: Path = "autodiff" if settings["path"] == "autodiff" else "cached"

@@ -46,7 +46,8 @@ class Averages:
 
     def add_loss(self, loss: float) -> None:
         self.loss = _blend(self.loss, loss, 0.9)
-        self.first_loss = self.first_loss or self.loss
+        # The first batch may have been an easy one, or the task may have changed since.
+        self.first_loss = max(self.first_loss or self.loss, self.loss / 2)
 
     def clip(self, norm: float) -> float:
         """Take in a gradient's length, and return the factor that cuts it to a usual one."""
