@@ -15,7 +15,7 @@ def flat_grad(value, params, **options):
     return torch.cat([grad.to_dense().flatten() for grad in grads])
 
 
-def projected_gauss_newton(case, floor=0.02, sizing=False):
+def projected_gauss_newton(case, floor=0.02, sizing=False, likelihood=True):
     """Σ hᵢ jᵢ jᵢᵀ, one example at a time. With `sizing`, the hᵢ are those that size a step."""
     outputs = case.outputs()
     z = outputs.detach().requires_grad_()
@@ -31,7 +31,8 @@ def projected_gauss_newton(case, floor=0.02, sizing=False):
             h = (u.flatten() @ curvature @ u.flatten()).clamp(min=floor / case.terms)
             if sizing:
                 fisher = case.terms * residual.select(case.axis, example).square().sum()
-                h = max(h, fisher / (2 * case.loss(z).item()), fisher * (z.ndim > 2))
+                share = likelihood * (1 if z.ndim > 2 else 0.5)
+                h = max(h, fisher / (2 * case.loss(z).item()), share * fisher)
             total = total + h * row.outer(row)
     return total
 

@@ -44,7 +44,7 @@ def test_the_first_step_follows_the_formula(iterations):
     system = metric + matrix / optimizer.last_step.damping if iterations else metric
     direction = torch.linalg.solve(system, gradient)
     curvature = direction @ sizing @ direction
-    size = 0.5 * (2 * (0.008 if iterations else 0.03) * (loss / 2) / curvature).sqrt()
+    size = 0.5 * (2 * (0.008 if iterations else 0.03 * 0.4) * (loss / 2) / curvature).sqrt()
     sizes = [param.numel() for param in case.params]
     for param, old, block in zip(
         case.params, start.split(sizes), direction.split(sizes), strict=True
@@ -110,7 +110,7 @@ def test_the_curvature_that_sizes_a_step_matches_its_dense_matrix(name, path):
     system = dense.linearise(case.params, [case.closure], path)
     vector = torch.randn(system.space.size)
     wide = dense.widen(system.space, vector)
-    matrix = dense.projected_gauss_newton(case, sizing=True)
+    matrix = dense.projected_gauss_newton(case, sizing=True, likelihood="mse" not in name)
     dense.assert_close(system.curvature(vector), wide @ matrix @ wide)
 
 

@@ -16,7 +16,7 @@ from newtoncg.optim.effort import Effort
 from newtoncg.optim.metric import Metric, State
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, Path, StepReport
-from newtoncg.optim.step_size import Averages, annealing
+from newtoncg.optim.step_size import Averages, annealing, loss_share
 from newtoncg.optim.update import update_weights
 
 
@@ -55,7 +55,8 @@ class NewtonCG(SecondOrderOptimizer):
        and λ = (3 / k)² · trace(M⁻¹G) / examples. Where a solve would cost more than it earns, as
        on short texts, d = M⁻¹m instead, with m a running mean of g.
     2. w ← w - lr · √(2 ε · loss / q) · d, where q is the curvature along d on unseen examples,
-       and ε is 0.008 after a solve or else 0.03. No tensor moves by more than lr / 10 of its size.
+       and ε is 0.008 after a solve or else at most 0.03. No tensor moves by more than lr / 10 of
+       its size.
 
     While no scheduler changes `lr`, the steps shorten by themselves.
 
@@ -191,7 +192,7 @@ def _choose(
     space, averages, effort = system.space, run.averages, run.effort
     if isinstance(system, Gradient):
         chosen = direction.unsolved(space, states, metric, run.steps - effort.since)
-        return chosen, 0.0, averages.step_size(run.steps, solved=False)
+        return chosen, 0.0, averages.step_size(run.steps, loss_share(False, system.terms))
 
     gap = run.steps - effort.measured
     iterations = effort.choose(run.steps, max_iter, system.speedup, space.size * system.examples)
@@ -212,4 +213,5 @@ def _choose(
     own = float(system.curvature(chosen.vector)) if iterations or not age else 0.0
     if not age:
         averages.add_curvature(own)
-    return chosen, damping, averages.step_size(run.steps, bool(iterations), own)
+    share = loss_share(bool(iterations), system.terms)
+    return chosen, damping, averages.step_size(run.steps, share, own)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 # ε: the change in loss that a step's second-order term may cause, as a share of the loss.
 _LOSS_SHARE = 0.03
 _SOLVED_LOSS_SHARE = 0.008
+_FULL_BATCH = 60
+_LEAST_BATCH_SHARE = 0.4
 _STEPS_A_UNIT = 100
 _OWN_CURVATURE_SHARE = 0.25
 _LEAST_KAPPA = 0.1
@@ -14,6 +16,13 @@ _SMALL_WEIGHT = 0.05
 _LONGEST_GRADIENT = 1.3
 _HALVING_REVERSALS = 15
 _LEAST_ANNEALING = 0.3
+
+
+def loss_share(solved: bool, terms: float) -> float:
+    """ε. Without a solve to damp it, the noise of a small batch needs shorter steps."""
+    if solved:
+        return _SOLVED_LOSS_SHARE
+    return _LOSS_SHARE * min(max(terms / _FULL_BATCH, _LEAST_BATCH_SHARE), 1)
 
 
 def trusted_size(size: float, weights: float, direction: float) -> float:
@@ -72,8 +81,8 @@ class Averages:
         kappa = (3 / max(iterations, 3)) ** 2
         return max(kappa, _LEAST_KAPPA) * (self.mean_eigenvalue or 0.0)
 
-    def step_size(self, steps: int, solved: bool, own_curvature: float = 0.0) -> float:
-        """The α at which ½ α² q is a fixed share of the loss.
+    def step_size(self, steps: int, share: float, own_curvature: float = 0.0) -> float:
+        """The α at which ½ α² q is this share of the loss.
 
         q comes from unseen examples, since a solve steers the direction away from the curvature
         of the batch that shaped it. That batch only sets a lower bound. Part of a loss may never
@@ -82,7 +91,6 @@ class Averages:
         """
         curvature = max(self.curvature or 0.0, _OWN_CURVATURE_SHARE * own_curvature)
         loss = min(self.loss or 0.0, (self.first_loss or 0.0) / (2 + steps / _STEPS_A_UNIT))
-        share = _SOLVED_LOSS_SHARE if solved else _LOSS_SHARE
         return math.sqrt(2 * share * loss / curvature) if curvature else 0.0
 
 

@@ -43,7 +43,8 @@ class GaussNewton:
         space: The coordinates that the batch touches on any rank.
         loss: The mean loss; NaN if any part has no finite gradient or there are no examples.
         gradient: Its gradient, as autograd gives it.
-        examples: Their number, on all ranks.
+        terms: How many terms the loss is the mean of, on all ranks.
+        examples: How many examples those belong to.
         speedup: How many products cost as much as a pass through the network, in the worst part.
     """
 
@@ -51,12 +52,13 @@ class GaussNewton:
         self.path = path
         self._ranks = ranks
         self.loss, total = mean_loss(((part.loss, part.weight) for part in parts), ranks)
+        self.terms = total
         shares = [(part, part.jacobian, part.weight / total) for part in parts if part.jacobian]
-        self._terms = [(j, j.scales * math.sqrt(share)) for _, j, share in shares]
+        self._roots = [(j, j.scales * math.sqrt(share)) for _, j, share in shares]
         parabola = math.sqrt(total / (2 * self.loss)) if self.loss > 0 else 0.0
         self._least = [max(share * parabola, share**0.5 * part.fisher) for part, _, share in shares]
-        count = sum(len(scales) for _, scales in self._terms)
-        speedup = min((jacobian.speedup for jacobian, _ in self._terms), default=math.inf)
+        count = sum(len(scales) for _, scales in self._roots)
+        speedup = min((jacobian.speedup for jacobian, _ in self._roots), default=math.inf)
         counts, speedups = zip(*ranks.each(count, speedup), strict=True)
         self.examples, self._first = int(sum(counts)), int(sum(counts[: ranks.rank]))
         self.speedup = min(speedups)
@@ -74,31 +76,31 @@ class GaussNewton:
 
     def matvec(self, vector: Tensor) -> Tensor:
         """G v."""
-        return self._combine([scales * j.project(self.space, vector) for j, scales in self._terms])
+        return self._combine([scales * j.project(self.space, vector) for j, scales in self._roots])
 
     def curvature(self, vector: Tensor) -> Tensor:
         """vᵀG v, with each hᵢ raised to stand for all of the example's outputs.
 
         G sees only the direction uᵢ, so with many outputs it understates how far v moves them.
         Here hᵢ is at least the curvature of the parabola that has the example's slope and the mean
-        loss as its height, and just touches zero; for a likelihood at every token, also that of
-        the empirical Fisher matrix.
+        loss as its height, and just touches zero; for a likelihood, also that of the empirical
+        Fisher matrix.
         """
         terms = (
             scales.clamp(min=least) * jacobian.project(self.space, vector)
-            for (jacobian, scales), least in zip(self._terms, self._least, strict=True)
+            for (jacobian, scales), least in zip(self._roots, self._least, strict=True)
         )
         return self._ranks.sum(sum((term.dot(term) for term in terms), vector.new_zeros(())))
 
     def sample(self, seed: int) -> Tensor:
         """A random vector whose covariance is G. How the batch is divided does not change it."""
-        sizes = [len(scales) for _, scales in self._terms]
+        sizes = [len(scales) for _, scales in self._roots]
         signs = noise(self.examples, seed, self.gradient).narrow(0, self._first, sum(sizes))
         return self._combine(list(signs.split(sizes)))
 
     def _combine(self, factors: list[Tensor]) -> Tensor:
         out = self.space.zeros()
-        for (jacobian, scales), values in zip(self._terms, factors, strict=True):
+        for (jacobian, scales), values in zip(self._roots, factors, strict=True):
             jacobian.combine(self.space, scales * values, out)
         return self._ranks.sum(out)
 

@@ -22,9 +22,9 @@ class Gradient:
             losses.append((trace.value, trace.weight))
             if trace.weight and math.isfinite(trace.value):
                 found += [(*pair, trace.weight) for pair in trace.last_gradient()]
-        self.loss, total = mean_loss(losses, ranks)
+        self.loss, self.terms = mean_loss(losses, ranks)
         self.space = Space.spanning(runner.params, (leaf.reach for leaf, _, _ in found), ranks)
         self.gradient = self.space.zeros()
         for leaf, gradient, weight in found:
-            self.space.add(self.gradient, *leaf.reach, gradient, weight / total)
+            self.space.add(self.gradient, *leaf.reach, gradient, weight / self.terms)
         ranks.sum(self.gradient)

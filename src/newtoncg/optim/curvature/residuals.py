@@ -22,6 +22,8 @@ from newtoncg.optim.curvature.trace import Trace
 # The least curvature that one term of the loss is given. A confidently wrong example has almost
 # none, and would otherwise put no limit on the step.
 CURVATURE_FLOOR = 0.02
+# Models with one label an example train well with longer steps than those with one at every token.
+_LABEL_FISHER_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,8 @@ class Residuals:
     Attributes:
         edges: The outputs of each loss.
         complete: Whether all of the gradient flows through them. A penalty's does not.
-        fisher: For a likelihood at every token, the factor that turns an example's gradient into
-            its row of the empirical Fisher matrix's square root. Otherwise 0.
+        fisher: For a likelihood, the factor that turns an example's gradient into its row of the
+            empirical Fisher matrix's square root. Otherwise 0.
     """
 
     def __init__(self, trace: Trace, dtype: torch.dtype, floor: float) -> None:
@@ -69,8 +71,8 @@ class Residuals:
         self.edges = [head.edge for head in self._heads]
         self._floor = floor
         first = self._heads[0]
-        by_token = first.likelihood and len(first.shape) > 2 and first.unit > 0
-        self.fisher = float(first.unit) ** -0.5 if by_token else 0.0
+        share = 1.0 if len(first.shape) > 2 else _LABEL_FISHER_SHARE
+        self.fisher = float(share / first.unit) ** 0.5 if first.likelihood and first.unit else 0.0
 
     def groupings(self, preferred: int | None = None) -> list["Examples"]:
         """The ways to split the outputs into examples: batch-first, time-first, …"""
