@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import re
 
 import openpyxl
 import pyarrow
@@ -10,6 +11,7 @@ import pytest
 
 from newtoncg.data.inputs import read_inputs
 from newtoncg.data.options import ColumnNames, ReadOptions
+from newtoncg.data.read import read_examples
 from newtoncg.data.read_pairs import read_pairs
 from newtoncg.errors import InputError
 
@@ -58,9 +60,12 @@ TABLES = {
     "semicolons": delimited(PAIRS, ";"),
     "codes": delimited([("en", "de"), *PAIRS]),
     "languages": typed([("English text", "German text"), *PAIRS]),
+    "locales": delimited([("en-US", "de_DE"), *PAIRS]),
+    "regions": delimited([("English (UK)", "German (Austria)"), *PAIRS]),
     "title": "Phrase book\n\n" + delimited([("English", "Deutsch"), *PAIRS]),
     "pandas": delimited([("", "0", "1"), *((n, *pair) for n, pair in enumerate(PAIRS))]),
     "target first": delimited([("target", "source"), *(pair[::-1] for pair in PAIRS)]),
+    "marked": delimited([("de (target)", "en (source)"), *(pair[::-1] for pair in PAIRS)]),
     "more columns": delimited(
         [("id", "source_lang", "source_text", "target_text")]
         + [(n, "en", *pair) for n, pair in enumerate(PAIRS)]
@@ -96,6 +101,9 @@ def test_workbooks_and_parquet(tmp_path):
         {"label_column": "1"},
         {"text_column": ("2",), "label_column": "en"},
         {"trained_on": ColumnNames(("de",), "en")},
+        {"trained_on": ColumnNames(("Deutsch",), "Englisch")},
+        {"trained_on": ColumnNames(("translation.de",), "translation.en")},
+        {"trained_on": ColumnNames(("de-AT",), "English (US)")},
     ],
 )
 def test_the_direction_can_be_turned(write, choice):
@@ -114,8 +122,15 @@ def test_sequences_of_numbers_are_sentences(write):
     assert both(read_pairs(write(typed(rows)))) == rows
 
 
-def test_unknown_names_draw_a_warning_and_obey_the_flag(write, caplog):
-    path = write(typed([("Vorher", "Nachher"), *PAIRS[1:3]]))
+def test_row_numbers_are_not_taken_for_indonesian(write):
+    path = write(delimited([("id", "source", "target"), *((n, *p) for n, p in enumerate(PAIRS))]))
+    options = ReadOptions(trained_on=ColumnNames(("Indonesian",), "English"))
+    assert both(read_pairs(path, options)) == PAIRS
+
+
+@pytest.mark.parametrize("names", [("Vorher", "Nachher"), ("Wie es war", "Wie es wird")])
+def test_unknown_names_draw_a_warning_and_obey_the_flag(write, caplog, names):
+    path = write(typed([names, *PAIRS[1:3]]))
     assert len(read_pairs(path)) == 3
     assert "pass --header" in caplog.text
     assert both(read_pairs(path, ReadOptions(header=True))) == PAIRS[1:3]
@@ -135,6 +150,7 @@ def test_broken_rows_are_skipped_and_counted(write, caplog):
     [
         (lines(["Ja, sagte er.", "Nein, sagte sie.", "Gut, dann nicht."]), "one column.*--target"),
         (typed((*pair, pair[0].upper()) for pair in PAIRS), "could each be the source"),
+        (json.dumps({f"Satz {n}": f"Line {n}" for n in range(40)}), "'Satz 4' and 35 more could"),
         (delimited([("id", "text"), *enumerate(SOURCES)]), "no column looks like the target"),
         ('en,de\n"Go,Geh\nRun,Lauf\nStop",Halt\n', "line 2: a quote opens"),
         ("en,de\nalone,\n", "no pair with both"),
@@ -161,9 +177,38 @@ def test_empty_lines_cost_their_own_pair_alone(write):
     assert pairs.skipped == [(1, "no source"), (3, "no source"), (4, "no target")]
 
 
+@pytest.mark.parametrize(
+    ("target", "spans"),
+    [("w\nx\ny\n\nz\n", ["2 to 4"]), ("w\nx\ny\nz\n\n", ["2 to 5"]), ("w\n\nx\ny\nz\n", [])],
+)
+def test_empty_lines_that_may_have_shifted_the_pairs_draw_a_warning(write, caplog, target, spans):
+    read_pairs(write("a\n\nb\nc\nd\n", "source"), target=write(target, "target"))
+    assert re.findall(r"from line (\d+ to \d+)", caplog.text) == spans
+
+
+def test_a_file_as_its_own_translation_draws_a_warning(write, caplog):
+    path = write(lines(SOURCES))
+    read_pairs(path, target=path)
+    assert "every target is the same as its source" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["en.csv", "EN.TSV", "en.jsonl.gz"])
+def test_a_table_is_taken_for_aligned_lines_only_on_request(write, name):
+    source, target = write(lines(SOURCES), name), write(lines(TARGETS), "de")
+    with pytest.raises(InputError, match=r"leave out --target.*--format lines"):
+        read_pairs(source, target=target)
+    assert both(read_pairs(source, ReadOptions(format="lines"), target)) == PAIRS
+
+
+def test_pairs_given_to_a_classifier_point_to_the_flag(write):
+    rows = [(f"Der Hund {n} läuft weg.", f"The dog {n} runs away.") for n in range(40)]
+    with pytest.raises(InputError, match="add --task translate"):
+        read_examples(write(typed(rows)))
+
+
 def test_aligned_lines_are_never_taken_for_a_table(write):
     texts = ["source,target", '{"a": 1}', '"open', "__label__x y"]
-    path = write(gzip.compress(lines([*texts, "é"]).encode("cp1252")), "a.csv.gz")
+    path = write(gzip.compress(lines([*texts, "é"]).encode("cp1252")), "a.txt.gz")
     assert read_pairs(path, ReadOptions(encoding="cp1252"), path).targets == [*texts, "é"]
     with pytest.raises(InputError, match=r"line 5.*--encoding"):
         read_pairs(path, target=path)

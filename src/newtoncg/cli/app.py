@@ -24,8 +24,9 @@ FAILED = 1
 BAD_INPUT = 2
 
 _ONE_FILE = (
-    "A command reads one file: join several into one, or give train a second by --validation. "
-    "Put quotes around a value that has spaces."
+    "A command reads one file: join several into one, or name a second by --validation or, if it "
+    "holds the translations, by --target. A flag takes one value: repeat it for several, and put "
+    "quotes around a value that has spaces."
 )
 _WRONG_PATH = (
     FileExistsError,

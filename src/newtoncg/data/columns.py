@@ -10,6 +10,8 @@ from newtoncg.data.profile import Column
 from newtoncg.data.tables.rows import Row, Table, as_text, find_position
 from newtoncg.errors import InputError
 
+_NAMED = 5  # columns in one sentence
+
 
 class Columns:
     """Chooses columns by flag, then as in training, then by name or content, and asks in doubt."""
@@ -42,9 +44,9 @@ class Columns:
         if known:
             found = _best(found, lambda column: column.share_in(known))
         if len(found) != 1:
-            listing = " and ".join(map(str, found))
-            problem = f"columns {listing} could each be" if found else "no column looks like"
-            self._refuse(f"{problem} the label", "--label-column")
+            paired = not (found or known) and sum(column.is_prose for column in self.all) > 1
+            hint = ". If these are sentence pairs, add --task translate" if paired else ""
+            self._refuse(f"{candidates(found)} the label{hint}", "--label-column")
         return found[0]
 
     def text(self, label: Column | None = None) -> list[Column]:
@@ -66,8 +68,7 @@ class Columns:
         titles = [column for column in free if column.role is Role.TITLE and column.is_prose]
         bodies = _bodies([column for column in free if column not in titles], prose, main)
         if len(bodies) > 1:
-            listing = " and ".join(map(str, bodies))
-            self._refuse(f"columns {listing} could each be the text", "--text-column (repeatable)")
+            self._refuse(f"{candidates(bodies)} the text", "--text-column (repeatable)")
         return titles + bodies
 
     def _labels_by_content(self, columns: list[Column], text_given: bool) -> list[Column]:
@@ -105,6 +106,15 @@ class Columns:
         ]
         advice = f"Choose with {flag}, by name or position. The columns are:"
         raise InputError("\n".join([f"{self.source}: {problem}. {advice}", *listing]))
+
+
+def candidates(columns: list[Column]) -> str:
+    """Start the sentence that says why no single column could be chosen."""
+    if not columns:
+        return "no column looks like"
+    listing = " and ".join(map(str, columns[:_NAMED]))
+    more = f" and {len(columns) - _NAMED:,} more" if len(columns) > _NAMED else ""
+    return f"columns {listing}{more} could each be"
 
 
 def called(names: Sequence[str], columns: list[Column]) -> list[Column]:

@@ -41,7 +41,10 @@ def table_writer(path: Path, layout: Mapping[str, object]) -> Writer:
     }
     suffix = path.suffix.lower()
     if suffix not in writers:
-        raise InputError(f"{path}: the name must end in one of {', '.join(writers)}.")
+        raise InputError(
+            f"{path}: the name must end in one of {', '.join(writers)}. For plain lines, leave "
+            "out --out and redirect the output with >."
+        )
     package = {".xlsx": "openpyxl", ".parquet": "pyarrow"}.get(suffix)
     if package and not find_spec(package):
         raise missing_extra(suffix[1:], f"Writing {path}")

@@ -12,13 +12,37 @@ _SIDES: dict[Side, set[str]] = {
     "source": {"source", "src", "input", "original", "quelle", "原文"},
     "target": {"target", "tgt", "trg", "output", "translation", "reference", "ziel", "译文"},
 }
-_OTHER_LANGUAGES = """arabic bengali chinese hindi indonesian persian swahili tamil ukrainian urdu
-    vietnamese englisch französisch italienisch spanisch allemand anglais français español inglés
-    deu eng fra ger jpn rus spa zho 中文 英文 日本語 英語 русский английский"""
-_LANGUAGES = {
-    *(name.partition("_")[0] for name in locale.locale_alias if len(name) > 1),
-    *_OTHER_LANGUAGES.split(),
+# The names that Python's locales lack, each line after its code.
+_OTHER_NAMES = """ar arabic
+    bn bengali
+    de allemand deu ger
+    en anglais eng englisch inglés английский 英文 英語
+    es español spa spanisch
+    fa persian
+    fr fra français französisch
+    hi hindi
+    id indonesian
+    it italienisch
+    ja jpn 日本語
+    ru rus русский
+    sw swahili
+    ta tamil
+    uk ukrainian
+    ur urdu
+    vi vietnamese
+    zh chinese zho 中文"""
+_CODES = {
+    **{n.partition("_")[0]: n.partition("_")[0] for n in locale.locale_alias if len(n) > 1},
+    **{n: to.partition("_")[0] for n, to in locale.locale_alias.items() if n[2:].isalpha()},
+    **{name: line.split()[0] for line in _OTHER_NAMES.splitlines() for name in line.split()},
 }
+_REGION = re.compile(r"(?<=^[a-z]{2})[-_]([a-z]{2}|han[st])$|\s*\(.*\)$")  # en-US, English (US)
+
+
+def language_of(name: str) -> str | None:
+    """Return the code of the one language in a name such as `de-AT` or `German text`."""
+    codes = {_CODES[word] for word in _words(_without_region(name)) if word in _CODES}
+    return codes.pop() if len(codes) == 1 and is_heading(name) else None
 
 
 def side_of(name: str) -> Side | None:
@@ -28,9 +52,13 @@ def side_of(name: str) -> Side | None:
 
 def is_heading(cell: str) -> bool:
     """Whether a cell is a usual column name, such as `de`, `English text`, `target` or `id`."""
-    words = _words(cell)
-    usual = all(word in _LANGUAGES or side_of(word) or role_of(word) for word in words)
+    words = _words(_without_region(cell))
+    usual = all(word in _CODES or side_of(word) or role_of(word) for word in words)
     return usual and 0 < len(words) <= 2 and not cell.endswith((".", "!", "?"))
+
+
+def _without_region(name: str) -> str:
+    return _REGION.sub("", name[:60].strip().casefold())
 
 
 def _words(name: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Which column of a table holds the source, and which the target."""
 
-from newtoncg.data.columns import Columns, called
-from newtoncg.data.languages import Side, side_of
+from newtoncg.data.columns import Columns, called, candidates
+from newtoncg.data.languages import Side, language_of, side_of
 from newtoncg.data.names import TEXT_ROLES, Role
 from newtoncg.data.profile import Column
 
@@ -30,8 +30,8 @@ class PairColumns(Columns):
         if len(sources) > 1 or (sources and sources == targets):
             self._refuse("the source must be one column, and the target another", "--text-column")
         free = [column for column in self.all if column not in (*sources, *targets)]
-        sources = sources or called(options.trained_on.text, free)
-        targets = targets or called([options.trained_on.label], free)
+        sources = sources or _as_in_training(options.trained_on.text, free)
+        targets = targets or _as_in_training((options.trained_on.label,), free)
         return next(iter(sources), None), next(iter(targets), None)
 
     def _find(self, side: Side, other: Column | None, places: int) -> Column:
@@ -43,11 +43,16 @@ class PairColumns(Columns):
         if len(named) == 1:
             return named[0]
         if not 0 < len(found) <= places:
-            listing = " and ".join(map(str, found))
-            problem = f"columns {listing} could each be" if found else "no column looks like"
             flag = "--text-column" if side == "source" else "--label-column"
-            self._refuse(f"{problem} the {side}", flag)
+            self._refuse(f"{candidates(found)} the {side}", flag)
         return min(found, key=lambda column: side_of(column.name) is not None)
+
+
+def _as_in_training(names: tuple[str, ...], columns: list[Column]) -> list[Column]:
+    """Return the column of that name, or else the one of that language: `German` for `de`."""
+    languages = set(filter(None, map(language_of, names)))
+    same = [c for c in columns if language_of(c.name) in languages and not _is_key(c)]
+    return called(names, columns) or (same if len(same) == 1 else [])
 
 
 def _is_key(column: Column) -> bool:

@@ -6,6 +6,7 @@ A short pair looks much like a header, and no label tells them apart. So only kn
 import logging
 
 from newtoncg.data.languages import is_heading
+from newtoncg.data.names import is_name
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.header import REACH, is_machine_made
 
@@ -46,6 +47,8 @@ def _is_header(row: list[str], options: ReadOptions, needed: int) -> bool:
 
 
 def _is_terse(row: list[str], below: list[list[str]]) -> bool:
-    """Whether a row of single words stands above rows that all hold sentences."""
-    single = all(cell.isidentifier() for cell in row)
-    return single and all(" " in "".join(other) for other in below if any(other))
+    """Whether a row of words or short names stands above rows that all hold sentences."""
+    others = [other for other in below if any(other)]
+    if all(map(str.isidentifier, row)) and all(" " in "".join(other) for other in others):
+        return True
+    return all(map(is_name, row)) and not any(all(map(is_name, other)) for other in others)
