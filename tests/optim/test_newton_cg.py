@@ -114,6 +114,17 @@ def test_the_curvature_that_sizes_a_step_matches_its_dense_matrix(name, path):
     dense.assert_close(system.curvature(vector), wide @ matrix @ wide)
 
 
+def test_one_wild_example_does_not_stall_a_solve():
+    model, x = nn.Linear(4, 1), torch.randn(32, 4)
+    optimizer = NewtonCG(model.parameters(), lr=1e-3)
+    curvatures = []
+    for scale in (1, 1, 1, 1e4):
+        x[0] *= scale
+        optimizer.step(lambda: F.binary_cross_entropy_with_logits(model(x), x[:, :1].gt(0).float()))
+        curvatures.append(stored(optimizer)[1]["averages"]["curvature"])
+    assert curvatures[-1] < 1.5 * curvatures[-2]
+
+
 def pooled(tokens, features=700, **options):
     """An optimizer, and a closure for texts of `tokens` or of another length."""
     model = nn.Linear(features, 100)

@@ -1,5 +1,6 @@
 """Minibatch Gauss-Newton with a step size read from curvature."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -198,7 +199,8 @@ def _choose(
     iterations = effort.choose(run.steps, max_iter, system.speedup, space.size * system.examples)
     if age := run.steps - effort.since:
         last = direction.previous(space, states, metric, bool(iterations))
-        averages.add_curvature(float(system.curvature(last)), gap)
+        ceiling = averages.ceiling() if iterations else math.inf
+        averages.add_curvature(float(system.curvature(last, ceiling)), gap)
     else:
         last, averages.curvature, states = space.zeros(), None, [{} for _ in states]
 

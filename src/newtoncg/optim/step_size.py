@@ -10,6 +10,7 @@ _FULL_BATCH = 60
 _LEAST_BATCH_SHARE = 0.4
 _STEPS_A_UNIT = 100
 _OWN_CURVATURE_SHARE = 0.25
+_EXAMPLE_SHARE = 0.2
 _LEAST_KAPPA = 0.1
 _LARGEST_CHANGE = 0.1
 _SMALL_WEIGHT = 0.05
@@ -75,6 +76,13 @@ class Averages:
         """
         root = None if self.curvature is None else math.sqrt(self.curvature)
         self.curvature = _blend(root, math.sqrt(curvature), max(0.8**steps, 0.5)) ** 2
+
+    def ceiling(self) -> float:
+        """The most that one example may add to the curvature along a solved direction.
+
+        In an RNN a few examples turn chaotic. They must not stall the steps of all the others.
+        """
+        return _EXAMPLE_SHARE * (self.curvature or math.inf)
 
     def damping(self, iterations: int) -> float:
         """λ = κ · mean eigenvalue. CG needs about 1 / √κ as many iterations, so more allow less."""

@@ -78,19 +78,20 @@ class GaussNewton:
         """G v."""
         return self._combine([scales * j.project(self.space, vector) for j, scales in self._roots])
 
-    def curvature(self, vector: Tensor) -> Tensor:
+    def curvature(self, vector: Tensor, ceiling: float = math.inf) -> Tensor:
         """vᵀG v, with each hᵢ raised to stand for all of the example's outputs.
 
         G sees only the direction uᵢ, so with many outputs it understates how far v moves them.
         Here hᵢ is at least the curvature of the parabola that has the example's slope and the mean
         loss as its height, and just touches zero; for a likelihood, also that of the empirical
-        Fisher matrix.
+        Fisher matrix. No example adds more than `ceiling`.
         """
         terms = (
             scales.clamp(min=least) * jacobian.project(self.space, vector)
             for (jacobian, scales), least in zip(self._roots, self._least, strict=True)
         )
-        return self._ranks.sum(sum((term.dot(term) for term in terms), vector.new_zeros(())))
+        squares = (term.square().clamp(max=ceiling).sum() for term in terms)
+        return self._ranks.sum(sum(squares, vector.new_zeros(())))
 
     def sample(self, seed: int) -> Tensor:
         """A random vector whose covariance is G. How the batch is divided does not change it."""
