@@ -146,7 +146,7 @@ def test_inspect_shows_pairs(cli, data, tmp_path):
         ("train DATA --task translate --validation-target DATA", "needs --validation FILE"),
         ("train DATA --task translate --validation LINES", "with --validation-target"),
         ("train LINES --task translate", "with --target"),
-        ("train LINES --task translate --target DATA", "has 5 lines, but"),
+        ("train LINES --task translate --target DATA --format lines", "has 5 lines, but"),
         ("train DATA --task translate --vocabulary 100", "--vocabulary must be above 256"),
         ("train DATA --task translate --init-from CLASSIFIER", "is a classifier"),
         ("train DATA --task translate --init-from MODEL --width 8", "has --width 16"),

@@ -160,7 +160,7 @@ def test_rows_stay_within_the_budget():
     case = zoo.make("transformer_encoder")
 
     def matrix_row_bytes(budget):
-        ((jacobian, _),) = check(case, "cached", budget=budget)._terms
+        ((jacobian, _),) = check(case, "cached", budget=budget)._roots
         held = [piece for piece in jacobian._pieces if isinstance(piece, pieces.Rows)]
         return sum(piece.rows.nbytes for piece in held if len(piece.slot.shape) == 2)
 

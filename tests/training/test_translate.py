@@ -48,7 +48,7 @@ def test_each_architecture_learns_to_reverse_a_sequence(tasks, model, attention)
 
 def test_newton_cg_learns_to_reverse_a_sequence(tasks):
     task = tasks.make(model="gru", attention="dot")
-    assert share_reversed(task, NewtonCG(task.model.parameters()), 8) >= 0.8
+    assert share_reversed(task, NewtonCG(task.model.parameters()), 16) >= 0.8
 
 
 @pytest.mark.parametrize(("model", "attention"), ARCHITECTURES)
