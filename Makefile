@@ -5,7 +5,7 @@ BIN := .venv/bin
 .PHONY: demo test bench
 
 demo: .venv/.imdb
-	$(BIN)/newtoncg train imdb --model rnn --max-length 128 --out runs/demo --overwrite
+	$(BIN)/newtoncg train imdb --model rnn --max-length 128 --epochs 1 --out runs/demo --overwrite
 	printf '%s\n' "A wonderful film: moving, funny and beautifully acted." \
 		"A dull, badly written mess and a waste of two hours." | $(BIN)/newtoncg predict runs/demo
 	$(BIN)/newtoncg compare imdb --model rnn --max-length 128 --epochs 1 \
