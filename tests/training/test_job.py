@@ -13,7 +13,7 @@ from newtoncg.training import checkpoint, loop
 from newtoncg.training.checkpoint import FILE_NAME
 from tests.toy import quick, same_weights, toy_rows, write_rows
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "checkpoints" / "v1"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.fixture
@@ -109,26 +109,31 @@ def test_a_full_disk_leaves_the_last_checkpoint(train, before_step, tmp_path):
     ("name", "flags", "repeats_no", "unbroken_loss"),
     [
         (
-            "adam",
+            "v1/adam",
             quick(optimizer="adam", width=4, dropout=0, lr=0.05, max_length=256),
             "Epoch 1",
             0.1687041,
         ),
-        ("newton-cg", quick(width=4, dropout=0, epochs=5), "Epoch 4", 0.7199283),
-        ("ngram", [], "C = 4:", 0.001788469),
+        ("v1/newton-cg", quick(width=4, dropout=0, epochs=5), "Epoch 4", 0.7199283),
+        ("v1/ngram", [], "C = 4:", 0.001788469),
+        ("v2/solved", quick(width=4, dropout=0, epochs=5), "Epoch 4", 0.7302305),
+        (
+            "v2/unsolved",
+            quick(model="transformer", width=12, dropout=0, epochs=16, batch_size=64),
+            "Epoch 11",
+            0.5699685,
+        ),
     ],
 )
-def test_a_version_1_checkpoint_still_resumes(
-    cli, tmp_path, name, flags, repeats_no, unbroken_loss
-):
+def test_a_released_checkpoint_still_resumes(cli, tmp_path, name, flags, repeats_no, unbroken_loss):
     """The losses are those of unbroken runs, in the release that wrote the checkpoints.
 
-    `NewtonCG` takes other steps now, so it has only to end near there.
+    `NewtonCG` took other steps in version 1, so from there it has only to end nearby.
     """
-    shutil.copy(FIXTURE / name / FILE_NAME, tmp_path)
-    run = cli("train", FIXTURE / "data.csv", "--out", tmp_path, "--resume", "--json", *flags)
+    shutil.copy(FIXTURES / "checkpoints" / name / FILE_NAME, tmp_path)
+    run = cli("train", FIXTURES / "data.csv", "--out", tmp_path, "--resume", "--json", *flags)
     assert repeats_no not in run.err
-    tolerance = 0.06 if name == "newton-cg" else 1e-3
+    tolerance = 0.06 if name == "v1/newton-cg" else 1e-3
     assert run.json["validation"]["loss"] == pytest.approx(unbroken_loss, rel=tolerance)
 
 
