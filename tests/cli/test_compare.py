@@ -1,12 +1,16 @@
 import json
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
 from newtoncg.experiments import compare as module
 from newtoncg.experiments import results
+from newtoncg.experiments.folder import occupied
 from tests.toy import quick, toy_rows, write_rows
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 TWO_RUNS = ("--optimizer", "sgd", "--optimizer", "adam", "--lr", "0.01")
 
 
@@ -47,7 +51,7 @@ def test_by_default_newton_cg_meets_a_tuned_adam_on_attention(cli, tmp_path, mon
 
     out = tmp_path / "runs" / "data-compare"
     assert sentence in (tmp_path / place.removeprefix("Report: ")).read_text("utf-8")
-    names = {path.name for path in out.iterdir()}
+    names = {path.name for path in out.glob("[!.]*")}
     assert names == {"results.json", "curves.csv", "curves.svg", "report.html"}
     about, done = results.read_results(out / "results.json")
     assert about["--model"] == "attention"
@@ -110,6 +114,33 @@ def test_results_of_other_settings_or_data_are_neither_mixed_in_nor_lost(
     assert (tmp_path / "out" / "notes.txt").read_text() == "mine"
 
 
+def test_results_of_a_release_give_their_report_again_but_take_no_new_runs(
+    compare, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(module, "version", lambda _: "99.0")
+    shutil.copy(FIXTURES / "data.csv", tmp_path)
+    shutil.copytree(FIXTURES / "results" / "v1", tmp_path / "out")
+    before = stored(tmp_path)
+    flags = ("--optimizer", "newton-cg", "--optimizer", "adam@0.01:0.5+classic")
+    flags += ("--optimizer", "sgd", "--lr", 0.1, "--lr", 1e30)
+    rows = compare(*flags, "--json", epochs=1).json["optimizers"]
+    assert [row["best"]["loss"] for row in rows] == [1.0974, 1.1239, 1.2235]
+    assert "newtoncg 0.1.0, PyTorch 2.13" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+    refused = compare(*flags, "--seeds", 2, epochs=1)
+    assert (refused.status, "ware was" in refused.err) == (2, True)
+    assert "Estimated" not in refused.err
+    assert stored(tmp_path) == before
+
+
+def test_two_commands_never_share_a_folder(compare, executed, tmp_path):
+    compare(*TWO_RUNS)
+    with occupied(tmp_path / "out", overwrite=False):
+        refused = compare(*TWO_RUNS, "--overwrite")
+    assert (refused.status, "Another command is writing" in refused.err) == (2, True)
+    assert len(stored(tmp_path)["results"]) == 2
+
+
 @pytest.mark.parametrize("name", ["report.html", "curves.csv", "results.json"])
 def test_a_file_that_compare_did_not_write_is_kept(compare, tmp_path, name):
     (tmp_path / "out").mkdir()
@@ -128,6 +159,22 @@ def test_an_optimizer_in_the_current_folder_runs_again_once_edited(
         assert compare(*TWO_RUNS, "--optimizer", "own.Own").status == 0
         del sys.modules["own"]
     assert [run.optimizer for run in executed] == ["sgd", "adam", "own.Own", "own.Own"]
+
+
+def test_an_optimizer_that_fails_only_on_the_real_model_is_named_with_its_line(
+    compare, executed, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "picky.py").write_text(
+        "import torch\n"
+        "class Picky(torch.optim.SGD):\n"
+        "    def step(self, closure):\n"
+        "        weight, bias = self.param_groups[0]['params']\n"
+        "        super().step(closure)\n"
+    )
+    run = compare("--optimizer", "picky.Picky")
+    assert run.status == 2
+    assert "picky.py, line 4, with ValueError: too many values" in run.err
 
 
 def test_a_comparison_in_which_every_run_diverges_is_still_reported(compare, tmp_path):

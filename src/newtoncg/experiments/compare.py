@@ -15,14 +15,14 @@ from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
 from newtoncg.experiments.contenders import Link, checked_rate, read_contender
 from newtoncg.experiments.estimate import announce_time
-from newtoncg.experiments.folder import PICTURE, RESULTS, check_place, clear_folder, keeping_runs
-from newtoncg.experiments.manners import build_optimizer
+from newtoncg.experiments.folder import PICTURE, RESULTS, check_place, occupied
+from newtoncg.experiments.manners import build_guarded
 from newtoncg.experiments.plan import Plan
 from newtoncg.experiments.report.answer import caveats
 from newtoncg.experiments.report.curves import write_picture
 from newtoncg.experiments.report.entries import Entry, Section
 from newtoncg.experiments.report.page import write_report
-from newtoncg.experiments.results import Experiment
+from newtoncg.experiments.results import HARDWARE, SOFTWARE, Experiment
 from newtoncg.inference.device import pick_device
 from newtoncg.training.checkpoint import fingerprint
 from newtoncg.training.loop import Task, denormals_flushed
@@ -56,7 +56,7 @@ def compare_into(
     contenders = {name: read_contender(name) for name in optimizers}
     links = [link for chain in contenders.values() for link in chain]
     _warn_of_unused(links, rates, settings)
-    build = partial(build_optimizer, {link.optimizer: link.manners for link in links})
+    build = partial(build_guarded, {link.optimizer: link.manners for link in links})
 
     tasks = read_tasks(source, replace(settings, clip=None), options, target)
     plan = Plan(
@@ -69,18 +69,17 @@ def compare_into(
     )
     make_task = _copies(tasks)
     about = _identity(tasks, plan, make_task(settings.seed))
-    if overwrite:
-        clear_folder(folder)
-    experiment = Experiment(folder / RESULTS, about, lambda run: make_task(run.seed), build)
 
-    with keeping_runs(folder):
+    with occupied(folder, overwrite):
+        experiment = Experiment(folder / RESULTS, about, lambda run: make_task(run.seed), build)
+        if runs := plan.unfinished(experiment.finished):
+            experiment.check_extensible()
         if experiment.results:
             logger.info("Going on from the finished runs in %s.", folder / RESULTS)
-        announce_time(
-            plan.unfinished(experiment.finished), lambda _: make_task(settings.seed), build
-        )
+        announce_time(runs, lambda _: make_task(settings.seed), build)
         entries = plan.carry_out(experiment.result)
-        _report(folder, Section(source, entries, _facts(source, tasks, plan)), tasks.settings.model)
+        facts = _facts(source, tasks, plan, experiment.about)
+        _report(folder, Section(source, entries, facts), tasks.settings.model)
     return entries
 
 
@@ -119,8 +118,8 @@ def _identity(tasks: Tasks, plan: Plan, task: Task) -> dict[str, Any]:
     identity = tasks.identity | {"--epochs": plan.epochs, "--clip": plan.clip}
     return {
         **{name: value for name, value in identity.items() if name not in ("--optimizer", "--lr")},
-        "the hardware": _hardware(tasks.settings),
-        "the software": _software(),
+        HARDWARE: _hardware(tasks.settings),
+        SOFTWARE: f"newtoncg {version('newtoncg')}, PyTorch {torch.__version__}",
         "the content of --embeddings or --init-from": fingerprint(*task.model.parameters()),
     }
 
@@ -133,11 +132,7 @@ def _hardware(settings: TrainSettings) -> str:
     return f"{device.type.upper()}, {threads} thread{'s' if threads > 1 else ''}"
 
 
-def _software() -> str:
-    return f"newtoncg {version('newtoncg')}, PyTorch {torch.__version__}"
-
-
-def _facts(source: str, tasks: Tasks, plan: Plan) -> dict[str, str]:
+def _facts(source: str, tasks: Tasks, plan: Plan, about: dict[str, Any]) -> dict[str, str]:
     settings = replace(tasks.settings, clip=plan.clip)
     chosen = [name for name in settings.chosen() if name not in ("model", "epochs", "batch_size")]
     flags = [f"{flag(name)} {getattr(settings, name)}" for name in ("model", *chosen)]
@@ -149,6 +144,6 @@ def _facts(source: str, tasks: Tasks, plan: Plan) -> dict[str, str]:
         f"{plan.batch_size}",
         "Seeds": f"{', '.join(map(str, plan.seeds))}. A seed gives all optimizers the same "
         "initial weights and batches.",
-        "Hardware": _hardware(settings),
-        "Software": _software(),
+        "Hardware": about[HARDWARE],
+        "Software": about[SOFTWARE],
     }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from newtoncg.errors import InputError
 from newtoncg.experiments.manners import Manners, find_manners
-from newtoncg.training.optimizers import find_optimizer
+from newtoncg.training.optimizers import find_optimizer, is_imported
 
 _LINK = re.compile(r":(\d*\.?\d+)\s*\+")  # The `:2+` of `adam:2+newton-cg`.
 _SYNTAX = "Repeat --optimizer for each. A rate is adam@0.001, and a chain is adam:2+newton-cg."
@@ -67,7 +67,7 @@ def checked_rate(rate: str | float) -> float:
 
 def _link(text: str, epochs: float | None) -> Link:
     name, fixed, rate = text.strip().partition("@")
-    imported = "." in name or ":" in name
+    imported = is_imported(name)
     if imported and (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)  # Last, so that no file here can take a library's place.
     lr = checked_rate(rate) if fixed else _default_rate(name)

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from newtoncg.errors import InputError
 from newtoncg.training import ranks
 from newtoncg.training.job import check_outside_data, check_writable
 from newtoncg.training.settings import TrainSettings
 
 RESULTS, PAGE, TABLE, PICTURE = FILES = ("results.json", "report.html", "curves.csv", "curves.svg")
+_LOCK = ".lock"
 
 
 def check_place(folder: Path, source: str, settings: TrainSettings, overwrite: bool) -> None:
@@ -35,21 +38,29 @@ def _check_files(folder: Path, overwrite: bool) -> None:
         )
 
 
-def clear_folder(folder: Path) -> None:
-    """Delete earlier results and what was made from them, and nothing else."""
-    for name in reversed(FILES):
-        (folder / name).unlink(missing_ok=True)
-
-
 @contextmanager
-def keeping_runs(folder: Path) -> Iterator[None]:
-    """Say how to go on after Ctrl-C or a full disk."""
+def occupied(folder: Path, overwrite: bool) -> Iterator[None]:
+    """Keep other commands out, and say how to go on after Ctrl-C or a full disk.
+
+    `overwrite` deletes earlier results and what was made from them, and nothing else.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
     try:
-        yield
-    except (KeyboardInterrupt, OSError) as error:
-        if (folder / RESULTS).exists():
-            error.add_note(
-                f"The finished runs are in {folder / RESULTS}. To go on from them, repeat the "
-                "command with --resume."
-            )
-        raise
+        lock = FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another command is writing its results to {folder}. Wait for it to end, or choose "
+            "another --out."
+        ) from None
+    with lock:
+        for name in reversed(FILES) if overwrite else ():
+            (folder / name).unlink(missing_ok=True)
+        try:
+            yield
+        except (KeyboardInterrupt, OSError) as error:
+            if (folder / RESULTS).exists():
+                error.add_note(
+                    f"The finished runs are in {folder / RESULTS}. To go on from them, repeat the "
+                    "command with --resume."
+                )
+            raise

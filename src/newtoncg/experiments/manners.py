@@ -1,15 +1,17 @@
 """Finding out by trial how an optimizer wants to be stepped, since no interface tells."""
 
 import inspect
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from newtoncg.errors import InputError
 from newtoncg.optim.base import SecondOrderOptimizer
-from newtoncg.training.optimizers import make_optimizer, take_step
+from newtoncg.training.optimizers import find_optimizer, is_imported, make_optimizer, take_step
 
 _STEPS = 12  # Some optimizers renew their curvature only at every tenth step.
 
@@ -54,6 +56,34 @@ def build_optimizer(
 
         optimizer.step = after_gradient  # type: ignore[assignment]
     return optimizer
+
+
+def build_guarded(
+    manners: Mapping[str, Manners], model: torch.nn.Module, name: str, lr: float | None
+) -> torch.optim.Optimizer:
+    """The same, but an imported optimizer that fails on the real model counts as bad input."""
+    if not is_imported(name):
+        return build_optimizer(manners, model, name, lr)
+    with _blaming(name):
+        optimizer = build_optimizer(manners, model, name, lr)
+    optimizer.step = _blaming(name)(optimizer.step)  # type: ignore[method-assign]
+    return optimizer
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, torch.linalg.LinAlgError):
+        raise
+    except Exception as error:
+        source = inspect.getfile(find_optimizer(name))
+        own = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == source]
+        place = f" at {source}, line {own[-1].lineno}," if own else ""
+        raise InputError(
+            f"--optimizer {name} failed{place} with {type(error).__name__}: {error}\n"
+            "Mend it or leave it out, and repeat the command. Finished runs are kept."
+        ) from error
 
 
 def _tried(name: str, lr: float | None, manners: Manners) -> Manners:

@@ -18,6 +18,7 @@ from newtoncg.training.optimizers import make_optimizer
 logger = logging.getLogger(__name__)
 
 _VERSION = 1
+HARDWARE, SOFTWARE = CONDITIONS = ("the hardware", "the software")
 
 
 class Experiment:
@@ -25,7 +26,8 @@ class Experiment:
 
     `make_task` returns a new model and its data for a run's seed and batch size. `about` maps
     names that users know, such as `--model`, to JSON values that define the problem: a file
-    that was begun with other values is refused.
+    that was begun with other values is refused. If the first change is one of the `CONDITIONS`,
+    its runs can still be read, and only new ones are refused.
     """
 
     def __init__(
@@ -38,18 +40,28 @@ class Experiment:
         self.path, self.about = path, json.loads(json.dumps(about))
         self._make_task, self._build = make_task, build
         before, results = read_results(path) if path.exists() else (self.about, [])
-        for name in before | self.about:
-            if (then := before.get(name)) != (now := self.about.get(name)):
-                raise InputError(
-                    f"{path} holds other runs: {describe_change(name, then, now)}. "
-                    "Undo that change, discard the runs by --overwrite, or choose another --out."
-                )
+        changed = [name for name in before | self.about if before.get(name) != self.about.get(name)]
+        self._change = None
+        if changed:
+            name = changed[0]  # The later ones may follow from it.
+            self._change = describe_change(name, before.get(name), self.about.get(name))
+            self.about = before
+            if name not in CONDITIONS:
+                self.check_extensible()
         self._results = {_key(result.run): result for result in results}
 
     @property
     def results(self) -> list[Result]:
         """All results so far, in the order they were made."""
         return list(self._results.values())
+
+    def check_extensible(self) -> None:
+        """Refuse to add runs that could not be compared with those in the file."""
+        if self._change:
+            raise InputError(
+                f"{self.path} holds other runs: {self._change}. "
+                "Undo that change, discard the runs by --overwrite, or choose another --out."
+            )
 
     def finished(self, run: Run) -> Result | None:
         return self._results.get(_key(run))
@@ -58,6 +70,7 @@ class Experiment:
         """Return the run's result, training only if there is none yet."""
         if result := self.finished(run):
             return result
+        self.check_extensible()
         result = self._results[_key(run)] = execute(run, self._make_task(run), self._build)
         write_results(self.path, self.about, self.results)
         logger.info("%s", _summary(result))

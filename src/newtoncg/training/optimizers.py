@@ -28,6 +28,10 @@ _OPTIMIZERS: dict[str, Callable[..., optim.Optimizer]] = {
 }
 
 
+def is_imported(name: str) -> bool:
+    return "." in name or ":" in name
+
+
 def find_optimizer(name: str) -> Callable[..., optim.Optimizer]:
     """Look up a name such as `adam`, or an import path such as `torch.optim.AdamW`."""
     if name in _OPTIMIZERS:

@@ -8,7 +8,7 @@ import torch
 
 from newtoncg.data.options import ReadOptions
 from newtoncg.experiments.estimate import announce_time
-from newtoncg.experiments.folder import RESULTS, check_place, clear_folder, keeping_runs
+from newtoncg.experiments.folder import RESULTS, check_place, occupied
 from newtoncg.experiments.records import Run
 from newtoncg.experiments.report.entries import Section
 from newtoncg.experiments.report.page import write_report
@@ -31,14 +31,12 @@ def study_into(
     """Do the chosen experiments' missing runs, and report every experiment that is complete."""
     check_place(folder, settings.data, TrainSettings(), overwrite)
     reviews = Reviews(settings, options)
-    if overwrite:
-        clear_folder(folder)
     make_task = partial(StudyTask, reviews)
-    experiment = Experiment(folder / RESULTS, reviews.identity, make_task)
     parts = list(plan(settings))
     chosen = [p for p in parts if not settings.experiment or p.experiment in settings.experiment]
 
-    with keeping_runs(folder):
+    with occupied(folder, overwrite):
+        experiment = Experiment(folder / RESULTS, reviews.identity, make_task)
         if experiment.results:
             logger.info("Going on from the finished runs in %s.", folder / RESULTS)
         announce_time(_unfinished(chosen, experiment), make_task)
