@@ -43,6 +43,7 @@ def test_all_experiments_run_and_the_reference_test_gives_plain_sgd(study, monke
         for part in experiments
     }
     assert len(rows) == 10
+    assert "The reference test fired in 100.0% of the solves" in experiments[0]["answer"]
     for part in ("comparison", "rnn"), ("comparison", "attention"), ("handover", "rnn"):
         thesis, reference, sgd = (
             rows[part][name] for name in ("Classic, thesis", "Classic, reference", "Plain SGD")
@@ -60,6 +61,7 @@ def test_it_estimates_its_time_prints_tables_and_writes_the_report(study, tmp_pa
     assert "Estimated time for 4 runs" in run.err
     assert "Attention: the maximum length" in run.out
     assert "Adam, 8 tokens" in run.out
+    assert "From 1 to 8 tokens, the best accuracy goes from" in run.out
     assert "accuracy hardly moves" in (tmp_path / "out/report.html").read_text("utf-8")
     with (tmp_path / "out/curves.csv").open(encoding="utf-8") as file:
         assert len(list(csv.DictReader(file))) == 4 * 2

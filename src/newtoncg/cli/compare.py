@@ -79,11 +79,10 @@ def compare(
         )
     from newtoncg.experiments.compare import compare_into
     from newtoncg.experiments.folder import PAGE
-    from newtoncg.experiments.report.answer import answer, table
     from newtoncg.experiments.report.entries import ranked
 
     folder = out.expanduser() if out else Path("runs", f"{Path(data).absolute().stem}-compare")
-    entries = compare_into(
+    section = compare_into(
         folder,
         data,
         settings,
@@ -94,9 +93,10 @@ def compare(
         seeds=seeds,
         overwrite=overwrite and not resume,
     )
+    answer = section.summary.answer
     if json:
-        summaries = [entry.summary() for entry in ranked(entries)]
-        print_json({"out": str(folder), "answer": answer(entries), "optimizers": summaries})
+        summaries = [entry.summary() for entry in ranked(section.entries)]
+        print_json({"out": str(folder), "answer": answer, "optimizers": summaries})
         return
-    print_table(*table(entries))
-    print(f"\n{printable(answer(entries))}\nReport: {printable(str(folder / PAGE))}")
+    print_table(*section.summary.table())
+    print(f"\n{printable(answer)}\nReport: {printable(str(folder / PAGE))}")

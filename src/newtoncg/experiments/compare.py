@@ -18,9 +18,9 @@ from newtoncg.experiments.estimate import announce_time
 from newtoncg.experiments.folder import PICTURE, RESULTS, check_place, occupied
 from newtoncg.experiments.manners import build_guarded
 from newtoncg.experiments.plan import Plan
-from newtoncg.experiments.report.answer import caveats
+from newtoncg.experiments.report.answer import summarize
 from newtoncg.experiments.report.curves import write_picture
-from newtoncg.experiments.report.entries import Entry, Section
+from newtoncg.experiments.report.entries import Section
 from newtoncg.experiments.report.page import write_report
 from newtoncg.experiments.results import HARDWARE, SOFTWARE, Experiment
 from newtoncg.inference.device import pick_device
@@ -47,8 +47,8 @@ def compare_into(
     rates: Sequence[float],
     seeds: int,
     overwrite: bool,
-) -> list[Entry]:
-    """Do the runs that the folder lacks, write the report and return its entries."""
+) -> Section:
+    """Do the runs that the folder lacks, write the report and return its content."""
     if not 1 <= seeds <= _MAX_SEEDS:
         raise InputError(f"--seeds must be a count from 1 to {_MAX_SEEDS}, not {seeds}.")
     rates = sorted(set(map(checked_rate, rates)))
@@ -79,12 +79,13 @@ def compare_into(
         announce_time(runs, lambda _: make_task(settings.seed), build)
         entries = plan.carry_out(experiment.result)
         facts = _facts(source, tasks, plan, experiment.about)
-        _report(folder, Section(source, entries, facts), tasks.settings.model)
-    return entries
+        section = Section(source, entries, summarize(entries), facts)
+        _report(folder, section, tasks.settings.model)
+    return section
 
 
 def _report(folder: Path, section: Section, model: str) -> None:
-    for caveat in caveats(section.entries):
+    for caveat in section.summary.remarks:
         logger.warning("%s", caveat)
     title = f"Optimizers for the {model} model on {Path(section.title).absolute().name}"
     write_report(folder, title, [section])

@@ -112,7 +112,7 @@ def _summary(result: Result) -> str:
     run = result.run
     chain = ", then ".join(stage.optimizer for stage in (*run.before, run))
     rate = "" if run.lr is None else f" at rate {run.lr:g}"
+    options = "".join(f", {name} {value}" for name, value in run.options.items())
     outcome = "diverged" if result.diverged else f"validation loss {result.best_loss:.4f}"
-    return (
-        f"{chain}{rate}, seed {run.seed}: {outcome}; {result.steps} steps, {result.seconds:.1f} s"
-    )
+    cost = f"{result.steps} steps, {result.seconds:.1f} s"
+    return f"{chain}{rate}{options}, seed {run.seed}: {outcome}; {cost}"

@@ -1,10 +1,14 @@
 import pytest
 
-from newtoncg.experiments.report.answer import answer, caveats, table
+from newtoncg.experiments.report.answer import summarize
 from newtoncg.experiments.report.entries import Entry
 from tests.experiments.made import result, tuned, untuned
 
 WRECK = Entry("sgd", [result(diverged=True)])
+
+
+def answer(entries):
+    return summarize(entries).answer
 
 
 def test_the_sentence_gives_winner_time_search_and_spread():
@@ -46,7 +50,7 @@ def test_a_winner_that_diverged_later_is_not_passed_off_as_stable():
 
 
 def test_the_table_ranks_and_leaves_out_empty_columns():
-    header, rows = table([WRECK, tuned(0.4), untuned(0.3)])
+    header, rows = summarize([WRECK, tuned(0.4), untuned(0.3)]).table()
     assert "Spread" not in header
     assert [dict(zip(header, row, strict=True))["Search (s)"] for row in rows] == ["", "40.0", ""]
     assert rows[0] == ["newton-cg", "0.3000", "80.0%", "2.0", "20.0", "", "1", ""]
@@ -55,5 +59,5 @@ def test_the_table_ranks_and_leaves_out_empty_columns():
 
 def test_a_best_rate_at_the_edge_is_pointed_out():
     search = [result(0.5, lr=0.1), result(0.4, lr=1)]
-    (caveat,) = caveats([tuned(0.3), untuned(0.3), Entry("sgd", search[1:], search)])
+    (caveat,) = summarize([tuned(0.3), untuned(0.3), Entry("sgd", search[1:], search)]).remarks
     assert caveat.startswith("sgd did best at the edge")

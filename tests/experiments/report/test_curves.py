@@ -2,7 +2,6 @@ import csv
 from xml.etree import ElementTree
 
 from newtoncg.experiments.report.curves import write_picture, write_table
-from newtoncg.experiments.report.entries import Section
 from tests.experiments.made import tuned, untuned
 from tests.toy import quick, toy_rows, write_rows
 
@@ -12,7 +11,7 @@ def read_rows(path):
 
 
 def test_the_table_has_each_point_once_and_no_formula(tmp_path):
-    write_table(tmp_path / "curves.csv", [Section("=1+1", [untuned(0.3), tuned(0.4, 0.5)])])
+    write_table(tmp_path / "curves.csv", {"=1+1": [untuned(0.3), tuned(0.4, 0.5)]})
     rows = read_rows(tmp_path / "curves.csv")
     assert {row["experiment"] for row in rows} == {"'=1+1"}
     assert [row["chosen"] for row in rows] == ["true"] * 9 + ["false"] * 4

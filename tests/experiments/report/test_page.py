@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from newtoncg.experiments.report.answer import answer
+from newtoncg.experiments.report.answer import summarize
 from newtoncg.experiments.report.entries import Section
 from newtoncg.experiments.report.page import render
 from tests.experiments.made import tuned, untuned
@@ -37,7 +37,7 @@ onload = () => document.body.textContent = JSON.stringify(Array.from(frames, ({d
 
 @pytest.fixture(scope="module")
 def page():
-    return render(MARKUP, [Section(MARKUP, ENTRIES, {MARKUP: MARKUP})])
+    return render(MARKUP, [Section(MARKUP, ENTRIES, summarize(ENTRIES), {MARKUP: MARKUP})])
 
 
 def test_the_page_has_every_plot(page):
@@ -75,4 +75,4 @@ def test_a_browser_fits_the_page_to_a_desktop_and_a_phone(page, tmp_path):
     for view in desktop, phone:
         assert (view["overflow"], view["images"]) == (0, 0)
         assert view["smallest"] > 180
-        assert unquote(view["answer"]) == answer(ENTRIES)
+        assert unquote(view["answer"]) == summarize(ENTRIES).answer

@@ -3,10 +3,22 @@
 import math
 from collections.abc import Sequence
 
-from newtoncg.experiments.report.entries import Entry, ranked
+from newtoncg.experiments.report.entries import Entry, Summary, ranked
 
 
-def answer(entries: Sequence[Entry]) -> str:
+def summarize(entries: Sequence[Entry]) -> Summary:
+    """Give the answer, its caveats, and a row for each entry, the best first."""
+    note = "Loss, accuracy, epoch and time are those of a run's lowest validation loss."
+    if len(entries[0].runs) > 1:
+        note += " They are means over the seeds, and the spread is the range of that loss."
+    note += " Times count training steps, not validation."
+    if any(entry.discarded for entry in entries):
+        note += " The search is the extra time that finding the rate took."
+    rows = [_row(entry) for entry in ranked(entries)]
+    return Summary(answer=_answer(entries), remarks=_caveats(entries), rows=rows, note=note)
+
+
+def _answer(entries: Sequence[Entry]) -> str:
     """Say who won, how soon, at what cost in search, and whether the seeds bear the lead out."""
     best, *others = ranked(entries)
     if all(entry.diverged == len(entry.runs) for entry in entries):
@@ -24,20 +36,13 @@ def answer(entries: Sequence[Entry]) -> str:
     return f"{claim}; {rival}, {_verdict(best, second)}."
 
 
-def caveats(entries: Sequence[Entry]) -> list[str]:
+def _caveats(entries: Sequence[Entry]) -> list[str]:
     """Name the entries that the search may have short-changed."""
     return [
         f"{entry.name} did best at the edge of the rates tried, so another rate may do better."
         for entry in entries
         if entry.at_edge
     ]
-
-
-def table(entries: Sequence[Entry]) -> tuple[list[str], list[list[str]]]:
-    """Return the header and a row for each entry, the best first. No column is wholly empty."""
-    rows = [_row(entry) for entry in ranked(entries)]
-    header = [name for name in rows[0] if any(row[name] for row in rows)]
-    return header, [[row[name] for name in header] for row in rows]
 
 
 def _row(entry: Entry) -> dict[str, str]:

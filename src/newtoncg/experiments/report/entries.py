@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean
 from typing import Any
@@ -75,13 +75,36 @@ class Entry:
         }
 
 
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """An outcome in words and as a table, for the terminal and the page.
+
+    Attributes:
+        answer: The outcome in a sentence or two.
+        remarks: What to bear in mind beside it.
+        rows: For each entry, its cells by heading. The first cell is its name.
+        note: How to read the table.
+    """
+
+    answer: str
+    remarks: Sequence[str]
+    rows: Sequence[Mapping[str, str]]
+    note: str
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        """Return the header and the cells, without the columns that are wholly empty."""
+        header = [name for name in self.rows[0] if any(row[name] for row in self.rows)]
+        return header, [[row[name] for name in header] for row in self.rows]
+
+
 @dataclass(frozen=True)
 class Section:
-    """Contenders on one problem, and facts about the set-up to list below their plots."""
+    """Contenders on one problem, how they did, and facts to list below their plots."""
 
     title: str
     entries: Sequence[Entry]
-    facts: Mapping[str, str] = field(default_factory=dict)
+    summary: Summary
+    facts: Mapping[str, str]
 
 
 def ranked(entries: Iterable[Entry]) -> list[Entry]:

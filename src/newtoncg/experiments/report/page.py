@@ -7,7 +7,6 @@ import jinja2
 
 from newtoncg.experiments.folder import PAGE, TABLE
 from newtoncg.experiments.report import plots
-from newtoncg.experiments.report.answer import answer, caveats, table
 from newtoncg.experiments.report.curves import write_table
 from newtoncg.experiments.report.entries import Section
 from newtoncg.inference.files import write_atomically
@@ -16,7 +15,7 @@ from newtoncg.inference.files import write_atomically
 def write_report(folder: Path, title: str, sections: Sequence[Section]) -> None:
     """Write the page, and a table of the curves on it."""
     folder.mkdir(parents=True, exist_ok=True)
-    write_table(folder / TABLE, sections)
+    write_table(folder / TABLE, {section.title: section.entries for section in sections})
     write_atomically(folder / PAGE, render(title, sections).encode(errors="replace"))
 
 
@@ -29,6 +28,4 @@ def render(title: str, sections: Sequence[Section]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("page.html").render(
-        title=title, sections=sections, answer=answer, caveats=caveats, table=table, plots=plots
-    )
+    return environment.get_template("page.html").render(title=title, sections=sections, plots=plots)

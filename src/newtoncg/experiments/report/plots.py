@@ -58,13 +58,13 @@ _STYLE = {
 _styled = style.context(_STYLE, after_reset=True)
 
 
-def with_pens(entries: Sequence[Entry]) -> list[tuple[Entry, dict[str, Any]]]:
-    """Give each entry the colour and the line style that it has in every plot."""
-    pens = cycle(product(("solid", "dashed", "dotted"), _COLOURS))
-    return [
-        (entry, {"linestyle": dashes, "color": colour})
-        for entry, (dashes, colour) in zip(entries, pens, strict=False)
-    ]
+def pens(entries: Sequence[Entry]) -> dict[str, dict[str, Any]]:
+    """Give each entry, by name, the colour and the line style that it has in every plot."""
+    styles = cycle(product(("solid", "dashed", "dotted"), _COLOURS))
+    return {
+        entry.name: {"linestyle": dashes, "color": colour}
+        for entry, (dashes, colour) in zip(entries, styles, strict=False)
+    }
 
 
 def figures_of(point: Point) -> dict[str, float]:
@@ -106,7 +106,7 @@ def overview(entries: Sequence[Entry], names: Sequence[str], along: Along) -> Fi
         axes = figure.add_subplot(rows, min(2, len(names)), number)
         axes.set_title(FIGURES[name], loc="left", fontsize="medium", fontweight="bold", pad=9)
         _draw_curves(axes, entries, name, along)
-    lines = [Line2D([], [], **pen) for _, pen in with_pens(entries)]
+    lines = [Line2D([], [], **pen) for pen in pens(entries).values()]
     figure.legend(lines, [entry.name for entry in entries], loc="lower center", ncols=2)
     return figure
 
@@ -123,7 +123,8 @@ def rates(entries: Sequence[Entry], which: Literal["final", "best"]) -> Figure:
     figure, axes = _single_plot()
     drawn: list[list[Result]] = []
     # A chain borrows the searches of its optimizers, so those that ran alone are drawn first.
-    for entry, pen in sorted(with_pens(entries), key=lambda pair: len(pair[0].runs[0].run.before)):
+    for entry in sorted(entries, key=lambda entry: len(entry.runs[0].run.before)):
+        pen = pens(entries)[entry.name]
         if entry.runs[0] not in entry.search:
             axes.axhline(loss(entry.runs[0]), color=pen["color"], linestyle=(0, (4, 3)), lw=1.2)
         for search in entry.searches:
@@ -157,7 +158,7 @@ def _single_plot() -> tuple[Figure, Axes]:
 
 
 def _draw_curves(axes: Axes, entries: Sequence[Entry], name: str, along: Along) -> None:
-    for entry, pen in with_pens(entries):
+    for entry, pen in zip(entries, pens(entries).values(), strict=True):
         seeds = [points for result in entry.runs if len(points := _series(result, name, along))]
         for points in seeds:
             axes.plot(*points.T, color=pen["color"], linewidth=0.8, alpha=0.35)

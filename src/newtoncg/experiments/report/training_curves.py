@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from newtoncg.experiments.records import Result, Run, curve_of
-from newtoncg.experiments.report.entries import Entry, Section
+from newtoncg.experiments.report.entries import Entry
 from newtoncg.training.loop import Epoch
 
 
@@ -25,5 +25,5 @@ def leave_curves(folder: Path, data: str, report: dict[str, Any]) -> None:
     run = Run(epochs=len(history), **settings)
     result = Result(run=run, steps=curve[-1].step, seconds=curve[-1].seconds, curve=curve)
     entries = [Entry(run.optimizer, [result])]
-    curves.write_table(table, [Section(data, entries)])
+    curves.write_table(table, {data: entries})
     curves.write_picture(picture, entries, "epoch")

@@ -18,6 +18,8 @@ from newtoncg.experiments.study.settings import (
 
 Rows = dict[str, list[Run]]  # By the name of a row, the runs whose best it shows.
 
+THESIS, REFERENCE, PLAIN_SGD = "Classic, thesis", "Classic, reference", "Plain SGD"
+
 _BATCH_SIZE = 32
 _PEERS = {"Adam": 1e-4, "RMSprop": 1e-4, "AdaGrad": 1e-2, "SGD": 1e-3}  # The study's best rates.
 _RATES = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
@@ -96,8 +98,9 @@ def _challengers(model: Model, size: Size) -> dict[str, Run]:
     """The study's optimizer at its best settings, what it may have amounted to, and today's."""
     run, (rate, tau) = partial(_run, model, size), _BEST[model]
     return {
-        **{f"Classic, {test}": run("classic", rate, tau=tau, descent_test=test) for test in _TESTS},
-        "Plain SGD": run("sgd", rate, momentum=0),
+        THESIS: run("classic", rate, tau=tau, descent_test="thesis"),
+        REFERENCE: run("classic", rate, tau=tau, descent_test="reference"),
+        PLAIN_SGD: run("sgd", rate, momentum=0),
         "NewtonCG": run("newton-cg"),
         "NewtonCG, decay": replace(run("newton-cg"), decay=True),
     }

@@ -1,15 +1,14 @@
 """What the study's runs showed, beside what the study itself found."""
 
 from collections.abc import Callable
-from statistics import fmean
 from typing import Any
 
 from newtoncg.experiments.records import Result, Run
-from newtoncg.experiments.report.entries import Entry, Section
+from newtoncg.experiments.report.entries import Entry, Section, Summary
 from newtoncg.experiments.search import best_of
+from newtoncg.experiments.study.answers import answer
+from newtoncg.experiments.study.outcome import outcome
 from newtoncg.experiments.study.plan import Part
-
-FOUND = "The study found"
 
 _MODELS = {"rnn": "RNN", "attention": "Attention"}
 _TITLES = {
@@ -33,6 +32,22 @@ _PUBLISHED = {
     ("lengths", "rnn"): _LENGTHS,
     ("lengths", "attention"): _LENGTHS,
 }
+# The heading of each figure, and its format.
+_COLUMNS = {
+    "optimizer": ("Optimizer", ""),
+    "lr": ("Rate", "g"),
+    "best_loss": ("Best loss", ".4f"),
+    "highest_accuracy": ("Best accuracy", ".1%"),
+    "lowest_accuracy": ("Lowest", ".1%"),
+    "last_accuracy": ("Last", ".1%"),
+    "fallback_fraction": ("Test fired", ".1%"),
+    "seconds": ("Seconds", ",.1f"),
+}
+_NOTE = "Loss and accuracy are on the validation reviews. Seconds count training steps alone."
+_NOTES = {
+    "handover": "The table covers the steps after Adam's, and the plots the whole run. ",
+    "rates": "Each row is the rate with the lowest loss. ",
+}
 
 
 def section(part: Part, result: Callable[[Run], Result], facts: dict[str, str]) -> Section:
@@ -41,53 +56,31 @@ def section(part: Part, result: Callable[[Run], Result], facts: dict[str, str]) 
     for name, runs in part.rows.items():
         results = [result(run) for run in runs]
         entries.append(Entry(name, [best_of(results)], results if len(results) > 1 else ()))
-    own = {
-        FOUND: _PUBLISHED[part.experiment, part.model],
-        "Last accuracy": _shares(entries, "last_accuracy"),
-        "The descent test fired": _shares(entries, "fallback_fraction"),
-        "Size": _size(part),
-    }
-    return Section(title(part), entries, {name: own[name] for name in own if own[name]} | facts)
+    summary = Summary(
+        answer=answer(part.experiment, entries),
+        remarks=[f"The study found: {published(part)}"],
+        rows=[_row(outcome(entry)) for entry in entries],
+        note=_NOTES.get(part.experiment, "") + _NOTE,
+    )
+    return Section(title(part), entries, summary, {"Size": _size(part)} | facts)
+
+
+def published(part: Part) -> str:
+    return _PUBLISHED[part.experiment, part.model]
 
 
 def title(part: Part) -> str:
     return f"{_MODELS[part.model]}: {_TITLES[part.experiment]}"
 
 
-def outcome(entry: Entry) -> dict[str, Any]:
-    """Sum up the turn of a run's last optimizer, as JSON values. Accuracy is on validation rows."""
-    (result,) = entry.runs
-    taken_over = sum(stage.points for stage in result.run.before)
-    before, own = result.curve[:taken_over], result.curve[taken_over:]
-    accuracies = [point.validation["accuracy"] for point in own]
-    return {
-        "optimizer": entry.name,
-        "lr": result.run.lr,
-        "best_loss": min((point.validation["loss"] for point in own), default=None),
-        "start_accuracy": before[-1].validation["accuracy"] if before else None,
-        "lowest_accuracy": min(accuracies, default=None),
-        "highest_accuracy": max(accuracies, default=None),
-        "last_accuracy": accuracies[-1] if accuracies else None,
-        "fallback_fraction": fallback_fraction(result),
-        "seconds": result.seconds - (before[-1].seconds if before else 0),
-        "diverged": result.diverged,
+def _row(figures: dict[str, Any]) -> dict[str, str]:
+    if figures["start_accuracy"] is None:  # Only after a handover is there anything to lose.
+        figures = figures | {"lowest_accuracy": None}
+    cells = {
+        heading: "" if figures[name] is None else format(figures[name], layout)
+        for name, (heading, layout) in _COLUMNS.items()
     }
-
-
-def fallback_fraction(result: Result) -> float | None:
-    """Return how often the descent test fired, over all of a run's solves."""
-    starts = [0, *(point.step for point in result.curve)]
-    spans = [
-        (point.inner["fallback_fraction"], (point.step - start) * (1 - point.inner["skipped"]))
-        for point, start in zip(result.curve, starts, strict=False)
-        if point.inner
-    ]
-    return fmean(*zip(*spans, strict=True)) if spans and result.run.optimizer == "classic" else None
-
-
-def _shares(entries: list[Entry], name: str) -> str:
-    shares = {entry.name: outcome(entry)[name] for entry in entries}
-    return "; ".join(f"{row}: {share:.1%}" for row, share in shares.items() if share is not None)
+    return cells | {"Diverged": "yes" if figures["diverged"] else ""}
 
 
 def _size(part: Part) -> str:

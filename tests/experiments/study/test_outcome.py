@@ -2,7 +2,7 @@ import pytest
 
 from newtoncg.experiments.records import Point, Result, Run, Stage
 from newtoncg.experiments.report.entries import Entry
-from newtoncg.experiments.study.summary import outcome
+from newtoncg.experiments.study.outcome import outcome
 
 RUN = Run(
     optimizer="classic",
