@@ -127,7 +127,8 @@ def test_evaluate_gives_sacrebleu_s_scores(cli, tmp_path):
     shown = cli("evaluate", MODEL, write_pairs(tmp_path / "test.tsv", pairs)).out
     assert f"BLEU  {result['bleu']:.2f} (nrefs:1|case:mixed|eff:no|tok:13a|" in shown
     assert result["chrf_signature"] in shown
-    assert "12 to 12" in shown
+    bands = [line.split()[:-1] for line in shown.splitlines()[-2:]]
+    assert bands == [["2", "to", "4", "21"], ["12", "1"]]
 
 
 def test_inspect_shows_pairs(cli, data, tmp_path):
@@ -174,6 +175,16 @@ def test_a_single_pair_trains_and_flags_of_classifiers_draw_a_warning(cli, tmp_p
     run = cli("train", data, *QUICK, "--embeddings", "random", "--out", tmp_path / "m", "--json")
     assert run.json["validation"] is None
     assert "--embeddings has no effect on --task translate" in run.err
+
+
+def test_a_file_of_labels_trains_a_translator_with_a_warning(cli, tmp_path):
+    rows = [(f"film {n}", ["pos", "neg"][n % 2]) for n in range(8)]
+    data = write_pairs(tmp_path / "reviews.tsv", rows)
+    inspected = cli("inspect", data, "--task", "translate")
+    for run in inspected, cli("train", data, *QUICK, "--out", tmp_path / "m"):
+        assert run.status == 0
+        assert "the targets look like labels" in run.err
+        assert "leave out --task translate" in run.err
 
 
 def test_python_refuses_a_lone_string_a_bad_beam_and_a_damaged_folder(tmp_path):

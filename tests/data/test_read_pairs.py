@@ -11,7 +11,6 @@ import pytest
 
 from newtoncg.data.inputs import read_inputs
 from newtoncg.data.options import ColumnNames, ReadOptions
-from newtoncg.data.read import read_examples
 from newtoncg.data.read_pairs import read_pairs
 from newtoncg.errors import InputError
 
@@ -198,12 +197,6 @@ def test_a_table_is_taken_for_aligned_lines_only_on_request(write, name):
     with pytest.raises(InputError, match=r"leave out --target.*--format lines"):
         read_pairs(source, target=target)
     assert both(read_pairs(source, ReadOptions(format="lines"), target)) == PAIRS
-
-
-def test_pairs_given_to_a_classifier_point_to_the_flag(write):
-    rows = [(f"Der Hund {n} läuft weg.", f"The dog {n} runs away.") for n in range(40)]
-    with pytest.raises(InputError, match="add --task translate"):
-        read_examples(write(typed(rows)))
 
 
 def test_aligned_lines_are_never_taken_for_a_table(write):

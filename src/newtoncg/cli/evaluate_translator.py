@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from newtoncg.cli.output import print_json, print_table
 from newtoncg.data.pairs import Pairs
-from newtoncg.inference.bleu import score
+from newtoncg.inference.bleu import Band, score
 from newtoncg.inference.translator import Translator
 
 
@@ -18,7 +18,10 @@ def report_scores(translator: Translator, pairs: Pairs, beam: int, json: bool) -
     print(f"BLEU  {scores.bleu:.2f} ({scores.bleu_signature})")
     print(f"chrF  {scores.chrf:.2f} ({scores.chrf_signature})")
     print(f"Loss  {scores.loss:.4f}")
-    rows = [
-        (f"{b.shortest} to {b.longest}", f"{b.rows:,}", f"{b.bleu:.2f}") for b in scores.by_length
-    ]
+    rows = [(_lengths(band), f"{band.rows:,}", f"{band.bleu:.2f}") for band in scores.by_length]
     print_table(["Source words", "Rows", "BLEU"], rows, "BLEU by length")
+
+
+def _lengths(band: Band) -> str:
+    single = band.shortest == band.longest
+    return str(band.shortest) if single else f"{band.shortest} to {band.longest}"

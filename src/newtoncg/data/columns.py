@@ -8,6 +8,7 @@ from newtoncg.data.names import LABEL_ROLES, USUAL_LABELS, Role
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.profile import Column
 from newtoncg.data.tables.rows import Row, Table, as_text, find_position
+from newtoncg.data.wrong_task import PAIRS_HINT
 from newtoncg.errors import InputError
 
 _NAMED = 5  # columns in one sentence
@@ -44,8 +45,8 @@ class Columns:
         if known:
             found = _best(found, lambda column: column.share_in(known))
         if len(found) != 1:
-            paired = not (found or known) and sum(column.is_prose for column in self.all) > 1
-            hint = ". If these are sentence pairs, add --task translate" if paired else ""
+            paired = not known and sum(c.bulk > 0 and c.variety > 0.5 for c in self.all) > 1
+            hint = f". {PAIRS_HINT}" if paired else ""
             self._refuse(f"{candidates(found)} the label{hint}", "--label-column")
         return found[0]
 

@@ -32,7 +32,8 @@ def label_table(table: Table, options: ReadOptions, known_labels: Sequence[str])
     if len(table.names) < 2:
         raise InputError(
             f"{table.source}: found one column, but need a text and a label. Name what separates "
-            "them with --delimiter, or pass --format label-text if the first word is the label."
+            "them with --delimiter, or pass --format label-text if the first word is the label. "
+            "If these are sentences to translate, add --task translate and --target."
         )
     columns = Columns(table, spanning_sample(rows), options)
     label = columns.label(known_labels)

@@ -4,6 +4,7 @@ from newtoncg.data.columns import Columns, called, candidates
 from newtoncg.data.languages import Side, language_of, side_of
 from newtoncg.data.names import TEXT_ROLES, Role
 from newtoncg.data.profile import Column
+from newtoncg.data.wrong_task import LABELS_HINT
 
 
 class PairColumns(Columns):
@@ -44,7 +45,9 @@ class PairColumns(Columns):
             return named[0]
         if not 0 < len(found) <= places:
             flag = "--text-column" if side == "source" else "--label-column"
-            self._refuse(f"{candidates(found)} the {side}", flag)
+            labelled = not worded and any(column.values for column in found)
+            hint = f". {LABELS_HINT}" if labelled and other else ""
+            self._refuse(f"{candidates(found)} the {side}{hint}", flag)
         return min(found, key=lambda column: side_of(column.name) is not None)
 
 

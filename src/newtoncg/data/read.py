@@ -12,6 +12,7 @@ from newtoncg.data.labelled import label_table
 from newtoncg.data.labels import settle_labels
 from newtoncg.data.options import NO_OPTIONS, ReadOptions
 from newtoncg.data.tables.opening import open_table
+from newtoncg.data.wrong_task import warn_if_pairs
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -35,6 +36,8 @@ def read_examples(
     if not examples:
         skips = first_skips(examples.skipped, examples.unit)
         raise InputError(f"{source} has no row with both a text and a label{skips}.")
+    if not known_labels:
+        warn_if_pairs(examples)  # first, since the labels may be refused
     settle_labels(examples, options, known_labels)
     _report_doubts(examples, known_labels)
     return examples

@@ -13,6 +13,7 @@ from newtoncg.data.pairs import Pairs
 from newtoncg.data.tables.opening import open_table
 from newtoncg.data.tables.rows import Table, spanning_sample
 from newtoncg.data.texts import join_text
+from newtoncg.data.wrong_task import LABELS_HINT, warn_if_labelled
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -40,6 +41,7 @@ def read_pairs(
         logger.warning("%s: skipped %d of %d pairs%s.", source, count, count + len(pairs), skips)
     if pairs.sources == pairs.targets:
         logger.warning("%s: every target is the same as its source.", source)
+    warn_if_labelled(pairs)
     return pairs
 
 
@@ -96,7 +98,8 @@ def _read_table(table: Table, options: ReadOptions, flag: str) -> Pairs:
     if width < 2:
         raise InputError(
             f"{table.source}: found one column, but need a source and a target. Name the file of "
-            f"its translations with {flag}, or what separates the columns with --delimiter."
+            f"its translations with {flag}, or what separates the columns with --delimiter. "
+            f"{LABELS_HINT}."
         )
     sides = source, target = PairColumns(table, spanning_sample(rows), options).sides()
     logger.info("%s: translating column %s to column %s.", table.source, source, target)

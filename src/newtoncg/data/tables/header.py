@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from statistics import median
 
+from newtoncg.data.languages import language_of
 from newtoncg.data.names import TEXT_ROLES, USUAL_LABELS, Role, is_name, is_number, role_of
 from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
@@ -148,7 +149,7 @@ def _stands_out(pairs: list[tuple[str, list[str]]]) -> bool | None:
         return all(map(is_name, cells)) or None
     if len(cells) < 2 or not all(map(is_name, cells)):
         return False
-    if any(role_of(cell) for cell in cells):
+    if any(map(role_of, cells)) or all(map(language_of, cells)):
         return True
     if len({cell[0].isupper() for cell in cells}) > 1:  # People write all names in one style.
         return False
