@@ -31,11 +31,10 @@ class Columns:
 
     def label(self, known_labels: Sequence[str] = ()) -> Column:
         """Return the label column."""
-        if self.options.label_column:
-            return self._asked("--label-column", self.options.label_column)
-        texts = [self._asked("--text-column", wanted) for wanted in self.options.text_column]
+        if asked := self._asked_label():
+            return asked
         trained_on = self.options.trained_on
-        texts = texts or called(trained_on.text, self.all)
+        texts = self._asked_texts() or called(trained_on.text, self.all)
         free = [column for column in self.all if column not in texts]
         known = {label_key(label) for label in known_labels}
         found = called([trained_on.label], free) or _named_labels(free)
@@ -52,8 +51,7 @@ class Columns:
 
     def text(self, label: Column | None = None) -> list[Column]:
         """Return the columns whose cells, joined, make the text."""
-        if self.options.text_column:
-            asked = [self._asked("--text-column", wanted) for wanted in self.options.text_column]
+        if asked := self._asked_texts():
             if label in asked:
                 self._refuse(f"column {label} cannot be both label and text", "--text-column")
             return asked
@@ -82,9 +80,9 @@ class Columns:
             )
         # There are too few rows for most classes to come twice.
         short = [c for c in possible if (c.rows < 30 or c.variety < 1) and not c.is_prose]
-        words = short and all(c.bulk and not c.share_in(USUAL_LABELS) for c in short)
-        if words and main and not (main.role or main.is_prose or " " in "".join(main.distinct)):
-            return [main, *short]  # Single words on both sides.
+        unknown_words = short and all(c.bulk and not c.share_in(USUAL_LABELS) for c in short)
+        if unknown_words and main and _is_word_list(main):
+            return [main, *short]  # Either side could be the label.
         return _best(short, lambda c: (c.share_in(USUAL_LABELS), not c.is_counter))
 
     @staticmethod
@@ -93,6 +91,13 @@ class Columns:
         worded = [c for c in columns if c.bulk and c.share_in(USUAL_LABELS) < 0.9]
         pool = plain or [column for column in worded if column.role not in LABEL_ROLES]
         return max(pool, key=lambda c: (len(c.distinct) > 1, c.bulk * c.variety**0.5), default=None)
+
+    def _asked_texts(self) -> list[Column]:
+        return [self._asked("--text-column", wanted) for wanted in self.options.text_column]
+
+    def _asked_label(self) -> Column | None:
+        wanted = self.options.label_column
+        return self._asked("--label-column", wanted) if wanted else None
 
     def _asked(self, flag: str, wanted: str) -> Column:
         found = find_position(wanted, [column.name for column in self.all])
@@ -132,6 +137,11 @@ def _named_labels(columns: list[Column]) -> list[Column]:
     return [column for column in named if column.name.lower() != "target" or not column.is_prose]
 
 
+def _is_word_list(column: Column) -> bool:
+    """Whether a column holds single words, under a name that says nothing of them."""
+    return not (column.role or column.is_prose or " " in "".join(column.distinct))
+
+
 def _bodies(columns: list[Column], prose: list[Column], main: Column) -> list[Column]:
     """Return the candidates for the body of the text, in a table with a header."""
     if main.name.casefold() == "text":
@@ -146,4 +156,5 @@ def _best(
     columns: list[Column], score: Callable[[Column], float | tuple[float, ...]]
 ) -> list[Column]:
     scores = [score(column) for column in columns]
-    return [c for c, value in zip(columns, scores, strict=True) if value == max(scores)]
+    top = max(scores, default=None)
+    return [column for column, value in zip(columns, scores, strict=True) if value == top]

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from newtoncg.data.columns import Columns
-from newtoncg.data.names import TEXT_ROLES
+from newtoncg.data.names import TEXT_ROLES, plain_role
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.pair_columns import PairColumns
-from newtoncg.data.tables.header import plain_role
 from newtoncg.data.tables.opening import open_table
 from newtoncg.data.tables.rows import Row, Table, as_text, peek
 from newtoncg.data.texts import join_text

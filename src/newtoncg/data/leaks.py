@@ -1,10 +1,11 @@
-"""Checks that no label has ended up inside a text, where a model would learn from it unnoticed."""
+"""Checks that no label or row has ended up inside a text, where a model would learn from it."""
 
 import re
 
 from newtoncg.data.examples import Examples
 from newtoncg.data.labels import several_labels
 from newtoncg.data.options import ReadOptions
+from newtoncg.data.tables.rows import Table
 from newtoncg.errors import InputError
 
 
@@ -32,10 +33,18 @@ def _refuse_swallowed_rows(examples: Examples, delimiter: str) -> None:
     classes = set(examples.labels)
     for line, text in zip(examples.lines, examples.texts, strict=True):
         if "\n" in text and _holds_rows(text.split("\n"), delimiter, classes):
-            raise open_quote(examples.place(line))
+            raise _open_quote(examples.place(line))
 
 
-def open_quote(place: str) -> InputError:
+def refuse_swallowed_pairs(table: Table, line: int, texts: list[str]) -> None:
+    """A text of several lines may be real, but not with a delimiter that prose would not have."""
+    if delimiter := table.layout.get("delimiter"):
+        tight = re.escape(str(delimiter)) + r"[^\s\d]"
+        if any("\n" in text and re.search(tight, text) for text in texts):
+            raise _open_quote(table.place(line))
+
+
+def _open_quote(place: str) -> InputError:
     """Return the error for a quoted field that holds the rows after its own."""
     return InputError(
         f"{place}: a quote opens here and takes in the rows below. Close it, or pass --quote none "

@@ -37,6 +37,7 @@ _WORDS = {
         probability weight datum fecha""",
 }
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
+_MACHINE_NAME = re.compile(r"(v|x|c|f|col|column|field|var|unnamed:)[ _]?\d+", re.IGNORECASE)
 
 USUAL_LABELS = frozenset(
     {"pos", "neg", "neu", "positive", "negative", "neutral", "spam", "ham", "true", "false"}
@@ -49,7 +50,7 @@ def role_of(name: str) -> Role | None:
     The last word decides, as in English compounds, with two exceptions: `label_text` and
     `class index` are labels, and `text_a` is text.
     """
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:60]).casefold())
+    words = words_of(name)
     if not words or len(words) > 4:
         return None
     first, last = (_ROLES.get(w) or _ROLES.get(w.removesuffix("s")) for w in (words[0], words[-1]))
@@ -59,6 +60,23 @@ def role_of(name: str) -> Role | None:
         return Role.CATEGORY
     role = first if words[0] in ("text", "label") and last in (None, Role.DETAIL) else last
     return Role.CATEGORY if role is Role.LABEL else role
+
+
+def plain_role(cell: str) -> Role | None:
+    """Return the role of `review_text` or `Review Text`; `good review` is more likely a text."""
+    phrase = any(word.islower() for word in cell.split()[1:])
+    return role_of(cell) if is_name(cell) and not phrase else None
+
+
+def words_of(name: str) -> list[str]:
+    """Return the words of a name such as `user_id` or `reviewText`, in lower case."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:60]).casefold())
+
+
+def is_machine_made(names: list[str]) -> bool:
+    """Whether a program numbered the columns, as `v1`, `v2` or, like pandas, as 0, 1."""
+    numbered = len(names) > 1 and names == [str(i) for i in range(len(names))]
+    return numbered or all(_MACHINE_NAME.fullmatch(name) for name in names)
 
 
 def is_name(cell: str) -> bool:

@@ -25,15 +25,14 @@ class PairColumns(Columns):
         return [source or self._find("source", target, places=2)]
 
     def _given(self) -> tuple[Column | None, Column | None]:
-        options = self.options
-        sources = [self._asked("--text-column", wanted) for wanted in options.text_column]
-        targets = [self._asked("--label-column", w) for w in filter(None, [options.label_column])]
-        if len(sources) > 1 or (sources and sources == targets):
+        """Return the source and the target as far as flags or the model name them."""
+        sources, target = self._asked_texts(), self._asked_label()
+        if len(sources) > 1 or target in sources:
             self._refuse("the source must be one column, and the target another", "--text-column")
-        free = [column for column in self.all if column not in (*sources, *targets)]
-        sources = sources or _as_in_training(options.trained_on.text, free)
-        targets = targets or _as_in_training((options.trained_on.label,), free)
-        return next(iter(sources), None), next(iter(targets), None)
+        trained_on = self.options.trained_on
+        free = [column for column in self.all if column not in (*sources, target)]
+        source = sources[0] if sources else _as_in_training(trained_on.text, free)
+        return source, target or _as_in_training((trained_on.label,), free)
 
     def _find(self, side: Side, other: Column | None, places: int) -> Column:
         """Return the column for a side. Order decides only among as many as there are `places`."""
@@ -51,11 +50,12 @@ class PairColumns(Columns):
         return min(found, key=lambda column: side_of(column.name) is not None)
 
 
-def _as_in_training(names: tuple[str, ...], columns: list[Column]) -> list[Column]:
+def _as_in_training(names: tuple[str, ...], columns: list[Column]) -> Column | None:
     """Return the column of that name, or else the one of that language: `German` for `de`."""
     languages = set(filter(None, map(language_of, names)))
     same = [c for c in columns if language_of(c.name) in languages and not _is_key(c)]
-    return called(names, columns) or (same if len(same) == 1 else [])
+    found = called(names, columns) or same
+    return found[0] if len(found) == 1 else None
 
 
 def _is_key(column: Column) -> bool:

@@ -1,22 +1,39 @@
 """Finding where the data starts, below titles and column names."""
 
 import logging
-import re
 from collections import Counter
 from collections.abc import Collection
+from enum import IntEnum
 from statistics import median
 
 from newtoncg.data.languages import language_of
-from newtoncg.data.names import TEXT_ROLES, USUAL_LABELS, Role, is_name, is_number, role_of
+from newtoncg.data.names import (
+    TEXT_ROLES,
+    USUAL_LABELS,
+    Role,
+    is_machine_made,
+    is_name,
+    is_number,
+    plain_role,
+    role_of,
+)
 from newtoncg.data.options import ReadOptions
+from newtoncg.data.tables.titles import REACH, filled, is_list, is_set_apart, may_head_list
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-REACH = 20  # rows in which a header is looked for
 _COLUMNS = 200  # enough to recognise one
 _MISSING = {"na", "n/a", "nan", "inf", "none", "null", "#n/a", "#div/0!", "#value!", "#ref!"}
-_MACHINE_NAME = re.compile(r"(v|x|c|f|col|column|field|var|unnamed:)[ _]?\d+", re.IGNORECASE)
+
+
+class _Names(IntEnum):
+    """How familiar a row's cells are as column names."""
+
+    NONE = 0
+    SOME = 1
+    TEXT_AND_LABEL = 2
+    EXPECTED = 3  # named by a flag or by the model
 
 
 class Top:
@@ -29,7 +46,7 @@ class Top:
         # Distinct rows only, or a repeated header would look like data.
         distinct = {tuple(cell.casefold() for cell in row) for row in rows}
         self.counts = Counter(item for row in distinct for item in enumerate(row) if item[1])
-        self.is_list = 2 * sum(_filled(row) > 1 for row in rows) <= sum(map(any, rows))
+        self.is_list = is_list(rows)
 
     def find_start(self, source: str) -> tuple[int, bool]:
         """Return the index of the table's first row, and whether that row is a header."""
@@ -45,51 +62,46 @@ class Top:
         if header:
             return below_titles, True
         # A lone cell right above the data may be a text that lacks its label.
-        return below_titles if below_titles and self._is_set_apart(below_titles) else first, False
-
-    def _is_set_apart(self, index: int) -> bool:
-        """Whether an empty row or a comment stands right above a row."""
-        above = self.rows[index - 1]
-        return not any(above) or above[0].startswith("#")
+        return below_titles if is_set_apart(self.rows, below_titles) else first, False
 
     def named_header(self, reach: int = REACH) -> int | None:
         """Return the index of the row above the data that has the most familiar column names."""
-        best, best_score, data_rows = None, (0, 0), 0
+        best, best_score, data_rows = None, (_Names.NONE, 0), 0
         for index, row in enumerate(self.rows[:reach]):
-            score = self._familiarity(index), _filled(row)
+            names = self._familiarity(index)
             # One row that looks like data may be a note, such as "Version,1". Two are data.
-            if score[0] > data_rows and score > best_score:
-                best, best_score = index, score
-            data_rows += not score[0] and self._is_data(row)
+            needed = _Names.TEXT_AND_LABEL if data_rows else _Names.SOME
+            if names >= needed and (names, filled(row)) > best_score:
+                best, best_score = index, (names, filled(row))
+            data_rows += names is _Names.NONE and self._is_data(row)
             if data_rows > 1 or (self.is_list and best is not None):
                 break
         return best
 
-    def _familiarity(self, index: int) -> int:
-        """Score a row as a header: 3 for expected names, 2 for text and label, 1 for less."""
+    def _familiarity(self, index: int) -> _Names:
         row = self.rows[index]
+        # A cell that comes again in its column is no name.
         fresh = [cell for i, cell in enumerate(row) if self.counts[i, cell.casefold()] == 1]
-        if any(cell.casefold() in self.options.column_names for cell in fresh):
-            return 3
-        if index == 0 and self.options.trained_on.text_among(row):
-            return 3
+        asked = any(cell.casefold() in self.options.column_names for cell in fresh)
+        if asked or (index == 0 and self.options.trained_on.text_among(row)):
+            return _Names.EXPECTED
         roles = [role for cell in fresh if (role := plain_role(cell))]
         has_text = any(role in TEXT_ROLES for role in roles)
         has_label = Role.LABEL in roles or Role.CATEGORY in roles
         if self.is_list:
-            return int(has_text and (index == 0 or (index < 5 and self._is_set_apart(index))))
+            return _Names.SOME if has_text and may_head_list(self.rows, index) else _Names.NONE
         if has_text and has_label:
-            return 2
-        if _filled(row) < 2 or any(map(is_number, row)):
-            return 0
-        plain = all(is_name(cell) and " " not in cell for cell in row)
-        if (
+            return _Names.TEXT_AND_LABEL
+        if filled(row) < 2 or any(map(is_number, row)):
+            return _Names.NONE
+        single_words = all(is_name(cell) and " " not in cell for cell in row)
+        familiar = (
             len(roles) > 1
             or "text" in map(str.lower, fresh)
-            or (plain and self._names_prose(index))
-        ):
-            return 1
-        return int(bool(roles) and (has_label or plain) and not self._is_data(row))
+            or (single_words and self._names_prose(index))
+            or (roles and (has_label or single_words) and not self._is_data(row))
+        )
+        return _Names.SOME if familiar else _Names.NONE
 
     def _names_prose(self, index: int) -> bool:
         """Whether a word such as `message` stands above sentences, even beside the label `spam`."""
@@ -113,7 +125,7 @@ class Top:
             notes = [r for r in self.rows[start:index] if any(r)]
             if not any(row) and all(is_name(r[0]) for r in notes) and 2 * index < len(self.rows):
                 start = index + 1
-            elif index == start and (_filled(row) < 2 or row[0].startswith("# ")):
+            elif index == start and (filled(row) < 2 or row[0].startswith("# ")):
                 start += 1
         return next((i for i in range(start, len(self.rows)) if any(self.rows[i])), first)
 
@@ -128,7 +140,7 @@ class Top:
         if self.is_list:
             return is_name(names[0]) and names[0][0].isupper() and role_of(names[0]) in TEXT_ROLES
         columns = [[r[i] for r in below if i < len(r) and r[i]] for i in range(len(row))]
-        verdict = _stands_out([pair for pair in zip(row, columns, strict=True) if all(pair)])
+        verdict = _stands_out([(c, col) for c, col in zip(row, columns, strict=True) if c and col])
         shown = [name[:40] for name in names[:10]]
         if verdict is None:
             raise InputError(
@@ -160,19 +172,3 @@ def _stands_out(pairs: list[tuple[str, list[str]]]) -> bool | None:
     if shorter and (recased or only_stranger):
         return True
     return None if shorter or recased or only_stranger else False
-
-
-def is_machine_made(names: list[str]) -> bool:
-    """Whether a program numbered the columns, as `v1`, `v2` or, like pandas, as 0, 1."""
-    numbered = len(names) > 1 and names == [str(i) for i in range(len(names))]
-    return numbered or all(_MACHINE_NAME.fullmatch(name) for name in names)
-
-
-def _filled(row: list[str]) -> int:
-    return sum(map(bool, row))
-
-
-def plain_role(cell: str) -> Role | None:
-    """Return the role of `review_text` or `Review Text`; `good review` is more likely a text."""
-    phrase = any(word.islower() for word in cell.split()[1:])
-    return role_of(cell) if is_name(cell) and not phrase else None

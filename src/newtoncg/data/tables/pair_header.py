@@ -6,9 +6,9 @@ A short pair looks much like a header, and no label tells them apart. So only kn
 import logging
 
 from newtoncg.data.languages import is_heading
-from newtoncg.data.names import is_name
+from newtoncg.data.names import is_machine_made, is_name
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.tables.header import REACH, is_machine_made
+from newtoncg.data.tables.titles import REACH
 
 logger = logging.getLogger(__name__)
 
