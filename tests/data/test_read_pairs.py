@@ -62,6 +62,13 @@ TABLES = {
     "locales": delimited([("en-US", "de_DE"), *PAIRS]),
     "regions": delimited([("English (UK)", "German (Austria)"), *PAIRS]),
     "title": "Phrase book\n\n" + delimited([("English", "Deutsch"), *PAIRS]),
+    "notes above": "Phrases, 2024\nAuthor,Ann\n" + delimited([("en", "de"), *PAIRS]),
+    "notes with usual names": "Language,German\nRows,6\n\n" + delimited([("en", "de"), *PAIRS]),
+    "language tags": delimited(("English", "German", *pair) for pair in PAIRS),
+    "camel case": delimited([("targetText", "sourceText"), *(pair[::-1] for pair in PAIRS)]),
+    "links": delimited(
+        [("en", "de", "source"), *((*pair, f"https://a.b/{n}") for n, pair in enumerate(PAIRS))]
+    ),
     "pandas": delimited([("", "0", "1"), *((n, *pair) for n, pair in enumerate(PAIRS))]),
     "target first": delimited([("target", "source"), *(pair[::-1] for pair in PAIRS)]),
     "marked": delimited([("de (target)", "en (source)"), *(pair[::-1] for pair in PAIRS)]),
@@ -127,21 +134,42 @@ def test_row_numbers_are_not_taken_for_indonesian(write):
     assert both(read_pairs(path, options)) == PAIRS
 
 
+@pytest.mark.parametrize("title", ["", "Phrases\n", "Phrases\t\n\t\n"])
 @pytest.mark.parametrize("names", [("Vorher", "Nachher"), ("Wie es war", "Wie es wird")])
-def test_unknown_names_draw_a_warning_and_obey_the_flag(write, caplog, names):
-    path = write(typed([names, *PAIRS[1:3]]))
+def test_unknown_names_draw_a_warning_and_obey_the_flag(write, caplog, names, title):
+    path = write(title + typed([names, *PAIRS[1:3]]))
     assert len(read_pairs(path)) == 3
     assert "pass --header" in caplog.text
     assert both(read_pairs(path, ReadOptions(header=True))) == PAIRS[1:3]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Phrases, 2024\n\n" + delimited(PAIRS),
+        delimited([("Nr.", "Vorher", "Nachher"), *((n, *pair) for n, pair in enumerate(PAIRS))]),
+    ],
+)
+def test_a_first_row_unlike_the_others_draws_a_warning(write, caplog, content):
+    assert len(read_pairs(write(content))) == 7
+    assert "pass --header; if it is a title, --skip-rows" in caplog.text
+
+
+def test_alternative_targets_draw_a_warning_and_listed_words_do_not(write, caplog):
+    records = [["a dog", ["ein", "Hund"]], ["a cat", ["eine Katze", "ein Kater"]]]
+    assert read_pairs(write(json.dumps(records))).targets[0] == "ein Hund"
+    assert "record 2: the target is a list of sentences" in caplog.text
+
+
 def test_broken_rows_are_skipped_and_counted(write, caplog):
-    rows = [("en", "de"), *PAIRS, ("alone", ""), ("", "allein"), ("a", "b", "c"), ("en", "de")]
+    rows = [("en", "de"), *PAIRS, ("alone", ""), ("", "allein"), ("a", "b", "c"), ("EN", "DE")]
+    rows += [("---", ":---"), ("dog", "#VALUE!")]
     pairs = read_pairs(write(typed(rows)))
     assert both(pairs) == PAIRS
     reasons = ["no target", "no source", "3 fields, not 2", "the header again"]
+    reasons += ["a ruled line", "the spreadsheet error #VALUE!"]
     assert pairs.skipped == list(enumerate(reasons, 8))
-    assert "skipped 4 of 10 pairs (line 8: no target" in caplog.text
+    assert "skipped 6 of 12 pairs (line 8: no target" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -225,6 +253,12 @@ def test_files_of_different_lengths_are_refused_with_both_counts(write, first, s
         (TABLES["target first"], "new.txt"),
         (TABLES["more columns"], "new.txt"),
         (delimited([["text"], *zip(SOURCES)]), "new.csv"),
+        ("Report\n\n" + delimited([["English"], *zip(SOURCES)]), "new.csv"),
+        (delimited(zip(SOURCES)), "new.csv"),
+        ("Sentences\n" + delimited([("en", "de"), *((text, "") for text in SOURCES)]), "new.csv"),
+        (delimited(("", text) for text in ["English", *SOURCES]), "new.csv"),
+        (delimited(enumerate(SOURCES, 500)), "new.csv"),
+        (delimited([("de", "en"), *(("", text) for text in SOURCES)]), "new.csv"),
         (delimited([("id", "en"), *zip(range(70, 76), SOURCES, strict=True)]), "new.csv"),
         (delimited([("author", "text"), *zip("abcdef", SOURCES, strict=True)]), "new.csv"),
     ],

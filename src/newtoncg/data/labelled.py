@@ -10,16 +10,14 @@ from newtoncg.data.columns import Columns
 from newtoncg.data.examples import Examples, Skipped
 from newtoncg.data.labels import several_labels
 from newtoncg.data.leaks import refuse_leaks
-from newtoncg.data.names import is_name
+from newtoncg.data.names import SPREADSHEET_ERRORS, is_name, is_rule
 from newtoncg.data.options import ColumnNames, ReadOptions
 from newtoncg.data.profile import Column
 from newtoncg.data.tables.rows import Row, Table, as_text, is_blank, spanning_sample
 from newtoncg.data.texts import clean_text, join_text
 from newtoncg.errors import InputError
 
-_SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"}
 _TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
-_RULE = re.compile(r":?-{3,}:?")
 _NAMELESS_FORMATS = ("fasttext", "label-text")  # Their readers make the column names up.
 _RECORD_FORMATS = ("jsonl", "json", "parquet")  # An empty record is data; an empty line is not.
 
@@ -94,19 +92,16 @@ class _Collector:
             return f"{len(cells)} fields, not {self.width}"
         if not (text and label):
             return "no label" if text else "no text"
-        if label in _SPREADSHEET_ERRORS:
+        if label in SPREADSHEET_ERRORS:
             return f"the label is the spreadsheet error {label}"
-        if self._is_heading(cells, self.label) and self._is_heading(cells, self.main_text):
+        if self.table.repeats_header(cells, [self.label, self.main_text]):
             return "the header again"
         if self.seen[label] == 1:
             if line == self.rows[-1][0] and _TOTAL.fullmatch(as_text(cells[0]).strip()):
                 return "a row of totals"
-            if _RULE.fullmatch(label):
+            if is_rule(label):
                 return "a ruled line"
         return None
-
-    def _is_heading(self, cells: list[Any], column: int) -> bool:
-        return as_text(cells[column]).strip("\ufeff ").lower() == self.table.names[column].lower()
 
     def _mend(self, line: int, cells: list[Any]) -> list[Any]:
         """Put the surplus fields of a row back into its text, if its label is then beyond doubt."""

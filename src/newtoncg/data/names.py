@@ -42,6 +42,7 @@ _MACHINE_NAME = re.compile(r"(v|x|c|f|col|column|field|var|unnamed:)[ _]?\d+", r
 USUAL_LABELS = frozenset(
     {"pos", "neg", "neu", "positive", "negative", "neutral", "spam", "ham", "true", "false"}
 )
+SPREADSHEET_ERRORS = frozenset({"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"})
 
 
 def role_of(name: str) -> Role | None:
@@ -87,6 +88,11 @@ def is_name(cell: str) -> bool:
         and not is_number(cell)
         and not cell.endswith(("!", "?", ".", "。"))
     )
+
+
+def is_rule(cell: str) -> bool:
+    """Whether a cell is part of the line under a Markdown table's header."""
+    return re.fullmatch(r":?-{3,}:?", cell) is not None
 
 
 def is_number(cell: str) -> bool:

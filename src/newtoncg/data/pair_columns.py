@@ -19,10 +19,15 @@ class PairColumns(Columns):
     def text(self, label: Column | None = None) -> list[Column]:
         """Return the source alone, from a table that need not have a target."""
         source, target = self._given()
-        texts = [c for c in self.all if c.role in TEXT_ROLES and side_of(c.name) != "target"]
-        if not source and len(texts) == 1 and texts[0] is not target:
-            return texts
-        return [source or self._find("source", target, places=2)]
+        if source:
+            return [source]
+        free = [column for column in self.all if side_of(column.name) != "target"]
+        named = [column for column in free if column.role in TEXT_ROLES]
+        written = [column for column in free if column.values and not column.is_coded]
+        for texts in named, written:
+            if len(texts) == 1 and texts[0] is not target:
+                return texts
+        return [self._find("source", target, places=2)]
 
     def _given(self) -> tuple[Column | None, Column | None]:
         """Return the source and the target as far as flags or the model name them."""
@@ -65,5 +70,6 @@ def _is_key(column: Column) -> bool:
 
 
 def _is_worded(column: Column) -> bool:
-    """Whether a column's words vary as sentences do, and not as tags or occasional notes."""
-    return column.bulk > 0 and len(column.distinct) > max(1, column.rows / 5)
+    """Whether a column's words vary as sentences do, and not as tags, links or occasional notes."""
+    varied = len(column.distinct) > max(1, column.rows / 5)
+    return varied and column.bulk > 0 and not column.mostly(lambda cell: "://" in cell[:8])

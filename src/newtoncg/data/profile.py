@@ -46,8 +46,12 @@ class Column:
         """How much different wording the column holds; the text has the most."""
         if self.role is Role.OTHER or self.mostly(is_number) or self.mostly(_DATE.fullmatch):
             return 0
-        codes = self.mostly(_IDENTIFIER.fullmatch)
-        return len(self.distinct) if codes else sum(map(len, self.distinct))
+        return len(self.distinct) if self.is_coded else sum(map(len, self.distinct))
+
+    @cached_property
+    def is_coded(self) -> bool:
+        """Whether the cells are mostly numbers, ids or addresses."""
+        return self.mostly(_IDENTIFIER.fullmatch)
 
     @cached_property
     def is_prose(self) -> bool:

@@ -3,15 +3,17 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from newtoncg.data.aligned import read_aligned
 from newtoncg.data.examples import Skipped, first_skips
 from newtoncg.data.leaks import refuse_swallowed_pairs
+from newtoncg.data.names import SPREADSHEET_ERRORS, is_rule
 from newtoncg.data.options import NO_OPTIONS, ColumnNames, ReadOptions
 from newtoncg.data.pair_columns import PairColumns
 from newtoncg.data.pairs import Pairs
 from newtoncg.data.tables.opening import open_table
-from newtoncg.data.tables.rows import Table, spanning_sample
+from newtoncg.data.tables.rows import Table, as_text, spanning_sample
 from newtoncg.data.texts import join_text
 from newtoncg.data.wrong_task import LABELS_HINT, warn_if_labelled
 from newtoncg.errors import InputError
@@ -44,29 +46,49 @@ def read_pairs(
 
 
 def _read_table(table: Table, options: ReadOptions, flag: str) -> Pairs:
-    rows, width = list(table.rows), len(table.names)
+    rows = list(table.rows)
     if not rows:
         raise InputError(f"{table.source} has no rows of data.")
-    if width < 2:
+    if len(table.names) < 2:
         raise InputError(
             f"{table.source}: found one column, but need a source and a target. Name the file of "
             f"its translations with {flag}, or what separates the columns with --delimiter. "
             f"{LABELS_HINT}."
         )
-    sides = source, target = PairColumns(table, spanning_sample(rows), options).sides()
+    source, target = PairColumns(table, spanning_sample(rows), options).sides()
     logger.info("%s: translating column %s to column %s.", table.source, source, target)
     layout = {**table.layout, "text_column": [str(source)], "label_column": str(target)}
-    names = [column.name for column in sides]
     columns = ColumnNames((source.name,) if source.name else (), target.name)
     pairs = Pairs(table.source, unit=table.unit, layout=layout, columns=columns)
+    sides = [source.index, target.index]
     for line, cells in rows:
-        texts = [join_text(table, line, cells, [column.index]) for column in sides]
+        texts = [join_text(table, line, cells, [side]) for side in sides]
         if not options.quote:
             refuse_swallowed_pairs(table, line, texts)
-        if len(cells) > width:  # Either side may hold the stray delimiter.
-            pairs.skipped.append(Skipped(line, f"{len(cells)} fields, not {width}"))
-        elif all(names) and texts == names:
-            pairs.skipped.append(Skipped(line, "the header again"))
+        if fault := _fault(table, cells, sides, texts):
+            pairs.skipped.append(Skipped(line, fault))
         else:
             pairs.add(line, *texts)
+    if listed := [line for line, cells in rows if _is_sentence_list(cells[target.index])]:
+        logger.warning(
+            "%s: the target is a list of sentences, which are joined into one. If they are "
+            "alternatives, give each a record of its own.",
+            table.place(listed[0]),
+        )
     return pairs
+
+
+def _fault(table: Table, cells: list[Any], sides: list[int], texts: list[str]) -> str | None:
+    """Return why a row is no pair, apart from an empty side."""
+    if len(cells) > len(table.names):  # Either side may hold the stray delimiter.
+        return f"{len(cells)} fields, not {len(table.names)}"
+    if table.repeats_header(cells, sides):
+        return "the header again"
+    if errors := SPREADSHEET_ERRORS.intersection(texts):
+        return f"the spreadsheet error {min(errors)}"
+    return "a ruled line" if all(map(is_rule, texts)) else None
+
+
+def _is_sentence_list(cell: object) -> bool:
+    """Whether a cell lists several texts, and not the words of one."""
+    return isinstance(cell, list) and sum(" " in as_text(item).strip() for item in cell) > 1

@@ -8,6 +8,7 @@ from statistics import median
 
 from newtoncg.data.languages import language_of
 from newtoncg.data.names import (
+    SPREADSHEET_ERRORS,
     TEXT_ROLES,
     USUAL_LABELS,
     Role,
@@ -24,7 +25,7 @@ from newtoncg.errors import InputError
 logger = logging.getLogger(__name__)
 
 _COLUMNS = 200  # enough to recognise one
-_MISSING = {"na", "n/a", "nan", "inf", "none", "null", "#n/a", "#div/0!", "#value!", "#ref!"}
+_MISSING = {"na", "n/a", "nan", "inf", "none", "null", *map(str.casefold, SPREADSHEET_ERRORS)}
 
 
 class _Names(IntEnum):

@@ -41,6 +41,13 @@ class Table:
         """Return the start of a message about one row."""
         return f"{self.source}, {self.unit} {line}"
 
+    def repeats_header(self, cells: list[Any], columns: list[int]) -> bool:
+        """Whether a row holds these columns' names again, as where two files were joined."""
+        return all(
+            self.names[i] and as_text(cells[i]).strip("\ufeff ").lower() == self.names[i].lower()
+            for i in columns
+        )
+
     def rejoin(self, cells: list[Any], column: int) -> list[Any]:
         """Return a row that is too long, with the surplus put back into `column`."""
         end = column + 1 + len(cells) - len(self.names)
