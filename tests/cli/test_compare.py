@@ -45,8 +45,10 @@ def test_by_default_newton_cg_meets_a_tuned_adam_on_attention(cli, tmp_path, mon
     run = cli("compare", "data.csv", "--embeddings", "random", "--width", 8, "--epochs", 2)
     assert run.status == 0
     assert run.err.index("Estimated time for 6 runs") < run.err.index("seed 0")
+    assert "More runs follow if" in run.err
     assert "Search (s)" in run.out
-    *_, sentence, place = run.out.splitlines()
+    *_, sentence, advice, place = run.out.splitlines()
+    assert f"with --model attention --optimizer {sentence.split()[0]} --lr " in advice
     assert "one seed cannot tell" in sentence
 
     out = tmp_path / "runs" / "data-compare"
@@ -92,7 +94,10 @@ def test_ctrl_c_loses_only_the_run_under_way(compare, executed, monkeypatch):
     finished = compare(*TWO_RUNS, "--json", "--resume", "--overwrite").json
     assert compare(*TWO_RUNS, "--json").json == finished
     assert [run.optimizer for run in executed] == ["sgd", "adam"]
-    assert "Estimated time for 2 runs" in compare(*TWO_RUNS, "--seeds", 2).err
+    more = compare(*TWO_RUNS, "--seeds", 2).err
+    assert "Estimated time for 2 runs" in more
+    assert "Run 2: adam at rate 0.01, seed 1" in more
+    assert "More runs follow" not in more
 
 
 def test_results_of_other_settings_or_data_are_neither_mixed_in_nor_lost(
@@ -190,7 +195,7 @@ def test_translators_are_compared(cli, executed, tmp_path):
     (tmp_path / "a.txt").write_text("\n".join(texts))
     (tmp_path / "b.txt").write_text("\n".join(texts).upper())
     outcome = cli(
-        *("compare", tmp_path / "a.txt", "--target", tmp_path / "b.txt", "--task", "translate"),
+        *("compare", tmp_path / "a.txt", "--target", tmp_path / "b.txt"),
         *("--out", tmp_path / "out", "--width", 8, "--layers", 1, "--epochs", 2, "--lr", 0.01),
         "--json",
     ).json

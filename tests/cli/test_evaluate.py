@@ -69,3 +69,9 @@ def test_the_columns_of_training_come_before_a_guess_and_after_a_flag(cli, tmp_p
 
     data.write_text("english,label,verdict\n" + "ripe pear,metal,fruit\nrusty iron,fruit,metal\n")
     assert cli("evaluate", model, data, "--json").json["accuracy"] == 1
+
+
+def test_a_file_that_does_not_fit_is_told_the_kind_of_model(cli, arguments, tmp_path):
+    (tmp_path / "test.csv").write_text("text\nThe soup again!\n")
+    run = cli(*arguments)
+    assert (run.status, "ngram is a classifier" in run.err) == (2, True)

@@ -193,3 +193,9 @@ def test_csv_keeps_its_delimiter_and_byte_order_mark(cli, model, table, mark, de
     cli("predict", model, table, "--out", out := table.with_name("out.csv"))
     expected = f"{mark}Nr;text;prediction;probability\n1;süße soup;food;0."
     assert out.read_text("utf-8").startswith(expected.replace(";", delimiter))
+
+
+@pytest.mark.parametrize("text", ["where is my card?", "a long text " * 40])
+def test_a_text_in_place_of_a_file_is_told_how_to_get_in(cli, model, text):
+    run = cli("predict", model, text)
+    assert (run.status, "pipe it in" in run.err) == (2, True)

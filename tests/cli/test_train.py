@@ -1,3 +1,5 @@
+import random
+
 import pytest
 import torch
 
@@ -185,3 +187,22 @@ def test_a_model_is_never_saved_inside_a_data_folder(cli, data, tmp_path, monkey
         assert run.status == 2
         assert "inside the data folder" in run.err
     assert [path.name for path in (tmp_path / "texts").rglob("*")] == ["fruit"]
+
+
+@pytest.mark.parametrize("weighting", ["none", "balanced"])
+def test_only_a_model_that_learned_nothing_draws_a_warning(cli, tmp_path, weighting):
+    rows = [(text, "rare" if "apple" in text else "common") for text, _ in toy_rows(600)]
+    labels = random.Random(0).sample([label for _, label in rows], len(rows))
+    shuffled = [(text, label) for (text, _), label in zip(rows, labels, strict=True)]
+    for content, warns in (rows, False), (shuffled, True):
+        data = write_rows(tmp_path / "data.csv", content)
+        flags = ("--overwrite", "--validation", 0.5, "--class-weight", weighting)
+        run = cli("train", data, "--out", tmp_path / "model", *flags)
+        assert (run.status, "hardly better" in run.err) == (0, warns)
+
+
+def test_the_epoch_that_is_kept_is_named_unless_it_is_the_last(cli, data, tmp_path):
+    contrary = write_rows(tmp_path / "other.csv", [("apple", "metal"), ("iron", "fruit")])
+    assert "Keeping epoch" not in cli("train", data, *quick()).err
+    run = cli("train", data, "--overwrite", "--validation", contrary, *quick())
+    assert "Keeping epoch 1," in run.err

@@ -143,7 +143,7 @@ def test_inspect_shows_pairs(cli, data, tmp_path):
     ("command", "message"),
     [
         ("train DATA --task translate --model ngram", "one of transformer, lstm, gru"),
-        ("train DATA --target DATA", "Add --task translate"),
+        ("train DATA --task classify --target DATA", "needs --task translate"),
         ("train DATA --task translate --validation-target DATA", "needs --validation FILE"),
         ("train DATA --task translate --validation LINES", "with --validation-target"),
         ("train LINES --task translate", "with --target"),

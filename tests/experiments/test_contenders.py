@@ -56,7 +56,10 @@ def test_names_rates_chains_and_import_paths(text, links):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("adamw", "There is no optimizer adamw"),
+        ("adamw", "There is no optimizer adamw. Did you mean torch.optim.AdamW"),
+        ("Adam", "Did you mean adam"),
+        ("NewtonCG", "Did you mean newton-cg"),
+        ("typo", "There is no optimizer typo. Give one of"),
         ("", "There is no optimizer"),
         ("adam,sgd", "Repeat --optimizer"),
         ("adam+newton-cg", "a chain is adam:2[+]newton-cg"),

@@ -13,9 +13,10 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 from newtoncg.cli.compare import compare
 from newtoncg.cli.evaluate import evaluate
 from newtoncg.cli.inspect import inspect
-from newtoncg.cli.output import printable
+from newtoncg.cli.output import print_prose
 from newtoncg.cli.predict import predict
 from newtoncg.cli.study import study
+from newtoncg.cli.task_flags import with_implied_task
 from newtoncg.cli.train import train
 from newtoncg.cli.vectors import vectors
 from newtoncg.errors import InputError
@@ -25,8 +26,8 @@ BAD_INPUT = 2
 
 _ONE_FILE = (
     "A command reads one file: join several into one, or name a second by --validation or, if it "
-    "holds the translations, by --target. A flag takes one value: repeat it for several, and put "
-    "quotes around a value that has spaces."
+    "holds the translations, by --target. Where to write goes after --out. A flag takes one value: "
+    "repeat it for several, and put quotes around a value that has spaces."
 )
 _WRONG_PATH = (
     FileExistsError,
@@ -54,9 +55,8 @@ def run(argv: Sequence[str] | None) -> None:
     """Run one command. Exits with 2 for bad input or usage and 1 for any other failure."""
     try:
         with _reporting(leader=os.environ.get("RANK", "0") == "0"):
-            command, arguments, _ = app.parse_args(
-                sys.argv[1:] if argv is None else argv, print_error=False, exit_on_error=False
-            )
+            tokens = with_implied_task(sys.argv[1:] if argv is None else argv)
+            command, arguments, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
             command(*arguments.args, **arguments.kwargs)
             sys.stdout.flush()
     except UnusedCliTokensError as error:
@@ -78,7 +78,7 @@ def run(argv: Sequence[str] | None) -> None:
 def _fail(error: BaseException, message: str, status: int) -> NoReturn:
     """Print the message and the error's notes, which say how to go on, then exit."""
     for line in "\n".join([f"error: {message}", *getattr(error, "__notes__", ())]).split("\n"):
-        print(printable(line), file=sys.stderr)
+        print_prose(line, sys.stderr)
     try:
         sys.stdout.flush()
     except OSError:
@@ -96,7 +96,7 @@ class _StderrHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + printable(record.getMessage()), file=sys.stderr)
+        print_prose(prefix + record.getMessage(), sys.stderr)
 
 
 @contextmanager

@@ -2,26 +2,29 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 from cyclopts import Parameter
 
-from newtoncg.cli.output import JsonFlag, print_json, print_table, printable
+from newtoncg.cli.output import JsonFlag, print_json, print_prose, print_table, printable
 from newtoncg.cli.read_flags import ReadFlags
 from newtoncg.cli.task_flags import TargetFlag
 from newtoncg.cli.train import Switch
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.errors import InputError
-from newtoncg.training.settings import ModelName, TrainSettings
+from newtoncg.training.settings import ModelName, OptimizerName, TrainSettings
+
+if TYPE_CHECKING:
+    from newtoncg.experiments.report.entries import Entry
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Settings(TrainSettings):
     """Those of `train`, for a neural model."""
 
-    model: ModelName = None  # type: ignore[assignment]
-    """The neural network: attention by default. To translate: transformer (the default), lstm
-    or gru."""
+    model: Annotated[ModelName, Parameter(show_choices=False)] = None  # type: ignore[assignment]
+    """attention (the default), mlp, rnn, lstm, gru or transformer. To translate: transformer (the
+    default), lstm or gru."""
 
     def __post_init__(self) -> None:
         if self.model is None and self.task == "classify" and not self.init_from:
@@ -99,4 +102,17 @@ def compare(
         print_json({"out": str(folder), "answer": answer, "optimizers": summaries})
         return
     print_table(*section.summary.table())
-    print(f"\n{printable(answer)}\nReport: {printable(str(folder / PAGE))}")
+    print()
+    print_prose(answer)
+    if flags := _train_flags(ranked(section.entries)[0], settings):
+        print_prose(f"To keep a model, give train the same data and settings, with {flags}.")
+    print(f"Report: {printable(str(folder / PAGE))}")
+
+
+def _train_flags(winner: "Entry", settings: TrainSettings) -> str:
+    """Spell a contender as `train` takes it, which takes no chain and no imported class."""
+    run = winner.runs[0].run
+    if winner.diverged or run.before or run.optimizer not in get_args(OptimizerName):
+        return ""
+    model = "" if settings.init_from else f"--model {settings.model} "
+    return f"{model}--optimizer {run.optimizer} --lr {run.lr:g}"

@@ -1,5 +1,7 @@
 """`newtoncg evaluate`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +14,7 @@ from newtoncg.cli.task_flags import BeamFlag, TargetFlag, refuse_flags
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.data.read import read_examples
 from newtoncg.data.read_pairs import read_pairs
+from newtoncg.errors import InputError
 
 if TYPE_CHECKING:
     from newtoncg.inference.metrics import Evaluation
@@ -55,13 +58,25 @@ def evaluate(
         from newtoncg.cli.evaluate_translator import report_scores
 
         refuse_flags(folder, "translator", mistakes=mistakes != _MISTAKES)
-        report_scores(model, read_pairs(data, options, target), beam or BEAM, json)
+        with _noting(f"{folder} is a translator, so DATA must hold sentence pairs."):
+            pairs = read_pairs(data, options, target)
+        report_scores(model, pairs, beam or BEAM, json)
     else:
         from newtoncg.inference import metrics
 
         refuse_flags(folder, "classifier", target=target, beam=beam)
-        examples = read_examples(data, options, known_labels=model.labels)
+        with _noting(f"{folder} is a classifier, so DATA must hold labelled texts."):
+            examples = read_examples(data, options, known_labels=model.labels)
         _report(metrics.evaluate(model, examples, mistakes), json)
+
+
+@contextmanager
+def _noting(note: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        error.add_note(note)
+        raise
 
 
 def _report(result: "Evaluation", json: bool) -> None:

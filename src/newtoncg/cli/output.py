@@ -2,9 +2,11 @@
 
 import json
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 from cyclopts import Parameter
 from rich import box
@@ -24,6 +26,15 @@ def printable(text: str) -> str:
     escaped = _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
     encoding = sys.stdout.encoding or "utf-8"
     return escaped.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def print_prose(text: str, file: TextIO | None = None) -> None:
+    """Print a message. A terminal gets it broken between words, and a file on one line."""
+    file, text = file or sys.stdout, printable(text)
+    if file.isatty():
+        width = shutil.get_terminal_size().columns
+        text = textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
+    print(text, file=file)
 
 
 def shorten(text: str, width: int = 80) -> str:

@@ -1,6 +1,7 @@
 """`newtoncg predict`."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -67,6 +68,11 @@ def predict(
     """
     if not 0 <= min_probability <= 1:
         raise InputError(f"--min-probability must be from 0 to 1, not {min_probability:g}.")
+    if " " in file.name and not os.path.exists(file):  # noqa: PTH110 - a text may be too long
+        raise InputError(
+            f"There is no file {file}. To give a text itself, pipe it in: "
+            'echo "TEXT" | newtoncg predict FOLDER'
+        )
     if out and out.exists():
         _check_replaceable(out, file, overwrite)
 

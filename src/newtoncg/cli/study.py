@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from newtoncg.cli.output import JsonFlag, print_json, print_table, printable
+from newtoncg.cli.output import JsonFlag, print_json, print_prose, print_table, printable
 from newtoncg.cli.read_flags import ReadFlags
 from newtoncg.cli.train import Switch
 from newtoncg.data.options import NO_OPTIONS
@@ -59,5 +59,5 @@ def study(
     for section in sections.values():
         print_table(*section.summary.table(), section.title)
         for line in section.summary.answer, *section.summary.remarks:
-            print(printable(line))
+            print_prose(line)
     print(f"\nReport: {printable(str(folder / PAGE))}")

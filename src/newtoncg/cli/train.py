@@ -58,6 +58,6 @@ def train(
         print_json({"out": str(folder), **report})
         return
     if scores := report["validation"]:
-        figure = "BLEU {bleu:.2f}" if "bleu" in scores else "accuracy {accuracy:.1%}"
-        print(("Validation on {rows:,} rows: " + figure + ", loss {loss:.4f}").format(**scores))
+        figure = "BLEU {bleu:.2f}," if "bleu" in scores else "accuracy {accuracy:.1%}, calibrated"
+        print(("Validation on {rows:,} rows: " + figure + " loss {loss:.4f}").format(**scores))
     print(f"Trained in {report['train_seconds']:.1f} s and saved to {printable(str(folder))}")

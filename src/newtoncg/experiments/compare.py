@@ -76,7 +76,7 @@ def compare_into(
             experiment.check_extensible()
         if experiment.results:
             logger.info("Going on from the finished runs in %s.", folder / RESULTS)
-        announce_time(runs, lambda _: make_task(settings.seed), build)
+        announce_time(runs, lambda _: make_task(settings.seed), build, plan.may_widen(runs))
         entries = plan.carry_out(experiment.result)
         facts = _facts(source, tasks, plan, experiment.about)
         section = Section(source, entries, summarize(entries), facts)

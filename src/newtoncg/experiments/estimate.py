@@ -21,14 +21,17 @@ _STEPS, _SECONDS = 10, 1.0  # A trial ends at whichever comes first.
 
 
 def announce_time(
-    runs: Sequence[Run], make_task: Callable[[Run], Task], build: Build = make_optimizer
+    runs: Sequence[Run],
+    make_task: Callable[[Run], Task],
+    build: Build = make_optimizer,
+    open_ended: bool = False,
 ) -> None:
     """Log how many runs are left to do, and how long they should take."""
     if runs:
         count = f"{len(runs)} run{'s' if len(runs) > 1 else ''}"
-        logger.info(
-            "Estimated time for %s: %s.", count, _duration(estimate(runs, make_task, build))
-        )
+        more = " More runs follow if a best rate lies at the edge of its search." * open_ended
+        duration = _duration(estimate(runs, make_task, build))
+        logger.info("Estimated time for %s: %s.%s", count, duration, more)
 
 
 def estimate(

@@ -55,6 +55,12 @@ class Plan:
         self.carry_out(pretend)
         return left
 
+    def may_widen(self, runs: Sequence[Run]) -> bool:
+        """Whether any of these runs belongs to a search that may try further rates."""
+        searched = {x.optimizer for links in self.contenders.values() for x in links if x.searched}
+        tuning = {run.optimizer for run in runs if run.seed == self.seeds[0] and not run.before}
+        return bool(searched & tuning) and not self.rates
+
     def _tune(self, links: Sequence[Link], evaluate: Evaluate) -> tuple[Run, list[Result]]:
         """Give each link the rate that suits it alone, which spares a chain a search of its own."""
         searches = {link.optimizer: self._search(link, evaluate) for link in links if link.searched}

@@ -49,6 +49,7 @@ class Experiment:
             if name not in CONDITIONS:
                 self.check_extensible()
         self._results = {_key(result.run): result for result in results}
+        self._found = len(self._results)
 
     @property
     def results(self) -> list[Result]:
@@ -73,7 +74,7 @@ class Experiment:
         self.check_extensible()
         result = self._results[_key(run)] = execute(run, self._make_task(run), self._build)
         write_results(self.path, self.about, self.results)
-        logger.info("%s", _summary(result))
+        logger.info("Run %d: %s", len(self._results) - self._found, _summary(result))
         return result
 
 
@@ -113,6 +114,5 @@ def _summary(result: Result) -> str:
     chain = ", then ".join(stage.optimizer for stage in (*run.before, run))
     rate = "" if run.lr is None else f" at rate {run.lr:g}"
     options = "".join(f", {name} {value}" for name, value in run.options.items())
-    outcome = "diverged" if result.diverged else f"validation loss {result.best_loss:.4f}"
-    cost = f"{result.steps} steps, {result.seconds:.1f} s"
-    return f"{chain}{rate}{options}, seed {run.seed}: {outcome}; {cost}"
+    outcome = "diverged" if result.diverged else f"best loss {result.best_loss:.4f}"
+    return f"{chain}{rate}{options}, seed {run.seed}: {outcome}; {result.seconds:.1f} s in all"

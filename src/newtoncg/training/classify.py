@@ -5,6 +5,8 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
+
 from newtoncg.data.examples import Examples
 from newtoncg.data.options import NO_OPTIONS, ReadOptions
 from newtoncg.data.read import read_examples
@@ -18,6 +20,8 @@ from newtoncg.training.settings import TrainSettings
 from newtoncg.training.start import Start
 
 logger = logging.getLogger(__name__)
+
+_HARDLY_BETTER = 0.97
 
 
 class Trained(NamedTuple):
@@ -66,7 +70,9 @@ def train_classifier(
     temperature, scores = 1.0, None
     if problem.validation is not problem.train:
         temperature = fit_temperature(fitted.validation_logits, targets)
-        scores = {"rows": len(targets), **figures(fitted.validation_logits / temperature, targets)}
+        logits = fitted.validation_logits / temperature
+        scores = {"rows": len(targets), **figures(logits, targets)}
+        _warn_if_guessing(problem, logits)
     report = {
         "model": settings.model,
         "optimizer": settings.optimizer,
@@ -78,6 +84,20 @@ def train_classifier(
         "settings": settings.as_json(),
     }
     return Trained(Classifier(fitted.scorer, problem.labels, temperature, examples.columns), report)
+
+
+def _warn_if_guessing(problem: Problem, logits: torch.Tensor) -> None:
+    """Set the validation loss against that of always answering with the classes' shares."""
+    targets, weights = problem.validation.targets, problem.class_weights
+    counts = problem.train.targets.bincount(minlength=len(problem.labels))
+    shares = counts if weights is None else counts * weights
+    blind = figures(shares.log().expand_as(logits), targets, weights)["loss"]
+    if figures(logits, targets, weights)["loss"] > _HARDLY_BETTER * blind:
+        logger.warning(
+            "The model does hardly better on the validation rows than one that ignores the text. "
+            "Check the text and label columns with newtoncg inspect, or train on more rows or "
+            "for longer."
+        )
 
 
 def pose_problem(examples: Examples, settings: TrainSettings, options: ReadOptions) -> Posed:

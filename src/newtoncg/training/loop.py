@@ -244,5 +244,8 @@ class _Run:
 
 
 def _summary(epoch: Epoch) -> str:
-    figures = ", ".join(f"{name} {value:.4f}" for name, value in epoch.validation.items())
-    return f"training loss {epoch.train_loss:.4f}; validation {figures}; {epoch.seconds:.1f} s"
+    """Fit a line of 80 columns."""
+    validation = f"{epoch.validation['loss']:.4f}"
+    if "accuracy" in epoch.validation:
+        validation += f", {epoch.validation['accuracy']:.1%} right"
+    return f"training loss {epoch.train_loss:.4f}; validation {validation}; {epoch.seconds:.1f} s"

@@ -1,5 +1,6 @@
 """Optimizers by name or import path, and one way to step and schedule them all."""
 
+import difflib
 import pkgutil
 from collections.abc import Callable
 from functools import partial
@@ -37,6 +38,8 @@ def find_optimizer(name: str) -> Callable[..., optim.Optimizer]:
     if name in _OPTIMIZERS:
         return _OPTIMIZERS[name]
     remedy = f"Give one of {', '.join(_OPTIMIZERS)}, or an import path like torch.optim.AdamW."
+    if not is_imported(name):
+        raise InputError(f"There is no optimizer {name}. {_guess(name)}{remedy}")
     try:
         found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
@@ -44,6 +47,13 @@ def find_optimizer(name: str) -> Callable[..., optim.Optimizer]:
     if not (isinstance(found, type) and issubclass(found, optim.Optimizer)):
         raise InputError(f"{name} is not a subclass of torch.optim.Optimizer. {remedy}")
     return found
+
+
+def _guess(name: str) -> str:
+    known = {other.lower(): f"torch.optim.{other}" for other in optim.__all__ if other[0].isupper()}
+    known |= {other: other for other in _OPTIMIZERS} | {"classicnewtoncg": "classic"}
+    close = difflib.get_close_matches(name.lower(), known, 1, 0.8)
+    return f"Did you mean {known[close[0]]}? " if close else ""
 
 
 def make_optimizer(

@@ -182,7 +182,7 @@ class TrainSettings:
     def check_target(self, target: Path | None) -> None:
         """Refuse the other side of line-aligned files, unless the task has one."""
         if target and self.task != "translate":
-            raise InputError("--target names a file of translations. Add --task translate.")
+            raise InputError("--target names a file of translations, so it needs --task translate.")
 
     def as_json(self) -> dict[str, Any]:
         values = vars(self).items()

@@ -40,7 +40,7 @@ def page():
     return render(MARKUP, [Section(MARKUP, ENTRIES, summarize(ENTRIES), {MARKUP: MARKUP})])
 
 
-def test_the_page_has_every_plot(page):
+def test_the_page_has_every_plot_that_shows_something(page):
     curves = [
         f"{part} {figure} by {along}"
         for part in ("Validation", "Training")
@@ -48,9 +48,10 @@ def test_the_page_has_every_plot(page):
         for along in ("epoch", "second")
     ]
     rates = [f"{which} validation loss by learning rate" for which in ("Final", "Best")]
-    inner = ["CG iterations a step", "Damping", "Step size", "Fallbacks to the gradient"]
+    inner = ["CG iterations a step", "Damping", "Step size"]
     assert re.findall("<figcaption>(.*)</figcaption>", page) == [*curves, *rates, *inner]
-    assert page.count("<svg") == 14
+    assert page.count("<svg") == 13
+    assert re.search(r"not drawn:\s+“Fallbacks to the gradient”\.", page)
 
 
 def test_the_page_refers_to_nothing_outside_itself(page):

@@ -8,7 +8,7 @@ from newtoncg.experiments.report.entries import Entry, Summary, ranked
 
 def summarize(entries: Sequence[Entry]) -> Summary:
     """Give the answer, its caveats, and a row for each entry, the best first."""
-    note = "Loss, accuracy, epoch and time are those of a run's lowest validation loss."
+    note = "Loss, accuracy, epoch and second are those of a run's lowest validation loss."
     if len(entries[0].runs) > 1:
         note += " They are means over the seeds, and the spread is the range of that loss."
     note += " Times count training steps, not validation."
@@ -52,8 +52,8 @@ def _row(entry: Entry) -> dict[str, str]:
         "Best loss": _loss(entry.loss) if best else "",
         "Spread": "" if entry.spread is None else _loss(entry.spread),
         "Accuracy": f"{best['accuracy']:.1%}" if "accuracy" in best else "",
-        "Epoch": f"{best['epoch']:.1f}" if best else "",
-        "Time (s)": _seconds(best["seconds"]) if best else "",
+        "At epoch": f"{best['epoch']:.1f}" if best else "",
+        "At second": _seconds(best["seconds"]) if best else "",
         "Search (s)": _seconds(summary["search_seconds"]) if entry.discarded else "",
         "Rate": ", ".join("default" if rate is None else f"{rate:g}" for rate in summary["rates"]),
         "Diverged": f"{entry.diverged} of {len(entry.runs)}" if entry.diverged else "",

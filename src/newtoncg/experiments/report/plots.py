@@ -80,6 +80,12 @@ def measured(entries: Sequence[Entry]) -> set[str]:
     return {name for point in points for name in figures_of(point)}
 
 
+def always_zero(entries: Sequence[Entry]) -> list[str]:
+    """Name those of Newton-CG's own figures whose plot would show nothing."""
+    points = [point for entry in entries for result in entry.runs for point in result.curve]
+    return [name for name in INNER if not any(point.inner.get(name) for point in points)]
+
+
 def smoothed(values: np.ndarray) -> np.ndarray:
     """Average each value with its neighbours, as many on either side, so that no trend lags."""
     reach, last = max(1, len(values) // 15), len(values) - 1
