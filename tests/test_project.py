@@ -23,14 +23,19 @@ def test_the_readme_example_learns():
     assert names["optimizer"].last_step.path == "cached"
 
 
-def test_links_lead_to_pages():
+def test_links_lead_to_files_and_headings():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
     links = [
-        page.parent / target
+        (page.parent / (file or page.name), anchor)
         for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
-        for target in re.findall(r"\]\(([\w/.-]+\.md)", page.read_text("utf-8"))
+        for file, anchor in re.findall(r"\]\(([\w/.-]*)#?([\w-]*)\)", page.read_text("utf-8"))
     ]
     assert links
-    assert [link for link in links if not link.is_file()] == []
+    assert [file for file, _ in links if not file.is_file()] == []
+    assert [(file, name) for file, name in links if name and name not in anchors(file)] == []
 
 
 def test_the_wheel_trains_and_predicts_outside_the_checkout(tmp_path):
