@@ -4,18 +4,15 @@ python benchmarks/race_page.py
 """
 
 import math
-import re
-from pathlib import Path
 
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from pages import DOCS, RESULTS, write_page
 from peers import TITLES
 from race_scores import Board, read_boards
 from race_tables import tables
 
-RESULTS = Path(__file__).parent / "results"
-PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
+PAGE = DOCS / "speed.md"
 _COLOURS = {
     "adamw": "#0072b2",
     "soap": "#009e73",
@@ -26,17 +23,6 @@ _COLOURS = {
     "no-solve": "#e69f00",
     "newton-cg": "#d55e00",
 }
-
-
-def filled(page: str, boards: list[Board]) -> str:
-    """Replace what stands between each `<!-- name -->` and the next `<!-- end -->`."""
-    blocks = tables(boards)
-    return re.sub(
-        r"<!-- (\w+) -->\n.*?<!-- end -->",
-        lambda match: f"<!-- {match[1]} -->\n{blocks[match[1]]}\n<!-- end -->",
-        page,
-        flags=re.S,
-    )
 
 
 def plot(boards: list[Board]) -> Figure:
@@ -75,12 +61,6 @@ def _draw(axes: Axes, board: Board) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def main() -> None:
-    boards = read_boards(RESULTS)
-    PAGE.write_text(filled(PAGE.read_text("utf-8"), boards), "utf-8")
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "speed"}):
-        plot(boards).savefig(PAGE.with_suffix(".svg"), metadata={"Date": None})
-
-
 if __name__ == "__main__":
-    main()
+    stored = read_boards(RESULTS)
+    write_page(PAGE, tables(stored), plot(stored))

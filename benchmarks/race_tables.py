@@ -2,8 +2,9 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from pages import markdown
 from peers import TITLES
 from race_scores import Board, Score
 
@@ -41,7 +42,7 @@ def _summary(boards: list[Board]) -> str:
     if rows:
         means = [f"**{geometric_mean(column)}**" for column in zip(*leads, strict=True)]
         rows.append(["**Geometric mean**", _NONE, *means, _NONE, _NONE])
-    return _markdown(header, rows)
+    return markdown(header, rows)
 
 
 def _lead(ours: Score, rival: Score | None) -> tuple[float, bool] | None:
@@ -71,7 +72,7 @@ def _standings(board: Board) -> str:
     goal = f"{target.value:.4f}" if target.figure == "loss" else f"{target.value:.0%}"
     header = ["Optimizer", "Rate", "Batch", "Seconds", "Steps", "Search, s", "Step cost", "Peak MB"]
     rows = [[TITLES[name], *_standing(score)] for name, score in board.scores.items()]
-    return f"### {board.name}: validation {target.figure} {goal}\n\n{_markdown(header, rows)}"
+    return f"### {board.name}: validation {target.figure} {goal}\n\n{markdown(header, rows)}"
 
 
 def _standing(score: Score) -> list[str]:
@@ -112,7 +113,7 @@ def _unscheduled(boards: list[Board]) -> str:
             losses = map(_best_losses, (adamw, runs.get("newton-cg:constant")))
             ends = (_end(runs.get(name)) for name in ("newton-cg:long", "newton-cg:smoothed"))
             rows.append([board.name, f"{adamw[0].run.lr:g}", *losses, *ends])
-    return _markdown(header, rows)
+    return markdown(header, rows)
 
 
 def _best_losses(results: list[Result] | None) -> str:
@@ -149,8 +150,4 @@ def _workloads(boards: list[Board]) -> str:
         for board in boards
     ]
     machines = " and ".join(sorted({board.about["machine"] for board in boards}))
-    return f"{_markdown(header, rows)}\n\nMeasured on: {machines}."
-
-
-def _markdown(header: list[str], rows: Iterable[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+    return f"{markdown(header, rows)}\n\nMeasured on: {machines}."

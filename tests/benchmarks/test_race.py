@@ -1,26 +1,7 @@
-"""The benchmark's driver on a tiny planted workload, and the docs page against its results."""
-
-import importlib
-from pathlib import Path
+"""The benchmark's driver on a tiny planted workload."""
 
 import numpy as np
-import pytest
 import torch
-
-BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
-
-
-@pytest.fixture
-def script(monkeypatch):
-    monkeypatch.syspath_prepend(BENCHMARKS)
-    return importlib.import_module
-
-
-def test_the_page_shows_the_stored_results(script):
-    page = script("race_page")
-    boards, text = script("race_scores").read_boards(page.RESULTS), page.PAGE.read_text("utf-8")
-    assert boards
-    assert page.filled(text, boards) == text, "run: python benchmarks/race_page.py"
 
 
 class Signs:

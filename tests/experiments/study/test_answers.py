@@ -31,8 +31,8 @@ def test_the_comparison_gives_both_tests_and_the_widest_gap_to_sgd():
     ]
     assert answer("comparison", entries) == (
         "The lowest validation loss is 0.4900 (Plain SGD). The thesis's descent test fired in 0.0% "
-        "of the solves. The reference test fired in 75.0% of the solves. The reference run's loss "
-        "stays within 0.03000 of plain SGD's."
+        "of the solves. The reference test fired in 75.0% of the solves. The reference run's "
+        "validation loss stays within 0.03 of plain SGD's."
     )
 
 

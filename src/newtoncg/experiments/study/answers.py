@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from newtoncg.experiments.report.entries import Entry, ranked
-from newtoncg.experiments.study.outcome import outcome
+from newtoncg.experiments.study.outcome import loss_gap, outcome
 from newtoncg.experiments.study.plan import PLAIN_SGD, REFERENCE, THESIS
 from newtoncg.experiments.study.settings import ExperimentName
 
@@ -24,9 +24,9 @@ def _comparison(entries: Sequence[Entry]) -> str:
         if name in by_name and (share := outcome(by_name[name])["fallback_fraction"]) is not None:
             sentences.append(f"{test} fired in {share:.1%} of the solves.")
     if REFERENCE in by_name and PLAIN_SGD in by_name:
-        points = zip(*(by_name[name].runs[0].curve for name in (REFERENCE, PLAIN_SGD)), strict=True)
-        gap = max(abs(ours.validation["loss"] - its.validation["loss"]) for ours, its in points)
-        sentences.append(f"The reference run's loss stays within {gap:.5f} of plain SGD's.")
+        gap = loss_gap(by_name[REFERENCE], by_name[PLAIN_SGD])
+        relation = f"stays within {gap:.2g} of" if gap else "is always the same as"
+        sentences.append(f"The reference run's validation loss {relation} plain SGD's.")
     return " ".join(sentences)
 
 

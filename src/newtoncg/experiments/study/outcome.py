@@ -1,4 +1,4 @@
-"""The figures that sum up one run of the study."""
+"""The figures that sum up the runs of the study."""
 
 from statistics import fmean
 from typing import Any
@@ -25,6 +25,12 @@ def outcome(entry: Entry) -> dict[str, Any]:
         "seconds": result.seconds - (before[-1].seconds if before else 0),
         "diverged": result.diverged,
     }
+
+
+def loss_gap(first: Entry, second: Entry) -> float:
+    """Return the furthest that two runs' validation losses were apart, to their five digits."""
+    points = zip(first.runs[0].curve, second.runs[0].curve, strict=False)
+    return max(abs(one.validation["loss"] - other.validation["loss"]) for one, other in points)
 
 
 def _fallback_fraction(result: Result) -> float | None:

@@ -70,6 +70,8 @@ def _handover(model: Model, scale: Scale) -> Rows:
         points=first.points,
     )
     later = _challengers(model, second)
+    # This tells whether a collapse comes from a few exploding gradients.
+    later[f"{PLAIN_SGD}, clipped"] = replace(later[PLAIN_SGD], clip=1.0)
     return {name: [replace(run, before=(adam,))] for name, run in later.items()}
 
 
