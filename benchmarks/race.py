@@ -18,7 +18,7 @@ from race_tables import tables
 from race_timing import peak_megabytes, retime, step_costs
 from race_track import Form, Track
 from setup_process import prepare
-from workloads import WORKLOADS
+from workloads import DATA, WORKLOADS
 
 from newtoncg.errors import InputError
 from newtoncg.experiments.race import Standing
@@ -104,4 +104,5 @@ if __name__ == "__main__":
     try:
         main()
     except InputError as error:
-        sys.exit(str(error))
+        remedy = "\nSet NEWTONCG_DATA to a folder of the data sets that docs/speed.md names."
+        sys.exit(f"{error}{remedy if str(DATA) in str(error) else ''}")
