@@ -85,7 +85,7 @@ def _handover(sections: Sections) -> str:
         return ", ".join(f"{100 * value:.1f}" for value in _figures(entries, figure))
 
     left = (each(seeds[THESIS], "start_accuracy") for seeds in (rnn, attention))
-    rows = [["The study's Newton-CG", "54", "", "80"], ["Adam, before the handover", "", *left]]
+    rows = [["Adam, before the handover", "", *left]]
     for name in rnn:
         last = (each(seeds[name], "last_accuracy") for seeds in (rnn, attention))
         rows.append([name, each(rnn[name], "lowest_accuracy"), *last])

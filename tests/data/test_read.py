@@ -368,3 +368,32 @@ def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
         return
     assert all(examples.texts)
     assert all(examples.labels)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "head"),
+    [
+        ("{l},{t}", "How did you like the film?,Why? Tell us in your own words (if you like)"),
+        ("{t},{l}", "Say what you think of it in a sentence:,Your verdict on the whole film:"),
+        ("3/1/2026 9:0{i},{l},{t}", "Timestamp,Give your verdict on the film,Tell us why you do"),
+    ],
+)
+def test_the_questions_of_a_form_are_its_header(read, pattern, head):
+    examples = read(rows(pattern, head + "\n"))
+    assert list(zip(examples.texts, examples.labels, strict=True)) == PAIRS
+
+
+def test_a_question_above_ratings_is_a_header(read):
+    head = "Timestamp,Email Address,How many stars would you give it?,What do you think of it?\n"
+    examples = read(rows("3/1/2026 9:0{i},a{i}@example.com,{p},{t}", head))
+    assert examples.labels == ["1", "0"] * 3
+
+
+@pytest.mark.parametrize("first", ["Was it any good?,odd", "Well, was it any good at all?,praise"])
+def test_a_first_text_that_asks_a_question_is_data(read, first):
+    assert read(rows("{t},{l}", first + "\n")).texts[0] == first.rpartition(",")[0]
+
+
+def test_a_lone_label_in_the_first_row_points_to_the_header_flag(read, caplog):
+    read(rows("{t},{l}", "Tell us what you think of it,Give your verdict on the film\n"))
+    assert "occurs only once. If that row names the columns, pass --header" in caplog.text

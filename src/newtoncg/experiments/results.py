@@ -67,14 +67,16 @@ class Experiment:
     def finished(self, run: Run) -> Result | None:
         return self._results.get(_key(run))
 
-    def result(self, run: Run) -> Result:
-        """Return the run's result, training only if there is none yet."""
+    def result(self, run: Run, name: str = "") -> Result:
+        """Return the run's result, training only if there is none yet. `name` is for the log."""
         if result := self.finished(run):
             return result
         self.check_extensible()
         result = self._results[_key(run)] = execute(run, self._make_task(run), self._build)
         write_results(self.path, self.about, self.results)
-        logger.info("Run %d: %s", len(self._results) - self._found, _summary(result))
+        outcome = "diverged" if result.diverged else f"best loss {result.best_loss:.4f}"
+        number, name = len(self._results) - self._found, name or _name(run)
+        logger.info("Run %d: %s: %s; %.1f s in all", number, name, outcome, result.seconds)
         return result
 
 
@@ -109,10 +111,7 @@ def _key(run: Run) -> str:
     return json.dumps(json.loads(json.dumps(asdict(run)), parse_int=float), sort_keys=True)
 
 
-def _summary(result: Result) -> str:
-    run = result.run
+def _name(run: Run) -> str:
     chain = ", then ".join(stage.optimizer for stage in (*run.before, run))
     rate = "" if run.lr is None else f" at rate {run.lr:g}"
-    options = "".join(f", {name} {value}" for name, value in run.options.items())
-    outcome = "diverged" if result.diverged else f"best loss {result.best_loss:.4f}"
-    return f"{chain}{rate}{options}, seed {run.seed}: {outcome}; {result.seconds:.1f} s in all"
+    return f"{chain}{rate}, seed {run.seed}"

@@ -30,7 +30,7 @@ def test_the_sentence_gives_winner_time_search_and_spread():
         (
             [untuned(0.3), tuned(0.4)],
             "newton-cg",
-            "whether the lead of 0.1000 is more than chance.",
+            "whether the lead of 0.1000 is more than chance (see --seeds).",
         ),
         ([untuned(0.3), tuned(0.3)], "newton-cg", "which is a tie."),
         ([untuned(0.3)], "newton-cg", "but it had no rival."),
@@ -61,3 +61,10 @@ def test_a_best_rate_at_the_edge_is_pointed_out():
     search = [result(0.5, lr=0.1), result(0.4, lr=1)]
     (caveat,) = summarize([tuned(0.3), untuned(0.3), Entry("sgd", search[1:], search)]).remarks
     assert caveat.startswith("sgd did best at the edge")
+
+
+def test_runs_that_only_overfit_after_their_first_quarter_are_pointed_out():
+    early = Entry("adam", [result(0.6, 0.5, *[0.7] * 6)])
+    (caveat,) = summarize([early, WRECK]).remarks
+    assert "after epoch 2 of 8. A run of --epochs 4" in caveat
+    assert not summarize([early, Entry("sgd", [result(0.9, 0.8, 0.7, *[0.8] * 5)])]).remarks

@@ -38,3 +38,9 @@ def test_rates_show_the_search_beside_the_optimizer_that_had_none(which, level):
     assert flat[:, 1].tolist() == [level, level]
     np.testing.assert_equal(search, [[1e-4, 0.7], [1e-3, 0.4], [1e-2, np.nan]])
     assert cross[0, 0] == 1e-2
+
+
+def test_a_curve_does_not_hide_an_equal_one():
+    entries = [untuned(0.3), untuned(0.3, name="twin"), untuned(0.4, name="other")]
+    (axes,) = plots.curves(entries, "validation_loss", "epoch").axes
+    assert [line.is_dashed() for line in axes.lines if line.get_zorder() == 3] == [0, 1, 0]

@@ -35,4 +35,5 @@ def test_every_scale_has_every_run(scale):
     assert [len(runs["grid", model]) for model in ("rnn", "attention")] == [2 * 6, 2 * 9]
     assert len(runs["rates", "rnn"]) == 4 * 6
     assert {run.seed for part in runs.values() for run in part} == {7}
-    assert {run.optimizer for part in runs.values() for run in part if run.decay} == {"newton-cg"}
+    decaying = {(run.optimizer, run.clip) for part in runs.values() for run in part if run.decay}
+    assert decaying == {("newton-cg", None), ("adam", 1)}

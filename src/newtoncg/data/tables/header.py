@@ -141,7 +141,8 @@ class Top:
         if self.is_list:
             return is_name(names[0]) and names[0][0].isupper() and role_of(names[0]) in TEXT_ROLES
         columns = [[r[i] for r in below if i < len(r) and r[i]] for i in range(len(row))]
-        verdict = _stands_out([(c, col) for c, col in zip(row, columns, strict=True) if c and col])
+        pairs = [(c, col) for c, col in zip(row, columns, strict=True) if c and col]
+        verdict = (len(pairs) == len(names) and _heads_form(pairs)) or _stands_out(pairs)
         shown = [name[:40] for name in names[:10]]
         if verdict is None:
             raise InputError(
@@ -153,6 +154,21 @@ class Top:
                 "%s: %s are taken as column names; if not, pass --no-header.", source, shown
             )
         return verdict
+
+
+def _heads_form(pairs: list[tuple[str, list[str]]]) -> bool:
+    """Whether a question stands above its answers, which are numbers or a few short choices.
+
+    Beside a name such as `Timestamp`, it need not end as a question does.
+    """
+    named = any(plain_role(cell) for cell, _ in pairs)
+    return any(
+        (named or cell.endswith(("?", "\uff1f", ":")))
+        and 2 * len(set(column)) <= len(column)
+        and 2 * sum(is_name(answer) or is_number(answer) for answer in column) > len(column)
+        for cell, column in pairs
+        if not is_name(cell)
+    )
 
 
 def _stands_out(pairs: list[tuple[str, list[str]]]) -> bool | None:

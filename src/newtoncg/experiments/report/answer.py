@@ -37,12 +37,21 @@ def _answer(entries: Sequence[Entry]) -> str:
 
 
 def _caveats(entries: Sequence[Entry]) -> list[str]:
-    """Name the entries that the search may have short-changed."""
-    return [
+    """Name the entries that the search may have short-changed, and runs that were far too long."""
+    caveats = [
         f"{entry.name} did best at the edge of the rates tried, so another rate may do better."
         for entry in entries
         if entry.at_edge
     ]
+    stable = [entry for entry in entries if not entry.diverged]
+    if stable:
+        latest = math.ceil(max(entry.best()["epoch"] for entry in stable))
+        if 4 * latest <= (epochs := stable[0].runs[0].curve[-1].epoch):
+            caveats.append(
+                f"No optimizer improved after epoch {latest} of {epochs:.0f}. A run of --epochs "
+                f"{2 * latest} is quicker, and may end better."
+            )
+    return caveats
 
 
 def _row(entry: Entry) -> dict[str, str]:
@@ -73,7 +82,8 @@ def _verdict(best: Entry, second: Entry) -> str:
     if not lead:
         return "which is a tie"
     if best.spread is None or second.spread is None:
-        return f"and one seed cannot tell whether the lead of {_loss(lead)} is more than chance"
+        doubt = f"whether the lead of {_loss(lead)} is more than chance"
+        return f"and one seed cannot tell {doubt} (see --seeds)"
     spread = max(best.spread, second.spread)
     relation = "exceeds" if lead > spread else "is within"
     return f"and the lead of {_loss(lead)} {relation} the spread between seeds, {_loss(spread)}"

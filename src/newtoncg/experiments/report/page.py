@@ -12,14 +12,16 @@ from newtoncg.experiments.report.entries import Section
 from newtoncg.inference.files import write_atomically
 
 
-def write_report(folder: Path, title: str, sections: Sequence[Section]) -> None:
+def write_report(
+    folder: Path, title: str, sections: Sequence[Section], introduction: str = ""
+) -> None:
     """Write the page, and a table of the curves on it."""
     folder.mkdir(parents=True, exist_ok=True)
     write_table(folder / TABLE, {section.title: section.entries for section in sections})
-    write_atomically(folder / PAGE, render(title, sections).encode(errors="replace"))
+    write_atomically(folder / PAGE, render(title, sections, introduction).encode(errors="replace"))
 
 
-def render(title: str, sections: Sequence[Section]) -> str:
+def render(title: str, sections: Sequence[Section], introduction: str = "") -> str:
     """Return the page. All text is escaped, and the plots hold none that a user chose."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
@@ -28,4 +30,6 @@ def render(title: str, sections: Sequence[Section]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("page.html").render(title=title, sections=sections, plots=plots)
+    return environment.get_template("page.html").render(
+        title=title, introduction=introduction, sections=sections, plots=plots
+    )

@@ -164,13 +164,17 @@ def _single_plot() -> tuple[Figure, Axes]:
 
 
 def _draw_curves(axes: Axes, entries: Sequence[Entry], name: str, along: Along) -> None:
+    drawn: list[np.ndarray] = []
     for entry, pen in zip(entries, pens(entries).values(), strict=True):
         seeds = [points for result in entry.runs if len(points := _series(result, name, along))]
         for points in seeds:
             axes.plot(*points.T, color=pen["color"], linewidth=0.8, alpha=0.35)
         if seeds:
             shared = min(map(len, seeds))
-            x, y = np.mean([points[:shared] for points in seeds], axis=0).T
+            x, y = mean = np.mean([points[:shared] for points in seeds], axis=0).T
+            if any(np.array_equal(mean, earlier) for earlier in drawn):
+                pen = pen | {"linestyle": (0, (2, 2))}  # Let the curve below show through.
+            drawn.append(mean)
             axes.plot(x, smoothed(y), marker="o", markersize=4, markevery=[-1], zorder=3, **pen)
         if name in FIGURES:
             ends = [_end(result, along) for result in entry.runs if result.diverged]

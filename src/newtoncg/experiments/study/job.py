@@ -15,12 +15,14 @@ from newtoncg.experiments.report.page import write_report
 from newtoncg.experiments.results import Experiment
 from newtoncg.experiments.study.plan import Part, plan
 from newtoncg.experiments.study.settings import StudySettings
-from newtoncg.experiments.study.summary import section, title
+from newtoncg.experiments.study.summary import INTRODUCTION, section, title
 from newtoncg.experiments.study.tasks import Reviews, StudyTask
 from newtoncg.training.loop import denormals_flushed
 from newtoncg.training.settings import TrainSettings
 
 logger = logging.getLogger(__name__)
+
+_SMOKE = "The scale smoke only shows that everything runs: its figures are close to chance."
 
 
 @denormals_flushed()  # From the start, so that PyTorch's threads inherit it when they are made.
@@ -41,15 +43,25 @@ def study_into(
             logger.info("Going on from the finished runs in %s.", folder / RESULTS)
         announce_time(_unfinished(chosen, experiment), make_task)
         for part in chosen:
-            if runs := _unfinished([part], experiment):
-                logger.info("%s.", title(part))
-            for run in runs:
-                experiment.result(run)
+            _carry_out(part, experiment)
         complete = [part for part in parts if not _unfinished([part], experiment)]
         facts = _facts(settings, reviews)
         sections = {part: section(part, experiment.result, facts) for part in complete}
-        write_report(folder, f"The 2021 study at scale {settings.scale}", list(sections.values()))
+        heading, introduction = f"The 2021 study at scale {settings.scale}", INTRODUCTION
+        if settings.scale == "smoke":
+            logger.warning("%s", _SMOKE)
+            introduction += f" {_SMOKE}"
+        logger.info("Drawing the report.")
+        write_report(folder, heading, list(sections.values()), introduction)
     return sections
+
+
+def _carry_out(part: Part, experiment: Experiment) -> None:
+    if _unfinished([part], experiment):
+        logger.info("%s.", title(part))
+    for name, runs in part.rows.items():
+        for run in runs:
+            experiment.result(run, f"{name}, rate {run.lr:g}" if len(runs) > 1 else name)
 
 
 def _unfinished(parts: list[Part], experiment: Experiment) -> list[Run]:

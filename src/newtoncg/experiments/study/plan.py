@@ -23,6 +23,7 @@ THESIS, REFERENCE, PLAIN_SGD = "Classic, thesis", "Classic, reference", "Plain S
 _BATCH_SIZE = 32
 _PEERS = {"Adam": 1e-4, "RMSprop": 1e-4, "AdaGrad": 1e-2, "SGD": 1e-3}  # The study's best rates.
 _RATES = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
+_TUNED_RATES = (3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
 _TESTS = ("thesis", "reference")
 # Rates and values of τ: the study's grids, and the best point that it found on each.
 _GRIDS = {"rnn": ((0.01, 0.001), (0.1, 10, 1000)), "attention": ((0.1, 0.01, 0.001), (0.1, 1, 10))}
@@ -56,6 +57,8 @@ def _comparison(model: Model, scale: Scale) -> Rows:
         f"{name}, rate {rate:g}": [_run(model, size, name.lower(), rate)]
         for name, rate in [*_PEERS.items(), ("Adam", scale.adam_rate)]
     }
+    aided = replace(_run(model, size, "adam"), decay=True, clip=1.0)
+    peers["Adam, tuned"] = [replace(aided, lr=rate) for rate in _TUNED_RATES]
     return {name: [run] for name, run in _challengers(model, size).items()} | peers
 
 

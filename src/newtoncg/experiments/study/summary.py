@@ -10,6 +10,13 @@ from newtoncg.experiments.study.answers import answer
 from newtoncg.experiments.study.outcome import outcome
 from newtoncg.experiments.study.plan import Part
 
+INTRODUCTION = (
+    "Tao Xiang's study (TU Munich, 2021) trained two models on IMDB reviews, and its Newton-CG "
+    "lost to Adam. That optimizer, here called Classic, replaces a solve by the plain gradient "
+    "when its descent test fires. “Thesis” is the test as the text states it, and “reference” as "
+    "the published code has it. NewtonCG is this project's optimizer."
+)
+
 _MODELS = {"rnn": "RNN", "attention": "Attention"}
 _TITLES = {
     "comparison": "the optimizers compared",
@@ -45,6 +52,7 @@ _COLUMNS = {
 }
 _NOTE = "Loss and accuracy are on the validation reviews. Seconds count training steps alone."
 _NOTES = {
+    "comparison": "The tuned Adam has warm-up, decay, clipping and the best of five rates. ",
     "handover": "The table covers the steps after Adam's, and the plots the whole run. ",
     "rates": "Each row is the rate with the lowest loss. ",
 }
@@ -76,6 +84,8 @@ def title(part: Part) -> str:
 def _row(figures: dict[str, Any]) -> dict[str, str]:
     if figures["start_accuracy"] is None:  # Only after a handover is there anything to lose.
         figures = figures | {"lowest_accuracy": None}
+    if ", rate " in figures["optimizer"]:
+        figures = figures | {"lr": None}
     cells = {
         heading: "" if figures[name] is None else format(figures[name], layout)
         for name, (heading, layout) in _COLUMNS.items()
