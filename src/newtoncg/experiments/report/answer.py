@@ -43,10 +43,10 @@ def _caveats(entries: Sequence[Entry]) -> list[str]:
         for entry in entries
         if entry.at_edge
     ]
-    stable = [entry for entry in entries if not entry.diverged]
+    stable = [result for entry in entries for result in entry.runs if not result.diverged]
     if stable:
-        latest = math.ceil(max(entry.best()["epoch"] for entry in stable))
-        if 4 * latest <= (epochs := stable[0].runs[0].curve[-1].epoch):
+        latest = math.ceil(max(result.best.epoch for result in stable if result.best))
+        if 4 * latest <= (epochs := stable[0].curve[-1].epoch):
             caveats.append(
                 f"No optimizer improved after epoch {latest} of {epochs:.0f}. A run of --epochs "
                 f"{2 * latest} is quicker, and may end better."
