@@ -394,6 +394,12 @@ def test_a_first_text_that_asks_a_question_is_data(read, first):
     assert read(rows("{t},{l}", first + "\n")).texts[0] == first.rpartition(",")[0]
 
 
-def test_a_lone_label_in_the_first_row_points_to_the_header_flag(read, caplog):
-    read(rows("{t},{l}", "Tell us what you think of it,Give your verdict on the film\n"))
-    assert "occurs only once. If that row names the columns, pass --header" in caplog.text
+@pytest.mark.parametrize(
+    ("above", "flags", "options"),
+    [("", "--header", {}), ("Text,Label\n", "--skip-rows 1 --header", {"skip_rows": 1})],
+)
+def test_a_lone_label_in_the_first_row_points_to_the_header(read, caplog, above, flags, options):
+    content = rows("{t},{l}", above + "Tell us what you think of it,Give your verdict on it all\n")
+    read(content)
+    assert f"occurs only once. If that row names the columns, pass {flags}." in caplog.text
+    assert read(content, header=True, **options).labels == [label for _, label in PAIRS]

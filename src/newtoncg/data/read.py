@@ -60,6 +60,7 @@ def _report_doubts(examples: Examples, known_labels: Sequence[str]) -> None:
     if lone and len(lone) < len(counts):
         place = examples.place(examples.lines[examples.labels.index(lone[0])])
         others = f" So do {len(lone) - 1} other labels." if len(lone) > 1 else ""
-        if lone[0] == examples.labels[0] and examples.layout.get("header") is False:
-            others += " If that row names the columns, pass --header."
+        if lone[0] == examples.labels[0] and layout.get("format") in ("csv", "xlsx"):
+            above = f"--skip-rows {examples.lines[0] - 1} " if examples.lines[0] > 1 else ""
+            others += f" If that row names the columns, pass {above}--header."
         logger.warning("%s: the label %r occurs only once.%s", place, lone[0][:60], others)
