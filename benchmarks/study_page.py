@@ -15,11 +15,10 @@ from newtoncg.experiments.results import Experiment, read_results
 from newtoncg.experiments.study.outcome import loss_gap, outcome
 from newtoncg.experiments.study.plan import PLAIN_SGD, REFERENCE, THESIS, plan
 from newtoncg.experiments.study.settings import StudySettings
-from newtoncg.experiments.study.summary import section
+from newtoncg.experiments.study.summary import MODELS, PUBLISHED, section
 
 PAGE = DOCS / "study.md"
-_MODELS = {"rnn": "RNN", "attention": "Attention"}
-_PUBLISHED = {
+_ACCURACIES = {
     REFERENCE: {"rnn": "68%, unstable", "attention": "74%"},
     "Adam, rate 0.0001": {"rnn": "73%", "attention": "80%"},
     "RMSprop, rate 0.0001": {"rnn": "74%", "attention": "80%"},
@@ -52,14 +51,14 @@ def read_sections() -> Sections:
 def tables(sections: Sections) -> dict[str, str]:
     """Return each block of the page by the name of its marker."""
     others = [
-        [seeds[0].title, seeds[0].summary.remarks[0].partition(": ")[2], seeds[0].summary.answer]
-        for (experiment, _), seeds in sections.items()
+        [seeds[0].title, PUBLISHED[experiment, model], seeds[0].summary.answer]
+        for (experiment, model), seeds in sections.items()
         if experiment not in ("comparison", "handover")
     ]
     return {
         "tests": _tests(sections),
         "handover": _handover(sections),
-        "comparison": "\n\n".join(_comparison(sections["comparison", m], m) for m in _MODELS),
+        "comparison": "\n\n".join(_comparison(sections["comparison", m], m) for m in MODELS),
         "others": markdown(["Experiment", "The study", "Here"], others),
     }
 
@@ -67,7 +66,7 @@ def tables(sections: Sections) -> dict[str, str]:
 def _tests(sections: Sections) -> str:
     rows = []
     for experiment, start in ("comparison", "from the start"), ("handover", "after Adam"):
-        for model, name in _MODELS.items():
+        for model, name in MODELS.items():
             seeds = _by_name(sections[experiment, model])
             fired = (_figures(seeds[test], "fallback_fraction") for test in (THESIS, REFERENCE))
             gap = max(map(loss_gap, seeds[REFERENCE], seeds[PLAIN_SGD]))
@@ -79,7 +78,7 @@ def _tests(sections: Sections) -> str:
 
 
 def _handover(sections: Sections) -> str:
-    rnn, attention = (_by_name(sections["handover", model]) for model in _MODELS)
+    rnn, attention = (_by_name(sections["handover", model]) for model in MODELS)
 
     def each(entries: list[Entry], figure: str) -> str:
         return ", ".join(f"{100 * value:.1f}" for value in _figures(entries, figure))
@@ -96,7 +95,7 @@ def _comparison(seeds: list[Section], model: str) -> str:
     rows = [
         [
             name,
-            _PUBLISHED.get(name, {}).get(model, ""),
+            _ACCURACIES.get(name, {}).get(model, ""),
             f"{_median(entries, 'highest_accuracy'):.1%} "
             f"({_range(_figures(entries, 'highest_accuracy'), '.1%')})",
             f"{_median(entries, 'last_accuracy'):.1%}",
@@ -105,7 +104,7 @@ def _comparison(seeds: list[Section], model: str) -> str:
         ]
         for name, entries in _by_name(seeds).items()
     ]
-    header = [_MODELS[model], "The study", "Best accuracy", "Last", "Best loss", "Seconds"]
+    header = [MODELS[model], "The study", "Best accuracy", "Last", "Best loss", "Seconds"]
     return markdown(header, rows)
 
 

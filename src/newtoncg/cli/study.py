@@ -39,7 +39,7 @@ def study(
     from newtoncg.experiments.folder import PAGE
     from newtoncg.experiments.study.job import study_into
     from newtoncg.experiments.study.outcome import outcome
-    from newtoncg.experiments.study.summary import published
+    from newtoncg.experiments.study.summary import PUBLISHED
 
     folder = out.expanduser() if out else Path("runs", f"study-{settings.scale}")
     sections = study_into(folder, settings, options, overwrite=overwrite and not resume)
@@ -49,7 +49,7 @@ def study(
                 "experiment": part.experiment,
                 "model": part.model,
                 "answer": section.summary.answer,
-                "published": published(part),
+                "published": PUBLISHED[part.experiment, part.model],
                 "optimizers": [outcome(entry) for entry in section.entries],
             }
             for part, section in sections.items()

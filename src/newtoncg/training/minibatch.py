@@ -31,11 +31,12 @@ def fit_task(
         checkpoints=checkpoints,
     )
     _check_stability(history, settings)
-    if best_epoch(history) < len(history):
-        logger.info("Keeping epoch %d, which had the lowest validation loss.", best_epoch(history))
+    best = best_epoch(history)
+    if best < len(history):
+        logger.info("Keeping epoch %d, which had the lowest validation loss.", best)
     return {
         "cached_fraction": sum(e.cached_steps for e in history) / sum(e.steps for e in history),
-        "best_epoch": best_epoch(history),
+        "best_epoch": best,
         "history": [asdict(epoch) for epoch in history if not epoch.diverged],
     }
 

@@ -76,13 +76,12 @@ def figures_of(point: Point) -> dict[str, float]:
 
 def measured(entries: Sequence[Entry]) -> set[str]:
     """Name the figures that any entry has."""
-    points = (point for entry in entries for result in entry.runs for point in result.curve)
-    return {name for point in points for name in figures_of(point)}
+    return {name for point in _points(entries) for name in figures_of(point)}
 
 
 def always_zero(entries: Sequence[Entry]) -> list[str]:
     """Name those of Newton-CG's own figures whose plot would show nothing."""
-    points = [point for entry in entries for result in entry.runs for point in result.curve]
+    points = _points(entries)
     return [name for name in INNER if not any(point.inner.get(name) for point in points)]
 
 
@@ -128,9 +127,10 @@ def rates(entries: Sequence[Entry], which: Literal["final", "best"]) -> Figure:
 
     figure, axes = _single_plot()
     drawn: list[list[Result]] = []
+    by_name = pens(entries)
     # A chain borrows the searches of its optimizers, so those that ran alone are drawn first.
     for entry in sorted(entries, key=lambda entry: len(entry.runs[0].run.before)):
-        pen = pens(entries)[entry.name]
+        pen = by_name[entry.name]
         if entry.runs[0] not in entry.search:
             axes.axhline(loss(entry.runs[0]), color=pen["color"], linestyle=(0, (4, 3)), lw=1.2)
         for search in entry.searches:
@@ -155,6 +155,10 @@ def svg(figure: Figure) -> str:
     with warnings.catch_warnings(action="ignore"):  # Of missing glyphs: the viewer draws the text.
         figure.savefig(text, format="svg", metadata=dict.fromkeys(_METADATA))
     return text.getvalue()[text.getvalue().index("<svg") :]
+
+
+def _points(entries: Sequence[Entry]) -> list[Point]:
+    return [point for entry in entries for result in entry.runs for point in result.curve]
 
 
 def _single_plot() -> tuple[Figure, Axes]:

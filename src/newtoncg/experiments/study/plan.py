@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any, get_args
 
 from newtoncg.experiments.records import Run, Stage
+from newtoncg.experiments.search import rates_around
 from newtoncg.experiments.study.settings import (
     SCALES,
     ExperimentName,
@@ -23,7 +24,6 @@ THESIS, REFERENCE, PLAIN_SGD = "Classic, thesis", "Classic, reference", "Plain S
 _BATCH_SIZE = 32
 _PEERS = {"Adam": 1e-4, "RMSprop": 1e-4, "AdaGrad": 1e-2, "SGD": 1e-3}  # The study's best rates.
 _RATES = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
-_TUNED_RATES = (3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
 _TESTS = ("thesis", "reference")
 # Rates and values of τ: the study's grids, and the best point that it found on each.
 _GRIDS = {"rnn": ((0.01, 0.001), (0.1, 10, 1000)), "attention": ((0.1, 0.01, 0.001), (0.1, 1, 10))}
@@ -58,7 +58,7 @@ def _comparison(model: Model, scale: Scale) -> Rows:
         for name, rate in [*_PEERS.items(), ("Adam", scale.adam_rate)]
     }
     aided = replace(_run(model, size, "adam"), decay=True, clip=1.0)
-    peers["Adam, tuned"] = [replace(aided, lr=rate) for rate in _TUNED_RATES]
+    peers["Adam, tuned"] = [replace(aided, lr=rate) for rate in rates_around(3e-3)]
     return {name: [run] for name, run in _challengers(model, size).items()} | peers
 
 

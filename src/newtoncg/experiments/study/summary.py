@@ -17,7 +17,7 @@ INTRODUCTION = (
     "the published code has it. NewtonCG is this project's optimizer."
 )
 
-_MODELS = {"rnn": "RNN", "attention": "Attention"}
+MODELS = {"rnn": "RNN", "attention": "Attention"}
 _TITLES = {
     "comparison": "the optimizers compared",
     "handover": "Adam, then another",
@@ -27,7 +27,7 @@ _TITLES = {
 }
 _BEST_RATES = "Adam and RMSprop are best at 0.0001, AdaGrad at 0.01 and SGD at 0.001."
 _LENGTHS = "From 256 to 2,048 tokens, accuracy hardly moves while time grows."
-_PUBLISHED = {
+PUBLISHED = {
     ("comparison", "rnn"): "RMSprop 74%, Adam 73%, AdaGrad 73%, Newton-CG 68% (unstable), SGD 64%.",
     ("comparison", "attention"): "Adam 80%, RMSprop 80%, Newton-CG 74%, AdaGrad 68%, SGD 62%.",
     ("handover", "rnn"): "Under Newton-CG, accuracy falls from 75% to 54%.",
@@ -66,19 +66,15 @@ def section(part: Part, result: Callable[[Run], Result], facts: dict[str, str]) 
         entries.append(Entry(name, [best_of(results)], results if len(results) > 1 else ()))
     summary = Summary(
         answer=answer(part.experiment, entries),
-        remarks=[f"The study found: {published(part)}"],
+        remarks=[f"The study found: {PUBLISHED[part.experiment, part.model]}"],
         rows=[_row(outcome(entry)) for entry in entries],
         note=_NOTES.get(part.experiment, "") + _NOTE,
     )
     return Section(title(part), entries, summary, {"Size": _size(part)} | facts)
 
 
-def published(part: Part) -> str:
-    return _PUBLISHED[part.experiment, part.model]
-
-
 def title(part: Part) -> str:
-    return f"{_MODELS[part.model]}: {_TITLES[part.experiment]}"
+    return f"{MODELS[part.model]}: {_TITLES[part.experiment]}"
 
 
 def _row(figures: dict[str, Any]) -> dict[str, str]:
