@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import nn, optim
@@ -48,17 +49,30 @@ def entrants(base: Run, batch_sizes: list[int]) -> dict[str, Entrant]:
     }
 
 
+def few_entrants(base: Run, rates: dict[str, float], options: dict) -> dict[str, Entrant]:
+    """The peers that `rates` names, at one batch size, and `NewtonCG`."""
+
+    def runs(name: str) -> list[Run]:
+        return [replace(base, optimizer=name, clip=1.0, options=options.get(name, {}))]
+
+    peers = {
+        name: Entrant(runs(name), rates_around(rate, 3), longest=1.5, persistent=True)
+        for name, rate in rates.items()
+    }
+    return peers | {"newton-cg": Entrant(runs("newton-cg"), persistent=True)}
+
+
 def build(model: nn.Module, name: str, lr: float | None, **options):
     """Build an optimizer. What follows a colon in its name only labels the run."""
     match name.partition(":")[0]:
         case "adamw":
-            return make_optimizer(model, "torch.optim.AdamW", lr, fused=True)
+            return _adamw(model, lr, **options)
         case "soap":
             from pytorch_optimizer import SOAP
 
-            return _WithAdamW(model, lr, SOAP, exempt=())
+            return _WithAdamW(model, lr, partial(SOAP, **options), exempt=())
         case "muon":
-            return _WithAdamW(model, lr, _Muon, exempt=("output.",))
+            return _WithAdamW(model, lr, _Muon, exempt=("output", "classifier"))
         case "prodigy":
             return make_optimizer(model, "prodigyopt.Prodigy", safeguard_warmup=True)
         case "adahessian":  # The package's ε of 1e-16 lets a vanishing curvature blow steps up.
@@ -69,6 +83,16 @@ def build(model: nn.Module, name: str, lr: float | None, **options):
             return make_optimizer(model, ours, lr, **options)
 
 
+def _adamw(model: nn.Module, lr: float, matrix_decay: float | None = None, **options):
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    if matrix_decay is not None:
+        weights = [
+            {"params": [w for w in weights if w.ndim > 1], "weight_decay": matrix_decay},
+            {"params": [w for w in weights if w.ndim < 2], "weight_decay": 0.0},
+        ]
+    return optim.AdamW(weights, lr, fused=True, **options)
+
+
 class _WithAdamW:
     """A matrix optimizer, with fused AdamW for vectors, token tables and the `exempt` layers."""
 
@@ -77,7 +101,7 @@ class _WithAdamW:
         matrices, rest = [], []
         for name, weight in model.named_parameters():
             if weight.requires_grad:
-                suits = weight.ndim == 2 and weight not in tables and not name.startswith(exempt)
+                suits = weight.ndim == 2 and weight not in tables and not _is_in(name, exempt)
                 (matrices if suits else rest).append(weight)
         self._parts = (
             kind(matrices, lr=lr, weight_decay=_WEIGHT_DECAY),
@@ -93,6 +117,11 @@ class _WithAdamW:
         closure()
         for part in self._parts:
             part.step()
+
+
+def _is_in(name: str, layers: tuple[str, ...]) -> bool:
+    """Whether a weight belongs to one of the model's own `layers`, with or without PEFT."""
+    return name.removeprefix("base_model.model.").partition(".")[0] in layers
 
 
 class _Muon(optim.Muon):

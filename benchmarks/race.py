@@ -10,6 +10,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from data_sets import DATA
 from peers import TITLES
 from race_files import forget, read_timing, write_timing
 from race_protocol import UNSCHEDULED
@@ -18,7 +19,7 @@ from race_tables import tables
 from race_timing import peak_megabytes, retime, step_costs
 from race_track import Form, Track
 from setup_process import prepare
-from workloads import DATA, WORKLOADS
+from workloads import WORKLOADS
 
 from newtoncg.errors import InputError
 from newtoncg.experiments.race import Standing

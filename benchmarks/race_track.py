@@ -56,11 +56,17 @@ class Track:
             "points": form.points,
             "machine": f"{_processor(device)}; {software}",
         }
+        if workload.rates:
+            about |= {"rates": workload.rates, "options": workload.options}
+        if workload.costly:
+            about |= {"peer_seeds": 1, "points": math.ceil(form.points / 2)}
         self._experiment = Experiment(path, about, self.task, build)
         self.protocol = Protocol(self._experiment.about, self._result)
 
     def task(self, run: Run) -> Batched:
-        task = self._workload.task(run.seed, LABEL_SMOOTHING.get(run.optimizer))
+        smoothing = LABEL_SMOOTHING.get(run.optimizer)
+        make = self._workload.task
+        task = make(run.seed, smoothing) if smoothing else make(run.seed)
         return Batched(task, run.batch_size, self._device)
 
     def warm_up(self, run: Run) -> None:

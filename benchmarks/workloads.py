@@ -1,14 +1,15 @@
-"""The six workloads of `make bench`, scaled so that a run of AdamW takes seconds on one core."""
+"""The workloads of `make bench`, on which a run of AdamW takes one core at most two minutes."""
 
-import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
-from pathlib import Path
 
+import encoders
+import language_models
 import numpy as np
 import torch
 import torch.nn.functional as F
+from data_sets import DATA
 from torch import Tensor, nn
 
 from newtoncg.data.batches import pad
@@ -23,7 +24,6 @@ from newtoncg.training.problem import figures
 from newtoncg.training.settings import TrainSettings
 from newtoncg.training.tasks import Tasks, read_tasks
 
-DATA = Path(os.environ.get("NEWTONCG_DATA", Path(__file__).parents[2] / "shared" / "data"))
 _TABLE_WIDTH = 64
 _VALIDATION_ROWS = 1000
 
@@ -158,17 +158,33 @@ def _translation(seed: int, label_smoothing: float | None = None) -> Task:
 class Workload:
     """
     Attributes:
-        task: (seed, label_smoothing=None) to a model with its data.
+        task: From a seed to a model with its data. Without `rates`, it takes label smoothing too.
         examples: AdamW's budget, in training examples.
         batch_sizes: The default, and the other one that a search tries.
         accuracy: The target, if it is not AdamW's validation loss.
+        rates: If given, only these peers race, each searched from three rates around its own.
+        options: Settings of a peer that suit this workload, by its name.
+        costly: Whether the peers run one seed, and a run validates half as often.
     """
 
     description: str
     task: Callable[..., Classification | Task]
     examples: int
-    batch_sizes: tuple[int, int] = (64, 32)
+    batch_sizes: tuple[int, ...] = (64, 32)
     accuracy: float | None = None
+    rates: dict[str, float] = field(default_factory=dict)
+    options: dict[str, dict] = field(default_factory=dict)
+    costly: bool = False
+
+
+def _rates(adamw: float, soap: float, muon: float) -> dict[str, float]:
+    return {"adamw": adamw, "soap": soap, "muon": muon}
+
+
+# nanoGPT's settings for AdamW, with weight decay on the matrices alone.
+_GPT_OPTIONS = {"adamw": {"betas": [0.9, 0.99], "matrix_decay": 0.1}}
+# With bases for MiniLM's sides of 1,536, a step of SOAP takes several times as long.
+_MINILM_OPTIONS = {"soap": {"max_precondition_dim": 512}}
 
 
 WORKLOADS = {
@@ -203,5 +219,61 @@ WORKLOADS = {
         _temporal_order,
         48_000,
         accuracy=0.99,
+    ),
+    "shakespeare-gpt": Workload(
+        "Tiny Shakespeare's characters: nanoGPT's CPU recipe, 4 layers, width 128, context 64",
+        language_models.shakespeare,
+        24_000,
+        batch_sizes=(12,),
+        rates=_rates(3e-3, 3e-3, 1e-2),
+        options=_GPT_OPTIONS,
+        costly=True,
+    ),
+    "imdb-gpt2": Workload(
+        "IMDB's text in 1,024 subwords: a stock GPT-2 of 2 layers, width 64, context 128",
+        language_models.imdb_gpt2,
+        16_000,
+        batch_sizes=(32,),
+        rates=_rates(1e-2, 1e-2, 1e-2),
+        options=_GPT_OPTIONS,
+        costly=True,
+    ),
+    "trec-bert": Workload(
+        "TREC's 6 classes: a stock BERT of 2 layers, width 32, from scratch",
+        encoders.trec,
+        19_200,
+        batch_sizes=(32,),
+        rates=_rates(3e-3, 3e-3, 3e-3),
+    ),
+    "goemotions-bert": Workload(
+        "GoEmotions' 28 labels, binary cross-entropy: a stock BERT of 2 layers, width 64",
+        encoders.goemotions,
+        25_600,
+        batch_sizes=(32,),
+        rates=_rates(3e-3, 3e-3, 3e-3),
+    ),
+    "sick-bert": Workload(
+        "SICK's relatedness, squared error: a stock BERT of 2 layers, width 64",
+        encoders.sick,
+        16_000,
+        batch_sizes=(32,),
+        rates=_rates(3e-3, 3e-3, 3e-3),
+    ),
+    "banking77-lora": Workload(
+        "banking77: MiniLM, fine-tuned with LoRA of rank 8",
+        partial(encoders.minilm, lora=True),
+        4_800,
+        batch_sizes=(32,),
+        rates=_rates(1e-2, 1e-2, 1e-2),
+        costly=True,
+    ),
+    "banking77-minilm": Workload(
+        "banking77: MiniLM, fine-tuned in full",
+        partial(encoders.minilm, lora=False),
+        4_800,
+        batch_sizes=(32,),
+        rates=_rates(3e-4, 1e-3, 1e-3),
+        options=_MINILM_OPTIONS,
+        costly=True,
     ),
 }
