@@ -1,4 +1,4 @@
-"""The benchmark's Hugging Face encoders: small ones from scratch, and MiniLM fine-tuned."""
+"""The benchmark's encoders: small ones from scratch, and MiniLM fine-tuned."""
 
 import csv
 import gzip
@@ -55,7 +55,7 @@ _SCORES = Objective(F.mse_loss, _score_figures)
 
 
 class Encoding:
-    """A Hugging Face sequence classifier, with its training and validation rows."""
+    """A model with BERT's arguments, and its training and validation rows."""
 
     def __init__(self, model: nn.Module, train: Encoded, held: Encoded, objective: Objective):
         self.model, self._train, self._held, self._objective = model, train, held, objective
@@ -77,7 +77,8 @@ class Encoding:
         device = next(self.model.parameters()).device
         ids, mask = pad([data.ids[row] for row in rows], device)
         types, _ = pad([data.types[row] for row in rows], device)
-        return self.model(input_ids=ids, attention_mask=mask, token_type_ids=types).logits
+        outputs = self.model(input_ids=ids, attention_mask=mask, token_type_ids=types)
+        return getattr(outputs, "logits", outputs)
 
 
 def _split(tokenizer: Tokenizer, texts: Sequence, targets: Tensor, held: int) -> list[Encoded]:
@@ -114,20 +115,30 @@ def _numbered(labels: Sequence[str]) -> Tensor:
     return torch.from_numpy(np.unique(labels, return_inverse=True)[1])
 
 
-def _small_bert(seed: int, words: int, width: int, outputs: int) -> nn.Module:
-    from transformers import BertConfig, BertForSequenceClassification
+class _Pooled(nn.Module):
+    """A transformer layer, read at the mean of its states.
 
-    config = BertConfig(
-        vocab_size=words,
-        hidden_size=width,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        intermediate_size=4 * width,
-        max_position_embeddings=_LONGEST,
-        num_labels=outputs,
-    )
-    torch.manual_seed(seed)
-    return BertForSequenceClassification(config)
+    With `pairs`, each text has its own mean, and the head sees how the two agree and differ.
+    A BERT this small learns nothing but the targets' mean from these data sets, under AdamW.
+    """
+
+    def __init__(self, words: int, outputs: int, pairs: bool = False, width: int = 64) -> None:
+        super().__init__()
+        self.pairs = pairs
+        self.words, self.places = nn.Embedding(words, width), nn.Embedding(_LONGEST, width)
+        for table in (self.words, self.places):
+            nn.init.normal_(table.weight, std=0.1)
+        self.layer = nn.TransformerEncoderLayer(
+            width, 2, 4 * width, batch_first=True, norm_first=True
+        )
+        self.output = nn.Linear(width * (1 + pairs), outputs)
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
+        x = self.words(input_ids) + self.places.weight[: input_ids.shape[1]]
+        x = self.layer(x, src_key_padding_mask=~attention_mask)
+        masks = [(attention_mask & (token_type_ids == n))[..., None] for n in range(1 + self.pairs)]
+        u, *v = ((x * mask).sum(1) / mask.sum(1) for mask in masks)
+        return self.output(torch.cat([u * v[0], (u - v[0]).abs()], 1) if v else u)
 
 
 @cache
@@ -139,7 +150,19 @@ def _trec() -> list[Encoded]:
 
 
 def trec(seed: int) -> Encoding:
-    return Encoding(_small_bert(seed, 3000, 32, 6), *_trec(), _CLASSES)
+    from transformers import BertConfig, BertForSequenceClassification
+
+    config = BertConfig(
+        vocab_size=3000,
+        hidden_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=128,
+        max_position_embeddings=_LONGEST,
+        num_labels=6,
+    )
+    torch.manual_seed(seed)
+    return Encoding(BertForSequenceClassification(config), *_trec(), _CLASSES)
 
 
 @cache
@@ -153,7 +176,8 @@ def _goemotions() -> list[Encoded]:
 
 
 def goemotions(seed: int) -> Encoding:
-    return Encoding(_small_bert(seed, 4000, 64, 28), *_goemotions(), _LABELS)
+    torch.manual_seed(seed)
+    return Encoding(_Pooled(4000, 28), *_goemotions(), _LABELS)
 
 
 @cache
@@ -167,7 +191,8 @@ def _sick(scale: float) -> list[Encoded]:
 
 def sick(seed: int, scale: float = 1.0) -> Encoding:
     """The scores run from 1 to 5, times `scale`."""
-    return Encoding(_small_bert(seed, 2000, 64, 1), *_sick(scale), _SCORES)
+    torch.manual_seed(seed)
+    return Encoding(_Pooled(2000, 1, pairs=True), *_sick(scale), _SCORES)
 
 
 @cache

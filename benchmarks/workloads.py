@@ -245,19 +245,19 @@ WORKLOADS = {
         batch_sizes=(32,),
         rates=_rates(3e-3, 3e-3, 3e-3),
     ),
-    "goemotions-bert": Workload(
-        "GoEmotions' 28 labels, binary cross-entropy: a stock BERT of 2 layers, width 64",
+    "goemotions": Workload(
+        "GoEmotions' 28 labels, binary cross-entropy: a transformer layer of width 64",
         encoders.goemotions,
         25_600,
         batch_sizes=(32,),
-        rates=_rates(3e-3, 3e-3, 3e-3),
+        rates=_rates(1e-2, 1e-2, 1e-2),
     ),
-    "sick-bert": Workload(
-        "SICK's relatedness, squared error: a stock BERT of 2 layers, width 64",
+    "sick": Workload(
+        "SICK's relatedness, squared error: a transformer layer of width 64",
         encoders.sick,
         16_000,
         batch_sizes=(32,),
-        rates=_rates(3e-3, 3e-3, 3e-3),
+        rates=_rates(1e-2, 1e-2, 1e-2),
     ),
     "banking77-lora": Workload(
         "banking77: MiniLM, fine-tuned with LoRA of rank 8",
