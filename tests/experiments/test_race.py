@@ -114,3 +114,21 @@ def test_a_fixed_target_is_kept_and_a_hopeless_climb_is_skipped():
     standing = race(script, pacemaker, set_course(script, pacemaker, 3), 3)
     assert (standing.target, seconds(standing)) == (target, [None])
     assert [run.epochs for run in script.runs] == [8] * 5 + [32]
+
+
+def test_a_portable_entrant_is_not_limited_by_the_pacemakers_seconds():
+    assert seconds(Script([0.6] * 3, cost=4).race()) == [None]
+    assert seconds(Script([0.6] * 3, cost=4).race(portable=True)) == [4 * 16] * 3
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_only_a_whole_entrants_run_of_the_budget_goes_on_after_the_target(whole):
+    script = Script([0.6] * 3)
+    script.race(whole=whole)
+    unstopped = {run.epochs for run in script.runs if run.optimizer == "rival" and not run.target}
+    assert unstopped == ({8} if whole else set())
+
+
+def test_a_standing_keeps_each_seeds_longest_run():
+    standing = Script([0.1, 2, 0.1]).race(persistent=True)
+    assert [result.run.epochs for result in standing.longest] == [16, 4, 16]

@@ -30,6 +30,9 @@ class Entrant:
         slow: Whether to cut those trials to the seconds that the pacemaker would need for them.
         persistent: Whether to go on after misses: with every setting if no trial met the target,
             since a lower loss may take longer, and with further seeds if the first did not.
+        portable: Whether its runs may come from another machine than the pacemaker's, whose
+            seconds then set no limit to its schedules.
+        whole: Whether a run of the budget's length goes on after it has met the target.
     """
 
     runs: Sequence[Run]
@@ -38,6 +41,8 @@ class Entrant:
     longest: float = 2
     slow: bool = False
     persistent: bool = False
+    portable: bool = False
+    whole: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,12 +61,14 @@ class Standing:
 
     Attributes:
         finals: Each seed's quickest run to the target or, if it had none, its best.
+        longest: Each seed's run of the most steps. A seed that missed needs more than that.
         search: The runs that chose the setting and the first seed's schedule.
         diverged: Whether any run at the chosen setting did.
     """
 
     target: Target
     finals: list[Result]
+    longest: list[Result]
     search: list[Result]
     diverged: bool
 
@@ -103,14 +110,16 @@ def race(evaluate: Evaluate, entrant: Entrant, course: Course, seeds: int) -> St
     ladder, tried = next(
         pair for pair in zip(ladders, firsts, strict=True) if finals[0] in pair[1].values()
     )
-    rung, results = ladder.start, list(tried.values())
+    rung, results = ladder.start, [list(tried.values())]
     for seed in range(1, seeds if entrant.persistent or finals[0].reached(target) else 1):
         if finals[-1].reached(target):
             rung = next(rung for rung in tried if tried[rung] is finals[-1])
         tried = ladder.search(seed, rung)
-        results += tried.values()
-        finals.append(_quickest(list(tried.values()), target))
-    return Standing(target, finals, search, any(result.diverged for result in results))
+        results.append(list(tried.values()))
+        finals.append(_quickest(results[-1], target))
+    longest = [max(own, key=lambda result: result.steps) for own in results]
+    diverged = any(result.diverged for own in results for result in own)
+    return Standing(target, finals, longest, search, diverged)
 
 
 def _tune(
@@ -156,7 +165,10 @@ class _Ladder:
         self._evaluate, self._run, self._target = evaluate, chosen.run, course.target
         self._budget = entrant.runs[0].epochs
         affordable = _PATIENCE * course.seconds / (_pace(chosen) * self._budget)
-        self._top = math.floor(2 * math.log2(entrant.longest * min(1, affordable)))
+        share = 1 if entrant.portable else min(1, affordable)
+        self._top = math.floor(2 * math.log2(entrant.longest * share))
+        # On the budget's own rung, the pacemaker's runs are those that set the target.
+        self._target_at_budget = None if entrant.whole else chosen.run.target
         # Where a climb is dear and likely to be in vain, the longest schedule goes first.
         far = course.target.figure == "accuracy" and not chosen.reached(course.target)
         self.start = self._top if entrant.slow or far else min(_HALF, self._top)
@@ -185,8 +197,7 @@ class _Ladder:
         return result.best_loss < longer.best_loss and result.best is not result.curve[-1]
 
     def _result(self, seed: int, rung: int) -> Result:
-        # On the budget's own rung, the pacemaker's runs are those that set the target.
-        target = self._run.target if rung == 0 else self._target
+        target = self._target_at_budget if rung == 0 else self._target
         epochs = self._budget * 2 ** (rung / 2)
         return self._evaluate(replace(self._run, seed=seed, epochs=epochs, target=target))
 
