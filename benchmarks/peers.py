@@ -8,6 +8,7 @@ import torch
 from torch import nn, optim
 from torch.overrides import TorchFunctionMode
 
+from newtoncg import NewtonCG
 from newtoncg.experiments.race import Entrant
 from newtoncg.experiments.records import Run
 from newtoncg.experiments.search import rates_around
@@ -21,13 +22,20 @@ TITLES = {
     "adahessian": "AdaHessian",
     "classic": "ClassicNewtonCG",
     "no-solve": "NewtonCG, no solve",
+    "closure": "NewtonCG, closure form",
     "newton-cg": "NewtonCG",
 }
+OURS = ("no-solve", "closure", "newton-cg")
 _CLASSIC = ((0.1, 1.0), (1.0, 1.0), (0.1, 10.0))  # lr and τ
 _WEIGHT_DECAY = 0.01  # The default of AdamW and of SOAP.
 
 
-def entrants(base: Run, batch_sizes: list[int]) -> dict[str, Entrant]:
+def family(name: str) -> str:
+    """What follows a colon in an optimizer's name only labels the run."""
+    return name.partition(":")[0]
+
+
+def entrants(base: Run, batch_sizes: list[int], plain_rnn: bool) -> dict[str, Entrant]:
     """`base` gives the budget and the default batch size."""
 
     def runs(name: str, **settings) -> list[Run]:
@@ -37,16 +45,16 @@ def entrants(base: Run, batch_sizes: list[int]) -> dict[str, Entrant]:
     adahessian = runs("adahessian", create_graph=True, points=3)
     classic = [runs("classic", lr=lr, options={"tau": tau}, points=3)[0] for lr, tau in _CLASSIC]
     longest = 4 if base.target else 2  # AdamW need not meet a fixed target in one budget.
-    return {
+    peers = {
         "adamw": Entrant(runs("adamw", clip=1.0), rates, longest=longest, persistent=True),
         "soap": Entrant(runs("soap", clip=1.0), rates, longest=longest, persistent=True),
         "muon": Entrant(runs("muon", clip=1.0), rates, trial=0.25),
         "prodigy": Entrant(runs("prodigy", clip=1.0), trial=0.25),
         "adahessian": Entrant(adahessian, rates_around(3e-2), trial=0.25, longest=1, slow=True),
         "classic": Entrant(classic, trial=0.25, longest=1, slow=True),
-        "no-solve": Entrant(runs("no-solve")[:1], persistent=True),
-        "newton-cg": Entrant(runs("newton-cg")[:1], persistent=True),
     }
+    ours = OURS if plain_rnn else ("newton-cg",)
+    return peers | {name: _ours(base, name, longest=2) for name in ours}
 
 
 def few_entrants(base: Run, rates: dict[str, float], options: dict) -> dict[str, Entrant]:
@@ -59,12 +67,17 @@ def few_entrants(base: Run, rates: dict[str, float], options: dict) -> dict[str,
         name: Entrant(runs(name), rates_around(rate, 3), longest=1.5, persistent=True)
         for name, rate in rates.items()
     }
-    return peers | {"newton-cg": Entrant(runs("newton-cg"), persistent=True)}
+    return peers | {"newton-cg": _ours(base, "newton-cg", longest=1.5)}
+
+
+def _ours(base: Run, name: str, longest: float) -> Entrant:
+    run = replace(base, optimizer=name, clip=None if name == "closure" else 1.0)
+    whole = name == "newton-cg"
+    return Entrant([run], longest=longest, persistent=True, portable=True, whole=whole)
 
 
 def build(model: nn.Module, name: str, lr: float | None, **options):
-    """Build an optimizer. What follows a colon in its name only labels the run."""
-    match name.partition(":")[0]:
+    match family(name):
         case "adamw":
             return _adamw(model, lr, **options)
         case "soap":
@@ -78,9 +91,13 @@ def build(model: nn.Module, name: str, lr: float | None, **options):
         case "adahessian":  # The package's ε of 1e-16 lets a vanishing curvature blow steps up.
             return make_optimizer(model, "pytorch_optimizer.AdaHessian", lr, eps=1e-4)
         case "no-solve":
-            return make_optimizer(model, "newton-cg", cg_max_iter=0)
-        case ours:
-            return make_optimizer(model, ours, lr, **options)
+            return _OneLine(model, cg_max_iter=0)
+        case "closure":
+            return NewtonCG(model.parameters())
+        case "newton-cg":
+            return _OneLine(model, **options)
+        case other:
+            return make_optimizer(model, other, lr, **options)
 
 
 def _adamw(model: nn.Module, lr: float, matrix_decay: float | None = None, **options):
@@ -91,6 +108,25 @@ def _adamw(model: nn.Module, lr: float, matrix_decay: float | None = None, **opt
             {"params": [w for w in weights if w.ndim < 2], "weight_decay": 0.0},
         ]
     return optim.AdamW(weights, lr, fused=True, **options)
+
+
+class _OneLine:
+    """`NewtonCG(model)` in the peers' loop. Unwrapped, `take_step` would hand it a closure."""
+
+    def __init__(self, model: nn.Module, **options) -> None:
+        self._optimizer = NewtonCG(model, **options)
+        self.param_groups = self._optimizer.param_groups
+
+    @property
+    def last_step(self):
+        return self._optimizer.last_step
+
+    def zero_grad(self) -> None:
+        self._optimizer.zero_grad()
+
+    def step(self, closure: Callable) -> None:
+        closure()
+        self._optimizer.step()
 
 
 class _WithAdamW:

@@ -1,31 +1,62 @@
 """A workload's two files: its runs in NAME.json, and what was timed in NAME.timing.json."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from peers import OURS, family
+
+from newtoncg.errors import InputError
 from newtoncg.experiments.results import read_results, write_results
 from newtoncg.inference.files import write_atomically
 
-_VERSION = 1
+_VERSION = 2
 
 
-def read_timing(path: Path) -> dict[str, dict]:
-    """Return `step`, `megabytes` and perhaps `seconds` by optimizer, given the file of runs."""
+@dataclass(frozen=True)
+class Timing:
+    """One timing of a workload, on one machine.
+
+    Attributes:
+        machine: Version 1 names none, as it was always that of the runs.
+        optimizers: By name, `pace` in seconds a step. Ours and AdamW have `megabytes`, and ours
+            `step`, its cost in AdamW's steps. Version 1 has each seed's `seconds` for a pace.
+    """
+
+    machine: str | None = None
+    optimizers: dict[str, dict] = field(default_factory=dict)
+
+
+def read_timing(path: Path) -> Timing:
+    """Read the timing that belongs to this file of runs."""
     path = path.with_suffix(".timing.json")
-    return json.loads(path.read_bytes())["optimizers"] if path.exists() else {}
+    if not path.exists():
+        return Timing()
+    stored = json.loads(path.read_bytes())
+    if stored["version"] > _VERSION:
+        raise InputError(f"{path} cannot be read: version {stored['version']} is too new.")
+    if stored["version"] == 1:  # Its figures for ours are not those of the one-line form.
+        return Timing(None, {k: v for k, v in stored["optimizers"].items() if k not in OURS})
+    return Timing(stored["machine"], stored["optimizers"])
 
 
-def write_timing(path: Path, timing: dict[str, dict]) -> None:
-    text = json.dumps({"version": _VERSION, "optimizers": timing}, indent=1)
+def write_timing(path: Path, timing: Timing) -> None:
+    text = json.dumps({"version": _VERSION, **asdict(timing)}, indent=1)
     write_atomically(path.with_suffix(".timing.json"), f"{text}\n".encode())
 
 
-def forget(path: Path, optimizers: list[str]) -> None:
-    """Drop these optimizers' runs. With AdamW's goes the target, and so everything."""
+def forget(path: Path, optimizers: Sequence[str]) -> None:
+    """Drop these optimizers' runs under any label, and a timing that they were part of.
+
+    With AdamW's goes the target, and so everything.
+    """
     if "adamw" in optimizers:
         path.unlink(missing_ok=True)
-        path.with_suffix(".timing.json").unlink(missing_ok=True)
     elif path.exists():
         about, results = read_results(path)
-        write_results(path, about, [r for r in results if r.run.optimizer not in optimizers])
-        write_timing(path, {k: v for k, v in read_timing(path).items() if k not in optimizers})
+        dropped = set(optimizers)
+        kept = [r for r in results if not {r.run.optimizer, family(r.run.optimizer)} & dropped]
+        write_results(path, about, kept)
+    if not path.exists() or read_timing(path).optimizers.keys() & set(optimizers):
+        path.with_suffix(".timing.json").unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Write the tables and the plot of docs/speed.md from benchmarks/results.
+"""Write the tables and the plot of docs/speed.md, and the README's headline, from stored runs.
 
 python benchmarks/race_page.py
 """
@@ -7,12 +7,14 @@ import math
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from pages import DOCS, RESULTS, write_page
+from pages import DOCS, RESULTS, filled, write_page
 from peers import TITLES
 from race_scores import Board, read_boards
 from race_tables import tables
 
 PAGE = DOCS / "speed.md"
+README = DOCS.parent / "README.md"
+_COLUMNS = 3
 _COLOURS = {
     "adamw": "#0072b2",
     "soap": "#009e73",
@@ -21,31 +23,35 @@ _COLOURS = {
     "adahessian": "#8c7a00",
     "classic": "#999999",
     "no-solve": "#e69f00",
+    "closure": "#000000",
     "newton-cg": "#d55e00",
 }
 
 
+def blocks() -> dict[str, str]:
+    return tables(read_boards(RESULTS), read_boards(RESULTS / "first"))
+
+
 def plot(boards: list[Board]) -> Figure:
-    rows = math.ceil(len(boards) / 2)
-    figure = Figure(figsize=(9, 0.6 + 2.7 * rows), layout="constrained")
+    rows = math.ceil(len(boards) / _COLUMNS)
+    figure = Figure(figsize=(10, 0.6 + 2.2 * rows), layout="constrained")
     lines = {}
     for number, board in enumerate(boards, 1):
-        axes = figure.add_subplot(rows, 2, number)
+        axes = figure.add_subplot(rows, _COLUMNS, number)
         _draw(axes, board)
         lines |= {line.get_label(): line for line in axes.get_legend_handles_labels()[0]}
-    figure.legend(handles=lines.values(), loc="outside upper center", ncols=4, frameon=False)
+    figure.legend(handles=lines.values(), loc="outside upper center", ncols=5, frameon=False)
     return figure
 
 
 def _draw(axes: Axes, board: Board) -> None:
     """Draw each optimizer's median seed up to the target, on the clock that the tables use."""
-    target = board.scores["adamw"].standing.target
+    target = board.target
     for name, score in board.scores.items():
         end = score.middle.reached(target)
         curve = [point for point in score.middle.curve if not end or point.step <= end.step]
-        scale = score.at_least / end.seconds if end else 1
         axes.plot(
-            [scale * point.seconds for point in curve],
+            [score.clock(point.step, point.seconds) for point in curve],
             [point.validation[target.figure] for point in curve],
             color=_COLOURS[name],
             linewidth=2.6 if name == "newton-cg" else 1.3,
@@ -62,5 +68,7 @@ def _draw(axes: Axes, board: Board) -> None:
 
 
 if __name__ == "__main__":
-    stored = read_boards(RESULTS)
-    write_page(PAGE, tables(stored), plot(stored))
+    texts = blocks()
+    write_page(PAGE, texts, plot(read_boards(RESULTS)))
+    if "<!-- headline -->" in (readme := README.read_text("utf-8")):
+        README.write_text(filled(readme, texts), "utf-8")

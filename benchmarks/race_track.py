@@ -8,25 +8,30 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from peers import build
-from race_protocol import LABEL_SMOOTHING, Protocol
+from peers import OURS, build, family
+from race_protocol import Protocol
 from workloads import Workload
 
 from newtoncg.data.batches import shuffled_batches
+from newtoncg.errors import InputError
 from newtoncg.experiments.execute import steps_of
 from newtoncg.experiments.records import Result, Run
-from newtoncg.experiments.results import Experiment
+from newtoncg.experiments.results import Experiment, read_results
 
 
 @dataclass(frozen=True)
 class Form:
-    """The size of a benchmark. `share` is of each workload's budget."""
+    """The size of a benchmark. `share` is of each workload's budget.
+
+    Without `costly`, the costly workloads run only when they are named.
+    """
 
     share: float
     seeds: int
     batch_sizes: int
     points: int
     events: tuple[str, ...]
+    costly: bool = True
 
 
 class Batched:
@@ -42,10 +47,15 @@ class Batched:
 
 
 class Track:
-    """Trains the runs that its `protocol` asks for, and keeps them in the file at `path`."""
+    """Trains the runs that its `protocol` asks for, and keeps them in the file at `path`.
+
+    Runs of ours may join a file that was begun on another machine. The peers' may not, since
+    their searches compare seconds with AdamW's.
+    """
 
     def __init__(self, workload: Workload, form: Form, path: Path, device: str, software: str):
-        self.path, self._workload, self._device, self._warm = path, workload, device, set()
+        self.path, self.workload, self._device, self._warm = path, workload, device, set()
+        self.machine = f"{_processor(device)}; {software}"
         about = {
             "description": workload.description,
             "rows": len(workload.task(0).lengths),
@@ -54,20 +64,17 @@ class Track:
             "accuracy": workload.accuracy,
             "seeds": form.seeds,
             "points": form.points,
-            "machine": f"{_processor(device)}; {software}",
+            "machine": read_results(path)[0].get("machine") if path.exists() else self.machine,
         }
         if workload.rates:
             about |= {"rates": workload.rates, "options": workload.options}
         if workload.costly:
             about |= {"peer_seeds": 1, "points": math.ceil(form.points / 2)}
         self._experiment = Experiment(path, about, self.task, build)
-        self.protocol = Protocol(self._experiment.about, self._result)
+        self.protocol = Protocol(workload, self._experiment.about, self._result)
 
     def task(self, run: Run) -> Batched:
-        smoothing = LABEL_SMOOTHING.get(run.optimizer)
-        make = self._workload.task
-        task = make(run.seed, smoothing) if smoothing else make(run.seed)
-        return Batched(task, run.batch_size, self._device)
+        return Batched(self.workload.task(run.seed), run.batch_size, self._device)
 
     def warm_up(self, run: Run) -> None:
         """Keep imports and the set-up of kernels out of an optimizer's first timed run."""
@@ -77,6 +84,12 @@ class Track:
 
     def _result(self, run: Run) -> Result:
         if not self._experiment.finished(run):
+            home = self._experiment.about["machine"]
+            if home != self.machine and family(run.optimizer) not in OURS:
+                raise InputError(
+                    f"The peers in {self.path} ran on {home}, so {run.optimizer} cannot join them "
+                    "here. Give --optimizers ours, or choose another --out."
+                )
             self.warm_up(run)
         return self._experiment.result(run)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
+from typing import Literal
 
 import encoders
 import language_models
@@ -37,15 +38,14 @@ class Rows:
 class Classification:
     """A classifier of token ids, with its training and validation rows."""
 
-    def __init__(self, model: nn.Module, train: Rows, validation: Rows, smoothing: float | None):
+    def __init__(self, model: nn.Module, train: Rows, validation: Rows) -> None:
         self.model, self._train, self._validation = model, train, validation
-        self._smoothing = smoothing or 0.0
         self.lengths = np.array([len(ids) for ids in train.ids])
 
     def loss(self, rows: np.ndarray) -> Tensor:
         logits = self._logits(self._train, rows)
         targets = self._train.targets[rows].to(logits.device)
-        return F.cross_entropy(logits, targets, label_smoothing=self._smoothing)
+        return F.cross_entropy(logits, targets)
 
     @torch.no_grad()
     def validate(self) -> dict[str, float]:
@@ -82,7 +82,6 @@ def _text(
     model: str,
     width: int,
     seed: int,
-    label_smoothing: float | None = None,
     *,
     embeddings: str = TrainSettings.embeddings,
     tokens: int = 128,
@@ -102,7 +101,7 @@ def _text(
     trained = embeddings == "random"
     network = Network(shape, 0.1 * torch.randn_like(table) if trained else table, classes, 0.1)
     network.embedding.requires_grad_(trained)
-    return Classification(network, train, validation, label_smoothing)
+    return Classification(network, train, validation)
 
 
 class _PlainRNN(nn.Module):
@@ -134,10 +133,10 @@ def _ordered_sequences(count: int, seed: int) -> Rows:
     return Rows(list(ids), torch.from_numpy(2 * first + second))
 
 
-def _temporal_order(seed: int, label_smoothing: float | None = None) -> Classification:
+def _temporal_order(seed: int) -> Classification:
     torch.manual_seed(seed)
     train, validation = _ordered_sequences(50_000, 0), _ordered_sequences(_VALIDATION_ROWS, 1)
-    return Classification(_PlainRNN(6, 32, 4), train, validation, label_smoothing)
+    return Classification(_PlainRNN(6, 32, 4), train, validation)
 
 
 @cache
@@ -149,22 +148,24 @@ def _multi30k() -> Tasks:
     return read_tasks(str(folder / "train.de.gz"), settings, ReadOptions(), folder / "train.en.gz")
 
 
-def _translation(seed: int, label_smoothing: float | None = None) -> Task:
+def _translation(seed: int) -> Task:
     """No row is seen twice, so nothing needs regularising."""
-    return _multi30k().make(seed=seed, dropout=0.0, label_smoothing=label_smoothing or 0.0)
+    return _multi30k().make(seed=seed, dropout=0.0, label_smoothing=0.0)
 
 
 @dataclass(frozen=True)
 class Workload:
     """
     Attributes:
-        task: From a seed to a model with its data. Without `rates`, it takes label smoothing too.
+        task: From a seed to a model with its data.
         examples: AdamW's budget, in training examples.
         batch_sizes: The default, and the other one that a search tries.
         accuracy: The target, if it is not AdamW's validation loss.
         rates: If given, only these peers race, each searched from three rates around its own.
         options: Settings of a peer that suit this workload, by its name.
-        costly: Whether the peers run one seed, and a run validates half as often.
+        costly: Whether there are fewer seeds, and a run validates half as often.
+        kind: Which means count it. A language model is a transformer too.
+        held_out: Whether it was set aside while the constants of `NewtonCG` were chosen.
     """
 
     description: str
@@ -175,6 +176,8 @@ class Workload:
     rates: dict[str, float] = field(default_factory=dict)
     options: dict[str, dict] = field(default_factory=dict)
     costly: bool = False
+    kind: Literal["plain RNN", "LSTM", "transformer", "language model"] = "transformer"
+    held_out: bool = False
 
 
 def _rates(adamw: float, soap: float, muon: float) -> dict[str, float]:
@@ -192,6 +195,7 @@ WORKLOADS = {
         "IMDB, 128 tokens: a bidirectional tanh RNN of width 32",
         partial(_text, "imdb", "rnn", 32),
         24_000,
+        kind="plain RNN",
     ),
     "imdb-attention": Workload(
         "IMDB, 64 tokens: one self-attention layer of width 32",
@@ -202,6 +206,7 @@ WORKLOADS = {
         "banking77: a bidirectional LSTM of width 64",
         partial(_text, "banking77/train.csv", "lstm", 64),
         36_000,
+        kind="LSTM",
     ),
     "sst2-transformer": Workload(
         "SST-2: a transformer layer of width 64, with embeddings trained from scratch",
@@ -219,6 +224,7 @@ WORKLOADS = {
         _temporal_order,
         48_000,
         accuracy=0.99,
+        kind="plain RNN",
     ),
     "shakespeare-gpt": Workload(
         "Tiny Shakespeare's characters: nanoGPT's CPU recipe, 4 layers, width 128, context 64",
@@ -228,6 +234,8 @@ WORKLOADS = {
         rates=_rates(3e-3, 3e-3, 1e-2),
         options=_GPT_OPTIONS,
         costly=True,
+        kind="language model",
+        held_out=True,
     ),
     "imdb-gpt2": Workload(
         "IMDB's text in 1,024 subwords: a stock GPT-2 of 2 layers, width 64, context 128",
@@ -237,6 +245,7 @@ WORKLOADS = {
         rates=_rates(1e-2, 1e-2, 1e-2),
         options=_GPT_OPTIONS,
         costly=True,
+        kind="language model",
     ),
     "trec-bert": Workload(
         "TREC's 6 classes: a stock BERT of 2 layers, width 32, from scratch",
@@ -258,6 +267,7 @@ WORKLOADS = {
         16_000,
         batch_sizes=(32,),
         rates=_rates(1e-2, 1e-2, 1e-2),
+        held_out=True,
     ),
     "banking77-lora": Workload(
         "banking77: MiniLM, fine-tuned with LoRA of rank 8",
@@ -266,6 +276,7 @@ WORKLOADS = {
         batch_sizes=(32,),
         rates=_rates(1e-2, 1e-2, 1e-2),
         costly=True,
+        held_out=True,
     ),
     "banking77-minilm": Workload(
         "banking77: MiniLM, fine-tuned in full",

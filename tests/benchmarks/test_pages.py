@@ -1,11 +1,12 @@
 """The manual's generated tables against the stored results."""
 
 
-def test_the_speed_page_shows_the_stored_results(script):
+def test_the_speed_page_and_the_readme_show_the_stored_results(script):
     page = script("race_page")
-    boards, text = page.read_boards(page.RESULTS), page.PAGE.read_text("utf-8")
-    assert boards
-    assert script("pages").filled(text, page.tables(boards)) == text, "run benchmarks/race_page.py"
+    assert page.read_boards(page.RESULTS)
+    blocks = page.blocks()
+    for text in (page.PAGE.read_text("utf-8"), page.README.read_text("utf-8")):
+        assert script("pages").filled(text, blocks) == text, "run benchmarks/race_page.py"
 
 
 def test_the_study_page_shows_every_experiment_as_stored(script):

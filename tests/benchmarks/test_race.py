@@ -1,13 +1,23 @@
 """The benchmark's driver on a tiny planted workload."""
 
+import json
+from dataclasses import replace
+
 import numpy as np
+import pytest
 import torch
+
+from newtoncg.errors import InputError
+from newtoncg.experiments.results import read_results, write_results
+
+OURS = ("no-solve", "closure", "newton-cg", "newton-cg:constant")
+PEERS = ("adamw", "adamw:constant")
 
 
 class Signs:
     """Tell the sign of a point's first coordinate."""
 
-    def __init__(self, seed, label_smoothing=None):
+    def __init__(self, seed):
         torch.manual_seed(seed)
         self.model, self.points = torch.nn.Linear(4, 2), torch.randn(64, 4)
         self.lengths = np.ones(64)
@@ -17,31 +27,102 @@ class Signs:
         return torch.nn.functional.cross_entropy(self.model(points), (points[:, 0] > 0).long())
 
     def validate(self):
-        return {"loss": self.loss(np.arange(64)).item(), "accuracy": 0.0}
+        return {"loss": self.loss(np.arange(64)).item()}
 
 
-def test_a_race_is_stored_retimed_tabulated_and_forgotten(script, tmp_path):
-    tracks, scores, path = script("race_track"), script("race_scores"), tmp_path / "signs.json"
-    workload = script("workloads").Workload("Signs", Signs, examples=128, batch_sizes=(16, 8))
-    events = ("adamw", "newton-cg", "adamw:constant", "newton-cg:constant")
-    form = tracks.Form(share=1, seeds=1, batch_sizes=1, points=2, events=events)
-    script("race").run_workload(tracks.Track(workload, form, path, "cpu", ""), events, again=True)
+@pytest.fixture
+def track(script, tmp_path, monkeypatch):
+    """Make the track of a workload called signs, on a named machine."""
+    tracks, workloads = script("race_track"), script("workloads")
 
-    (board,) = scores.read_boards(tmp_path)
-    adamw = board.scores["adamw"]
-    assert (*board.scores, *board.unscheduled) == events
-    assert adamw.reached
-    assert adamw.seconds == adamw.timing["seconds"]
-    assert adamw.timing["step"] == 1
-    assert 4 * 40 < 1e6 * adamw.timing["megabytes"] < 4000  # Weights, gradient and two moments.
-    assert "| signs |" in script("race_tables").tables([board])["summary"]
+    def make(machine="here", seeds=1, **traits):
+        workload = workloads.Workload("Signs", Signs, examples=128, batch_sizes=(16, 8), **traits)
+        monkeypatch.setitem(workloads.WORKLOADS, "signs", workload)
+        form = tracks.Form(share=1, seeds=seeds, batch_sizes=2, points=2, events=())
+        return tracks.Track(workload, form, tmp_path / "signs.json", "cpu", machine)
 
-    script("race_files").forget(path, ["newton-cg"])
-    (board,) = scores.read_boards(tmp_path)
-    assert board.scores == {"adamw": adamw}
+    return make
 
 
-def test_a_mean_of_leads_says_when_it_is_a_bound_or_leaves_workloads_out(script):
-    mean = script("race_tables").geometric_mean
-    assert mean([(2, False), (8, False)]) == "4.00×"
-    assert mean([(2, False), (8, True), None]) == "over 4.00× on 2 of 3"
+def test_ours_joins_peers_from_another_machine_and_is_timed_and_forgotten(script, track, tmp_path):
+    race, read_boards = script("race"), script("race_scores").read_boards
+    race.run_workload(track("there", kind="plain RNN"), PEERS)
+    here = track("here", kind="plain RNN")
+    about, peers = read_results(here.path)
+    with pytest.raises(InputError, match="muon cannot join"):
+        race.run_workload(here, ["muon"])
+    race.run_workload(here, (*PEERS, *OURS))
+    assert script("race_leads").against(*read_boards(tmp_path), "adamw") is None
+    race.time_workload(here, again=False)
+
+    (board,) = read_boards(tmp_path)
+    assert {*board.scores, *board.unscheduled} == {*PEERS, *OURS}
+    assert board.timing.machine.endswith("here")
+    adamw, timed = board.scores["adamw"], board.timing.optimizers["adamw"]
+    assert adamw.seconds == [adamw.steps[0] * timed["pace"]]
+    assert 4 * 40 < 1e6 * timed["megabytes"] < 4000  # Weights, gradient and two moments.
+    assert board.step_cost > 0
+    assert [result.steps for result in board.untuned.standing.finals] == [8]
+    blocks = script("race_tables").tables([board], [board])
+    assert all("signs" in blocks[name] for name in ("summary", "untuned", "forms", "first"))
+    assert "| met |" not in blocks["goals"]
+
+    race.time_workload(here, again=False)
+    assert read_boards(tmp_path)[0].timing == board.timing
+
+    retired = replace(peers[0], run=replace(peers[0].run, optimizer="newton-cg:long"))
+    write_results(here.path, about, [*read_results(here.path)[1], retired])
+    assert read_boards(tmp_path)[0].scores == board.scores
+    script("race_files").forget(here.path, OURS)
+    assert read_results(here.path) == (about, peers)
+    assert not read_boards(tmp_path)[0].timing.optimizers
+
+
+def test_a_costly_workload_has_few_seeds_and_skips_what_it_lacks(script, track, tmp_path):
+    costly = track(seeds=3, rates={"adamw": 0.1}, costly=True)
+    script("race").run_workload(costly, script("race").FORMS["full"].events)
+    script("race").time_workload(costly, again=False)
+    (board,) = script("race_scores").read_boards(tmp_path)
+    assert {name: len(s.steps) for name, s in board.scores.items()} == {"adamw": 1, "newton-cg": 2}
+    assert [len(runs) for runs in (board.untuned.steps, *board.unscheduled.values())] == [1] * 3
+    runs = [result.run for result in read_results(costly.path)[1]]
+    budgets = [r for r in runs if (r.optimizer, r.seed, r.epochs) == ("newton-cg", 0, 2)]
+    assert [(run.target, run.clip) for run in budgets] == [(None, 1.0)]
+
+
+def test_the_one_line_form_steps_on_the_loops_clipped_gradient(script, monkeypatch):
+    norms = []
+
+    class Spy(torch.optim.SGD):
+        last_step = None
+
+        def __init__(self, model):
+            super().__init__(model.parameters())
+
+        def step(self):
+            norms.append(torch.nn.utils.get_total_norm([w.grad for w in task.model.parameters()]))
+
+    peers, task = script("peers"), Signs(0)
+    monkeypatch.setattr(peers, "NewtonCG", Spy)
+    take_step = script("newtoncg.training.optimizers").take_step
+    take_step(peers.build(task.model, "newton-cg", None), lambda: 99 * task.loss([0]), 1.0, 1.0)
+    assert norms == [pytest.approx(1)]
+
+
+def test_a_timing_of_version_1_gives_the_peers_pace_and_scale(script, track, tmp_path):
+    script("race").run_workload(track(), ["adamw", "muon"])
+    timed = {"step": 1, "megabytes": 1, "seconds": [1000]}
+    stored = {"version": 1, "optimizers": {"adamw": timed, "newton-cg": timed}}
+    (tmp_path / "signs.timing.json").write_text(json.dumps(stored))
+    (board,) = script("race_scores").read_boards(tmp_path)
+    assert board.scores["adamw"].seconds == [pytest.approx(1000)]
+    assert board.scores["muon"].scale == board.scores["adamw"].scale > 100
+    assert board.step_cost is None
+
+
+def test_a_sample_of_batches_has_the_tokens_of_all(script):
+    lengths = np.random.default_rng(0).lognormal(3, 0.5, 1000)
+    batches = [np.array([row]) for row in range(1000)]
+    sample = script("race_timing").representative(batches, lengths, 30)
+    assert len(sample) == 30
+    assert lengths[sample].mean() == pytest.approx(lengths.mean(), rel=0.02)
