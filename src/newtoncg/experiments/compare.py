@@ -25,6 +25,7 @@ from newtoncg.experiments.report.page import write_report
 from newtoncg.experiments.results import HARDWARE, SOFTWARE, Experiment
 from newtoncg.inference.device import pick_device
 from newtoncg.training.checkpoint import fingerprint
+from newtoncg.training.generators import generators_restored
 from newtoncg.training.loop import Task, denormals_flushed
 from newtoncg.training.settings import TrainSettings, flag
 from newtoncg.training.tasks import Tasks, read_tasks
@@ -35,7 +36,7 @@ _MAX_SEEDS = 100
 
 
 @denormals_flushed()  # From the start, so that PyTorch's threads inherit it when they are made.
-@torch.random.fork_rng(devices=[])
+@generators_restored()
 def compare_into(
     folder: Path,
     source: str,

@@ -40,6 +40,7 @@ def train_into(
         return None
     if settings.convex and ranks.launched_size() > 1:
         logger.warning("--model %s trains in one process. The others have ended.", settings.model)
+    ranks.take_own_gpu(settings.device)
     device = pick_device(settings.device)
     if leader:
         check_outside_data(folder, source, settings)

@@ -17,6 +17,7 @@ from newtoncg.inference.device import pick_device
 from newtoncg.inference.neural import NeuralScorer
 from newtoncg.models.network import Architecture, Network
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
+from newtoncg.training.generators import generators_restored
 from newtoncg.training.loop import denormals_flushed
 from newtoncg.training.minibatch import batch_count, fit_task
 from newtoncg.training.problem import Fitted, Problem, figures
@@ -65,7 +66,7 @@ class ClassifyTask:
 
 
 @denormals_flushed()  # From the start, so that PyTorch's threads inherit it when they are made.
-@torch.random.fork_rng(devices=[])
+@generators_restored()
 def fit_neural(
     problem: Problem, settings: TrainSettings, checkpoints: Checkpoints, start: Start | None = None
 ) -> Fitted:

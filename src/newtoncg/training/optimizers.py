@@ -2,7 +2,7 @@
 
 import difflib
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,13 +18,29 @@ from newtoncg.training import ranks
 
 _WARM_UP = 0.05
 
+
+def _adagrad(weights: Sequence[torch.Tensor], lr: float = 3e-2, **options: Any) -> optim.Optimizer:
+    """Fuse only on a CPU: MPS has no such kernel, nor has CUDA in PyTorch 2.11."""
+    fused = all(weight.is_cpu for weight in weights)
+    kernel = {"fused": fused, "foreach": not fused}
+    optimizer = optim.Adagrad(weights, lr, **kernel | options)
+
+    def keep_kernel(optimizer: optim.Optimizer, state: dict[str, Any]) -> dict[str, Any]:
+        """A checkpoint names the kernel of the device that wrote it."""
+        own = {name: optimizer.defaults[name] for name in kernel}
+        return state | {"param_groups": [group | own for group in state["param_groups"]]}
+
+    optimizer.register_load_state_dict_pre_hook(keep_kernel)
+    return optimizer
+
+
 # The first-order ones use PyTorch's fastest kernels and the 2021 study's smoothing constants.
 _OPTIMIZERS: dict[str, Callable[..., optim.Optimizer]] = {
     "newton-cg": NewtonCG,
     "classic": partial(ClassicNewtonCG, lr=1e-1, tau=1.0),  # A point on the study's grid.
     "adam": partial(optim.Adam, lr=3e-3, eps=1e-7, fused=True),
     "rmsprop": partial(optim.RMSprop, lr=1e-3, alpha=0.9, foreach=True),
-    "adagrad": partial(optim.Adagrad, lr=3e-2, fused=True),
+    "adagrad": _adagrad,
     "sgd": partial(optim.SGD, lr=1e-1, momentum=0.9, fused=True),
 }
 

@@ -45,8 +45,9 @@ class Fitted:
 def figures(
     logits: torch.Tensor, targets: torch.Tensor, class_weights: torch.Tensor | None = None
 ) -> dict[str, float]:
-    """Return the mean loss and the accuracy."""
-    weights = None if class_weights is None else class_weights.double()
+    """Return the mean loss and the accuracy. They are worked out on the CPU: MPS has no float64."""
+    logits, targets = logits.cpu(), targets.cpu()
+    weights = None if class_weights is None else class_weights.cpu().double()
     return {
         "loss": F.cross_entropy(logits.double(), targets, weights).item(),
         "accuracy": (logits.argmax(1) == targets).double().mean().item(),

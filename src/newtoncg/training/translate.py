@@ -5,13 +5,13 @@ import time
 from typing import Any
 
 import numpy as np
-import torch
 
 from newtoncg.inference.bleu import score
 from newtoncg.inference.translator import Translator
 from newtoncg.models.translation.network import EncoderDecoder
 from newtoncg.training.checkpoint import Checkpoints
 from newtoncg.training.corpus import Corpus
+from newtoncg.training.generators import generators_restored
 from newtoncg.training.loop import denormals_flushed
 from newtoncg.training.minibatch import fit_task
 from newtoncg.training.translate_task import TranslateTask
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 @denormals_flushed()  # From the start, so that PyTorch's threads inherit it when they are made.
-@torch.random.fork_rng(devices=[])
+@generators_restored()
 def train_translator(corpus: Corpus, checkpoints: Checkpoints) -> tuple[Translator, dict[str, Any]]:
     """Return a translator, and JSON values that tell how it was made and how well it validates."""
     started, settings, rows = time.perf_counter(), corpus.settings, len(corpus.train)

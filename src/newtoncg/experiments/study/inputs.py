@@ -16,6 +16,7 @@ from newtoncg.data.vectors_file import is_vector_file
 from newtoncg.errors import InputError
 from newtoncg.experiments.study.settings import StudySettings
 from newtoncg.training.checkpoint import fingerprint
+from newtoncg.training.generators import generators_restored
 from newtoncg.training.problem import Split
 
 _ROW_LENGTH = 4.0  # Roughly that of fastText's vectors, for which the study chose its rates.
@@ -52,7 +53,7 @@ def _rows(data: str, options: ReadOptions) -> list[tuple[str, str]]:
     ]
 
 
-@torch.random.fork_rng(devices=[])
+@generators_restored()
 def read_table(
     settings: StudySettings, texts: Sequence[str], dimensions: int
 ) -> tuple[Tokenizer, torch.Tensor, dict[str, str]]:

@@ -4,8 +4,6 @@ import logging
 from functools import partial
 from pathlib import Path
 
-import torch
-
 from newtoncg.data.options import ReadOptions
 from newtoncg.experiments.estimate import announce_time
 from newtoncg.experiments.folder import RESULTS, check_place, occupied
@@ -17,6 +15,7 @@ from newtoncg.experiments.study.plan import Part, plan
 from newtoncg.experiments.study.settings import StudySettings
 from newtoncg.experiments.study.summary import INTRODUCTION, section, title
 from newtoncg.experiments.study.tasks import Reviews, StudyTask
+from newtoncg.training.generators import generators_restored
 from newtoncg.training.loop import denormals_flushed
 from newtoncg.training.settings import TrainSettings
 
@@ -26,7 +25,7 @@ _SMOKE = "The scale smoke only shows that everything runs: its figures are close
 
 
 @denormals_flushed()  # From the start, so that PyTorch's threads inherit it when they are made.
-@torch.random.fork_rng(devices=[])
+@generators_restored()
 def study_into(
     folder: Path, settings: StudySettings, options: ReadOptions, *, overwrite: bool
 ) -> dict[Part, Section]:
