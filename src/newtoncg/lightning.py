@@ -1,4 +1,7 @@
-"""The piece that lets Lightning's `Trainer.fit` run this package's optimizers."""
+"""The piece that lets Lightning's `Trainer.fit` run the optimizers that need a closure.
+
+`NewtonCG(model)` does not, and runs under Lightning as any other optimizer does.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,7 +39,7 @@ class NewtonCGMixin:
         elif self.trainer.accumulate_grad_batches > 1 or self.trainer.gradient_clip_val:
             raise ValueError(
                 "Newton-CG does not read .grad, so accumulate_grad_batches would drop batches and "
-                "gradient_clip_val would do nothing; remove them from the Trainer"
+                "gradient_clip_val would do nothing; remove them, or use NewtonCG(model)"
             )
         else:
             self._losses.append(loss)
@@ -62,4 +65,7 @@ class NewtonCGMixin:
             optimizer.step(closure=closure)
 
     def _second_order(self) -> bool:
-        return any(isinstance(each, SecondOrderOptimizer) for each in self.trainer.optimizers)
+        return any(
+            isinstance(each, SecondOrderOptimizer) and each._needs_closure
+            for each in self.trainer.optimizers
+        )

@@ -1,5 +1,6 @@
 """What the three optimizers share: arguments, stored state, and the frame around a step."""
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -9,10 +10,11 @@ from torch import Tensor
 from torch.optim.optimizer import Optimizer, ParamsT
 
 from newtoncg.optim.curvature.trace import Closure, Runner
+from newtoncg.optim.devices import Casting
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, StepReport
 
-STATE_VERSION = 2
+STATE_VERSION = 3
 
 
 class SecondOrderOptimizer(Optimizer):
@@ -29,6 +31,7 @@ class SecondOrderOptimizer(Optimizer):
         self.last_step = None
         self._process_group = process_group
         self._ranks_agree = False
+        self._run: dict[str, Any] = {}  # the state that belongs to no one parameter
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         for name, default in self.defaults.items():
@@ -61,7 +64,7 @@ class SecondOrderOptimizer(Optimizer):
                 f"{type(self).__name__}.step needs a closure that returns the loss, or a list of "
                 "them: optimizer.step(lambda: F.cross_entropy(model(x), y))"
             )
-        groups = {p: g for g in self.param_groups for p in g["params"] if p.requires_grad}
+        groups = self._trained()
         runner = Runner(list(groups), closures)
         ranks = Ranks(self._process_group, runner.device)
         if not closures and ranks.size == 1:
@@ -70,7 +73,7 @@ class SecondOrderOptimizer(Optimizer):
             ranks.share(groups)
             self._ranks_agree = ranks.size > 1
 
-        with runner.autocast(enabled=False), torch.no_grad():
+        with Casting(runner.device.type).applied(), torch.no_grad():
             loss, self.last_step = self._step(runner, ranks, list(groups.values()))
             if self.last_step.exit_reason is ExitReason.NON_FINITE:
                 runner.restore_statistics()
@@ -84,16 +87,16 @@ class SecondOrderOptimizer(Optimizer):
         raise NotImplementedError
 
     @property
-    def _run(self) -> dict[str, Any]:
-        """The state that belongs to no one parameter. Tools expect only those in `state`."""
-        return self.param_groups[0].get("run", {})
+    def _needs_closure(self) -> bool:
+        return True
 
-    @_run.setter
-    def _run(self, values: dict[str, Any]) -> None:
-        self.param_groups[0]["run"] = values
+    def _trained(self) -> dict[Tensor, dict[str, Any]]:
+        """Each parameter that is not frozen, with its group."""
+        return {p: g for g in self.param_groups for p in g["params"] if p.requires_grad}
 
     def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), "optimizer": self._kind(), "version": STATE_VERSION}
+        own = {"run": self._saved_run(), "optimizer": self._kind(), "version": STATE_VERSION}
+        return super().state_dict() | own
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         if state_dict.get("optimizer", self._kind()) != self._kind() or any(
@@ -108,17 +111,26 @@ class SecondOrderOptimizer(Optimizer):
         keys = [key for group in state_dict["param_groups"] for key in group["params"]]
         params = [param for group in self.param_groups for param in group["params"]]
         states = {p: state_dict["state"].get(key) for key, p in zip(keys, params, strict=False)}
-        if any(s and s["second_moment"].shape != p.shape for p, s in states.items()):
+        if any((s or {}).get("second_moment", p).shape != p.shape for p, s in states.items()):
             raise ValueError("this state was saved for parameters of other shapes")
         # PyTorch would cast the state to each parameter's dtype, which loses bits in bfloat16.
         super().load_state_dict({**state_dict, "state": {}})
+        earlier = self.param_groups[0].pop("run", {})  # as in formats 1 and 2
         for param, state in states.items():
             for name, value in (state or {}).items():
                 moved = value.to(param.device, copy=True) if torch.is_tensor(value) else value
                 self.state[param][name] = moved
+        self._load_run(copy.deepcopy(state_dict.get("run", earlier)), "run" in state_dict)
+
+    def _saved_run(self) -> dict[str, Any]:
+        return dict(self._run)
+
+    def _load_run(self, values: dict[str, Any], current: bool) -> None:
+        """Unless they are `current`, the values are those of an earlier format."""
+        self._run = values
 
     def __getstate__(self) -> dict[str, Any]:
-        own = ("last_step", "_process_group", "_ranks_agree")
+        own = ("last_step", "_process_group", "_ranks_agree", "_run")
         return {**super().__getstate__(), **{name: getattr(self, name) for name in own}}
 
     def _kind(self) -> str:

@@ -30,7 +30,8 @@ class Ranks:
         """Return every rank's numbers, in rank order."""
         if self.size == 1:
             return [list(numbers)]
-        table = torch.zeros(self.size, len(numbers), dtype=torch.float64, device=self._device)
+        device = "cpu" if self._device.type == "mps" else self._device  # which has no float64
+        table = torch.zeros(self.size, len(numbers), dtype=torch.float64, device=device)
         table[self.rank] = table.new_tensor(numbers)
         return self.sum(table).tolist()
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from newtoncg.optim import internals
 from newtoncg.optim.curvature import pieces
 from newtoncg.optim.curvature.graph import Survey, edges_of, survey
 from newtoncg.optim.curvature.jacobian import add_gradients, noise, tolerance
@@ -60,7 +61,11 @@ class Cacher:
         _refuse_unrecorded(trace, found)
         groupings = residuals.groupings(self._axis)
         taps = [tap for tap in trace.taps if tap.edge in found.stops]
-        taps, deltas = _backpropagate(trace, taps, groupings[0])
+        if trace.deltas and residuals.complete:
+            taps = [tap for tap in taps if tap.edge in trace.deltas]
+            deltas = [tap.to_tokens(trace.deltas[tap.edge]) for tap in taps]
+        else:
+            taps, deltas = _backpropagate(trace, taps, groupings[0])
         if not taps:
             return CachedJacobian([], 1.0, groupings[0].scales())
         signature = frozenset((*found.nodes.values(), *(tap.key for tap in taps)))
@@ -92,7 +97,11 @@ class Cacher:
         ownership = self._ownership if examples.axis == self._axis else Ownership()
         try:
             owners = ownership.measure(
-                taps, deltas, examples.count, lambda c: _backpropagate(trace, taps, examples, c)[1]
+                taps,
+                deltas,
+                examples.count,
+                lambda c: _backpropagate(trace, taps, examples, c)[1],
+                trace.precision,
             )
         except UncacheableError:
             if not others:
@@ -107,7 +116,7 @@ def _refuse_unrecorded(trace: Trace, found: Survey) -> None:
     if trace.precision == torch.float16:
         raise UncacheableError("float16 has too little range for per-example gradients")
     for node, name in found.nodes.items():
-        if name.endswith("BatchNorm") and getattr(node, "_saved_training", False):
+        if name.endswith("BatchNorm") and internals.used_batch_statistics(node):
             raise UncacheableError("batch_norm (BatchNorm) mixes the examples of a batch")
     for leaf in trace.leaves(found.leaves):
         raise UncacheableError(

@@ -13,7 +13,7 @@ from newtoncg.optim.curvature.jacobian import Jacobian, noise
 from newtoncg.optim.curvature.parts import mean_loss
 from newtoncg.optim.curvature.residuals import CURVATURE_FLOOR, Residuals
 from newtoncg.optim.curvature.rules import AUTODIFF, CACHED
-from newtoncg.optim.curvature.space import Space
+from newtoncg.optim.curvature.space import Reach, Space, working_dtype
 from newtoncg.optim.curvature.taps import UncacheableError
 from newtoncg.optim.curvature.trace import Leaf, Runner, Trace
 from newtoncg.optim.ranks import Ranks
@@ -21,9 +21,12 @@ from newtoncg.optim.report import Path
 
 _CHECK_INTERVAL = 200
 
+# The gradient over all parts and ranks, where a loop has already made it.
+Given = list[tuple[Reach, Tensor]] | None
+
 
 @dataclass(frozen=True)
-class _Part:
+class Part:
     """One closure's share. Without a `jacobian` it is empty or not finite."""
 
     loss: float
@@ -48,7 +51,9 @@ class GaussNewton:
         speedup: How many products cost as much as a pass through the network, in the worst part.
     """
 
-    def __init__(self, params: list[Tensor], parts: list[_Part], ranks: Ranks, path: Path) -> None:
+    def __init__(
+        self, params: list[Tensor], parts: list[Part], ranks: Ranks, path: Path, given: Given = None
+    ) -> None:
         self.path = path
         self._ranks = ranks
         self.loss, total = mean_loss(((part.loss, part.weight) for part in parts), ranks)
@@ -65,8 +70,13 @@ class GaussNewton:
 
         reaches = [reach for _, jacobian, _ in shares for reach in jacobian.reaches]
         reaches += [leaf.reach for part in parts for leaf, _ in part.gradient or ()]
+        reaches += [reach for reach, _ in given or ()]
         self.space = Space.spanning(params, reaches, ranks)
         self.gradient = self.space.zeros()
+        if given is not None:
+            for reach, gradient in given:
+                self.space.add(self.gradient, *reach, gradient)
+            return
         for part, jacobian, share in shares:
             if part.gradient is None:
                 jacobian.combine(self.space, torch.full_like(jacobian.scales, share), self.gradient)
@@ -93,6 +103,12 @@ class GaussNewton:
         squares = (term.square().clamp(max=ceiling).sum() for term in terms)
         return self._ranks.sum(sum(squares, vector.new_zeros(())))
 
+    def divergence(self, vector: Tensor, ceiling: float = math.inf) -> float:
+        """½ vᵀG v as a share of the loss, with `curvature`'s floors and a ceiling in that unit."""
+        if self.loss <= 0:
+            return 0.0
+        return float(self.curvature(vector, 2 * self.loss * ceiling)) / (2 * self.loss)
+
     def sample(self, seed: int) -> Tensor:
         """A random vector whose covariance is G. How the batch is divided does not change it."""
         sizes = [len(scales) for _, scales in self._roots]
@@ -106,6 +122,12 @@ class GaussNewton:
         return self._ranks.sum(out)
 
 
+class NotCachedError(RuntimeError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"the cached path cannot be used: {cause}; pass path='auto'")
+        self.cause = cause
+
+
 class Lineariser:
     """Turns closures into `GaussNewton` operators, by the fastest path that is right for them."""
 
@@ -115,16 +137,18 @@ class Lineariser:
         self._trained: list[int] = []
         self._calls = {"cached": 0, "autodiff": 0}
 
-    def __call__(self, runner: Runner, ranks: Ranks, path: str, budget: Budget) -> GaussNewton:
+    def __call__(
+        self, runner: Runner, ranks: Ranks, path: str, budget: Budget, given: Given = None
+    ) -> GaussNewton:
         """`path` is "auto", "cached" or "autodiff"."""
         if path != "autodiff":
             parts, obstacle = self._cached_parts(runner, budget)
             # All ranks change path together: a wrapped model may communicate when it is run.
             if not ranks.total(obstacle is not None)[0]:
-                return GaussNewton(runner.params, parts, ranks, "cached")
+                return GaussNewton(runner.params, parts, ranks, "cached", given)
             cause = obstacle or "another rank's batch needs autodiff"
             if path == "cached":
-                raise RuntimeError(f"the cached path cannot be used: {cause}; pass path='auto'")
+                raise NotCachedError(cause)
             warnings.warn(
                 f"NewtonCG is using the slower autodiff path, because {cause}. "
                 "Pass path='autodiff' to choose it and silence this warning.",
@@ -133,28 +157,30 @@ class Lineariser:
             parts.clear()
         check = self._check_is_due("autodiff")
         parts = [self._autodiff_part(runner, trace, check) for trace in runner.run(AUTODIFF)]
-        return GaussNewton(runner.params, parts, ranks, "autodiff")
+        return GaussNewton(runner.params, parts, ranks, "autodiff", given)
 
-    def _cached_parts(self, runner: Runner, budget: Budget) -> tuple[list[_Part], str | None]:
-        parts, obstacle, check = [], None, self._check_is_due("cached")
-        if self._trained != (trained := [id(param) for param in runner.params]):
+    def cached_part(self, trace: Trace, budget: Budget, check: bool | None = None) -> Part:
+        """Linearise one pass, or raise `UncacheableError`."""
+        if self._trained != (trained := list(trace.whole)):
             self._cacher, self._trained = Cacher(), trained  # it knows layers by their position
+        if unusable := _unusable(trace):
+            return unusable
+        check = self._check_is_due("cached") if check is None else check
+        dtype = working_dtype(leaf.tensor for leaf in trace.whole.values())
+        residuals = Residuals(trace, dtype, self._floor)
+        return _part(trace, residuals, self._cacher.build(trace, residuals, budget, check))
+
+    def _cached_parts(self, runner: Runner, budget: Budget) -> tuple[list[Part], str | None]:
+        parts, obstacle, check = [], None, self._check_is_due("cached")
         budget = replace(budget, memory=budget.memory / max(1, len(runner.closures)))
         for trace in runner.run(CACHED):
-            if obstacle:
-                continue
-            if unusable := _unusable(trace):
-                parts.append(unusable)
-                continue
-            residuals = Residuals(trace, runner.dtype, self._floor)
             try:
-                jacobian = self._cacher.build(trace, residuals, budget, check)
-                parts.append(_part(trace, residuals, jacobian))
+                parts += [] if obstacle else [self.cached_part(trace, budget, check)]
             except UncacheableError as error:
                 obstacle = str(error)
         return parts, obstacle
 
-    def _autodiff_part(self, runner: Runner, trace: Trace, check: bool) -> _Part:
+    def _autodiff_part(self, runner: Runner, trace: Trace, check: bool) -> Part:
         if unusable := _unusable(trace):
             return unusable
         residuals = Residuals(trace, runner.dtype, self._floor)
@@ -169,13 +195,13 @@ class Lineariser:
         return self._calls[path] % _CHECK_INTERVAL == 1
 
 
-def _unusable(trace: Trace) -> _Part | None:
+def _unusable(trace: Trace) -> Part | None:
     loss, weight = trace.value, trace.weight
-    return None if weight and math.isfinite(loss) else _Part(loss, weight)
+    return None if weight and math.isfinite(loss) else Part(loss, weight)
 
 
-def _part(trace: Trace, residuals: Residuals, jacobian: Jacobian | None) -> _Part:
+def _part(trace: Trace, residuals: Residuals, jacobian: Jacobian | None) -> Part:
     if jacobian is None:
-        return _Part(math.nan, trace.weight)
-    gradient = None if residuals.complete else trace.loss_gradient()
-    return _Part(trace.value, trace.weight, jacobian, gradient, residuals.fisher)
+        return Part(math.nan, trace.weight)
+    gradient = None if residuals.complete or trace.method.live else trace.loss_gradient()
+    return Part(trace.value, trace.weight, jacobian, gradient, residuals.fisher)

@@ -1,12 +1,13 @@
 """Reading autograd's graph: what a result depends on, and through which operations."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 from torch.autograd.graph import GradientEdge, Node, get_gradient_edge
+
+from newtoncg.optim.internals import operation, output_shape
 
 # A tensor as the graph knows it. Unlike the tensor, it is not moved by a later in-place change.
 Edge = tuple[Node, int]
@@ -66,15 +67,4 @@ def sources(node: Node) -> list[Edge]:
 
 
 def shape_of(edge: Edge) -> tuple[int, ...]:
-    return tuple(edge[0]._input_metadata[edge[1]].shape)
-
-
-_names: dict[str, str] = {}
-
-
-def operation(node: Node) -> str:
-    """`Mul` for `MulBackward0`."""
-    name = node.name()
-    if name not in _names:
-        _names[name] = re.sub(r"^.*::|Backward\d*$", "", name)
-    return _names[name]
+    return output_shape(*edge)

@@ -47,5 +47,5 @@ def tolerance(dtype: torch.dtype) -> float:
 
 def noise(size: int, seed: int, like: Tensor) -> Tensor:
     """Random signs that depend on the seed alone, and leave PyTorch's generator untouched."""
-    signs = torch.randint(2, (size,), generator=torch.Generator().manual_seed(seed)) * 2 - 1
-    return signs.to(like)
+    generator = torch.Generator().manual_seed(seed)
+    return (torch.randint(2, (size,), generator=generator, device="cpu") * 2 - 1).to(like)

@@ -14,7 +14,9 @@ import torch
 from torch import Tensor
 from torch.autograd.graph import Node
 
+from newtoncg.optim import internals
 from newtoncg.optim.curvature.graph import RESHAPES, Survey, shape_of, sources
+from newtoncg.optim.curvature.space import working_dtype
 from newtoncg.optim.curvature.taps import Tap, UncacheableError
 
 _BASE = 64  # owners told apart by one pass; 2⁶³ leaves float32 room to spare
@@ -87,8 +89,12 @@ class Ownership:
         deltas: Sequence[Tensor],
         count: int,
         backpropagate: Callable[[Tensor], Sequence[Tensor]],
+        precision: torch.dtype,
     ) -> list[Owners]:
-        """`backpropagate(factors)` returns `deltas` again, with each example's seed scaled."""
+        """`backpropagate(factors)` returns `deltas` again, with each example's seed scaled.
+
+        `precision` is the coarsest that the pass computes in.
+        """
         examples = torch.arange(count, device=deltas[0].device)
         indices = [examples.new_zeros(len(delta)) for delta in deltas]
         unit = 1
@@ -98,7 +104,7 @@ class Ownership:
             for tap, index, *pair in reversed(
                 list(zip(taps, indices, deltas, scaled, strict=True))
             ):
-                index += unit * _exponents(tap, *pair)
+                index += unit * _exponents(tap, precision, *pair)
             unit *= _BASE
         return [
             self._learn(tap, index.masked_fill(vanished(delta), -1), count)
@@ -125,13 +131,14 @@ def vanished(delta: Tensor) -> Tensor:
     return delta.abs().amax(1) < _VANISHED
 
 
-def _exponents(tap: Tap, delta: Tensor, scaled: Tensor) -> Tensor:
+def _exponents(tap: Tap, precision: torch.dtype, delta: Tensor, scaled: Tensor) -> Tensor:
     """For each token, the k with `scaled` = 2ᵏ · `delta`."""
-    ratios = scaled.abs().amax(1).double() / delta.abs().amax(1)
-    exponents = ratios.log2().round().masked_fill(vanished(delta), _BASE - 1).clamp(0, _BASE - 1)
+    dtype = working_dtype([delta])
+    new, old = (values.abs().amax(1).to(dtype).log2() for values in (scaled, delta))
+    exponents = (new - old).round().masked_fill(vanished(delta), _BASE - 1).clamp(0, _BASE - 1)
     error = torch.addcmul(delta, scaled, (-(2.0**-exponents)).to(delta.dtype)[:, None]).norm()
     # Not zero: kernels that add in no fixed order round differently each time.
-    rounding = torch.finfo(delta.dtype).eps ** 0.5 * delta.norm()
+    rounding = torch.finfo(precision).eps ** 0.5 * delta.norm()
     if not error <= rounding + _VANISHED * delta.numel():
         raise _coupled(tap)
     return exponents.long()
@@ -176,11 +183,10 @@ def may_reorder(found: Survey, count: int) -> bool:
 def _moved_dimensions(node: Node, name: str, shape: tuple[int, ...]) -> list[int] | None:
     """The dimensions along which an operation picks from its input, if that is known."""
     if name in ("Gather", "IndexSelect", "Select", "Unbind", "Sort", "Topk"):
-        dim = node._saved_dim  # type: ignore[attr-defined]
-        return [(dim - 2**64 if dim >= 2**63 else dim) % len(shape)]  # saved as unsigned
+        return [internals.saved_dimension(node) % len(shape)]
     if name != "Index":
         return None
-    indices = node._saved_indices  # type: ignore[attr-defined]
+    indices = internals.saved_indices(node)
     if any(index is not None and index.dtype in (torch.bool, torch.uint8) for index in indices):
         return None
     return [

@@ -10,7 +10,6 @@ from newtoncg.optim.curvature.graph import (
     RESHAPES,
     Edge,
     edges_of,
-    operation,
     shape_of,
     sources,
     survey,
@@ -18,12 +17,17 @@ from newtoncg.optim.curvature.graph import (
 from newtoncg.optim.curvature.rules.losses import LossCall
 from newtoncg.optim.curvature.second import NoSecondDerivativeError, differentiate_again
 from newtoncg.optim.curvature.trace import Trace
+from newtoncg.optim.internals import operation
 
 # The least curvature that one term of the loss is given. A confidently wrong example has almost
 # none, and would otherwise put no limit on the step.
 CURVATURE_FLOOR = 0.02
 # Models with one label an example train well with longer steps than those with one at every token.
 _LABEL_FISHER_SHARE = 0.5
+
+
+class UnknownLossError(RuntimeError):
+    """The outputs that the loss is convex in cannot be found."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,8 @@ class Residuals:
         found = survey(root, {call.result: call.others for call in calls})
         calls = [call for call in calls if call.result in found.stops]
         if not calls:
-            raise RuntimeError(
+            raise UnknownLossError(
+                "a solve needs the model's outputs, and "
                 "the loss does not come from cross_entropy, nll_loss, binary_cross_entropy"
                 "(_with_logits) or mse_loss; for any other loss, let the closure return "
                 "(loss, outputs), with the model's outputs batch-first"
@@ -153,7 +158,7 @@ def _head(trace: Trace, call: LossCall, weight: Tensor, dtype: torch.dtype) -> _
         product = (residual.movedim(0, -1) * curvature).movedim(-1, 0).detach()
     residual = residual.detach()
     bend = residual.to(dtype) * (0 if product is None else product)
-    unit = (call.scale * weight.abs().max().double()).to(dtype)
+    unit = (call.scale * weight.abs().max().to(dtype)).to(dtype)
 
     shape = tuple(residual.shape) or (1,)
     lead = _flattened(call.outputs)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
+from newtoncg.optim import internals
 from newtoncg.optim.curvature.graph import Edge, edges_of, survey
 from newtoncg.optim.curvature.trace import Trace
 
@@ -30,7 +31,7 @@ def differentiate_again(
     try:
         return trace.grad(edges_of(*(g for g, _ in pairs)), inputs, [v for _, v in pairs])
     except RuntimeError as error:
-        if "not implemented" not in str(error):
+        if not internals.lacks_derivative(error):
             raise
         raise NoSecondDerivativeError(
             f"an operation has no second derivative ({error}); {REMEDY}"

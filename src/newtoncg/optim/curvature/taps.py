@@ -7,6 +7,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from newtoncg.optim import internals
 from newtoncg.optim.curvature.graph import Edge, edges_of
 from newtoncg.optim.curvature.trace import Trace
 
@@ -73,7 +74,7 @@ def slot_of(trace: Trace, tensor: object) -> Slot | None:
     """Find the trainable parameter that `tensor` is, or is a view of."""
     if not isinstance(tensor, Tensor) or not tensor.requires_grad or not torch.is_grad_enabled():
         return None
-    leaf = trace.whole.get(id(tensor)) or trace.whole.get(id(tensor._base))
+    leaf = trace.whole.get(id(tensor)) or trace.whole.get(id(internals.base_of(tensor)))
     if leaf is None or not leaf.tensor.is_contiguous():
         return None
     if tensor is not leaf.tensor and tensor.grad_fn is None:
@@ -88,10 +89,10 @@ def slot_of(trace: Trace, tensor: object) -> Slot | None:
 
 def kept(tensor: Tensor, prepare: Callable[[Tensor], Tensor] = lambda x: x) -> Callable[[], Tensor]:
     """Hold on to a layer's input, and notice if it has been overwritten by the time it is read."""
-    held, version = tensor.detach(), tensor._version
+    held, version = tensor.detach(), internals.version_of(tensor)
 
     def read() -> Tensor:
-        if held._version != version:
+        if internals.version_of(held) != version:
             raise UncacheableError("an in-place operation overwrites a layer's input")
         return prepare(held)
 
@@ -120,7 +121,7 @@ def tap(
             sources.append(weight)
     if not uses:
         return output
-    if output._is_view():
+    if internals.base_of(output) is not None:
         output = output.clone()  # changing a view in place would route the graph around its edge
     trace.taps.append(Tap(layer, edges_of(output)[0], edges_of(*sources), uses, to_tokens))
     return output

@@ -1,7 +1,7 @@
 """Running a closure while watching, and sometimes replacing, the PyTorch calls that it makes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,8 @@ from torch.overrides import TorchFunctionMode
 
 from newtoncg.optim.curvature.graph import Edge, edges_of, gradient_edges, survey
 from newtoncg.optim.curvature.space import Reach, working_dtype
+from newtoncg.optim.devices import Casting, Generators
+from newtoncg.optim.watching.tape import Recorder, Replay, Tape
 
 if TYPE_CHECKING:
     from newtoncg.optim.curvature.rules.losses import LossCall
@@ -31,11 +33,13 @@ class Method:
         rules: What to do in place of each PyTorch function.
         twice: Keep to kernels that have second derivatives.
         narrow: Let the rows that a lookup reads stand in for their table.
+        live: The pass is the user's own, so its gradient must reach every `.grad`.
     """
 
     rules: Mapping[Any, Rule]
     twice: bool
     narrow: bool
+    live: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,8 @@ class Trace(TorchFunctionMode):
     batch_size: int | None = None  # as a recurrent or attention layer saw it
     loss: Tensor = field(init=False)
     outputs: Tensor | None = None
+    # The gradients at the taps, if a backward pass has already gone through them.
+    deltas: dict[Edge, Tensor] = field(default_factory=dict)
 
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
@@ -122,7 +128,7 @@ class Trace(TorchFunctionMode):
         """Let checkpointed regions run again as they ran first, and leave no mark."""
         replay = Trace(self.method, self.whole, self.precision, lookups=dict(self.lookups))
         try:
-            with _kernels(self.method), replay:
+            with kernels(self.method), replay:
                 yield
         finally:
             _restore(replay.statistics)
@@ -147,49 +153,65 @@ class Runner:
     """Runs a step's closures, as often as needed, with the effect of running them once."""
 
     def __init__(self, params: list[Tensor], closures: Sequence[Closure]) -> None:
-        _check(params)
+        check_params(params)
+        if any(type(param).__name__ == "DTensor" for param in params):
+            raise ValueError(
+                "sharded parameters have no curvature products; use NewtonCG(model) with "
+                "backward() and step(), and leave cg_max_iter unset"
+            )
         self.params = params
         self.closures = closures
         self.device = params[0].device
         self.dtype = working_dtype(params)
         self.sparse: set[int] = set()
-        self._whole = {id(param): Leaf(index, None, param) for index, param in enumerate(params)}
+        self._whole = leaves_of(params)
         self._statistics: list[list[tuple[Tensor, Tensor]]] = []
-        self._generators = [torch.default_generator]
-        if self.device.type == "cuda":
-            self._generators.append(torch.cuda.default_generators[self.device.index])
-        self._random_states = [generator.get_state() for generator in self._generators]
-        kind = self.device.type
-        casting = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
-        self._autocast_dtype = torch.get_autocast_dtype(kind) if casting else None
+        self._generators, self._casting = Generators(self.device), Casting.now(self.device)
+        self.recording = False
+        # While recording: for each closure, a way to compute its loss again.
+        self.replays: list[Callable[[], Tensor]] = []
 
     def run(self, method: Method) -> Iterator[Trace]:
         """Trace each closure in turn, with the dropout masks of the first run."""
         self.restore_statistics()
-        for generator, state in zip(self._generators, self._random_states, strict=True):
-            generator.set_state(state)
+        self._generators.restore()
+        self.replays = []
         for closure in self.closures:
             trace = Trace(method, self._whole, self.dtype, self.sparse)
             self._statistics.append(trace.statistics)
             torch.clear_autocast_cache()
-            with self.autocast(enabled=True), torch.enable_grad(), _kernels(method), trace:
+            tape = Tape(self.device)
+            recorder = Recorder(tape) if self.recording else nullcontext()
+            with self._casting.applied(), torch.enable_grad(), kernels(method), trace, recorder:
                 result = closure()
             trace.loss, trace.outputs = _unpack(result)
+            if self.recording and trace.weight:
+                self.replays.append(self._replay(tape.replay_of(trace.loss), closure, method))
             yield trace
 
-    @contextmanager
-    def autocast(self, enabled: bool) -> Iterator[None]:
-        """Switch the caller's autocast, if any, which is meant for the closures alone."""
-        if self._autocast_dtype is None:
-            yield
-        else:
-            with torch.autocast(self.device.type, self._autocast_dtype, enabled):
-                yield
+    def _replay(
+        self, recorded: Replay | None, closure: Closure, method: Method
+    ) -> Callable[[], Tensor]:
+        """The closure runs again only if some of its work was hidden, as TorchScript's is."""
+        if recorded and all(call.whole for call in recorded.calls):
+            return recorded
+
+        def rerun() -> Tensor:
+            trace = Trace(method, self._whole, self.dtype)
+            with self._casting.applied(), trace.replaying():
+                result = closure()
+            return result if isinstance(result, Tensor) else result[0]
+
+        return rerun
 
     def restore_statistics(self) -> None:
         """Put BatchNorm's running statistics back as they were before the step."""
         while self._statistics:
             _restore(self._statistics.pop())
+
+
+def leaves_of(params: Sequence[Tensor]) -> dict[int, Leaf]:
+    return {id(param): Leaf(index, None, param) for index, param in enumerate(params)}
 
 
 def refuse_reentrant(operations: Iterable[str]) -> None:
@@ -210,7 +232,7 @@ def _restore(statistics: list[tuple[Tensor, Tensor]]) -> None:
 
 
 @contextmanager
-def _kernels(method: Method) -> Iterator[None]:
+def kernels(method: Method) -> Iterator[None]:
     """Compiled graphs hide their layers, and fused kernels have no second derivative."""
     with torch.compiler.set_stance("force_eager"):
         if not method.twice:
@@ -224,15 +246,13 @@ def _kernels(method: Method) -> Iterator[None]:
             torch.backends.cudnn.enabled = cudnn
 
 
-def _check(params: list[Tensor]) -> None:
+def check_params(params: list[Tensor]) -> None:
     if not params:
         raise ValueError("every parameter is frozen; set requires_grad on those to train")
     if len({param.device for param in params}) > 1:
         raise ValueError("the parameters lie on several devices; move the model to one")
     if any(param.is_complex() for param in params):
         raise ValueError("complex parameters are not supported; store them with view_as_real")
-    if any(type(param).__name__ == "DTensor" for param in params):
-        raise ValueError("sharded parameters are not supported; use DistributedDataParallel")
 
 
 def _unpack(result: object) -> tuple[Tensor, Tensor | None]:

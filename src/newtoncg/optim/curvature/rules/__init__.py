@@ -23,6 +23,9 @@ _LAYERS = (
 HESSIAN = Method(_COMMON, twice=True, narrow=False)
 AUTODIFF = Method(_COMMON, twice=True, narrow=True)
 CACHED = Method(_COMMON | _LAYERS, twice=False, narrow=True)
+# The user's own pass calls `backward`, and must not be refused where a solve is merely left out.
+_UNGUARDED = {f: rule for f, rule in CACHED.rules.items() if f not in guards.BACKWARD_RULES}
+LIVE = Method(_UNGUARDED, twice=False, narrow=True, live=True)
 GRADIENT = Method(_COMMON, twice=False, narrow=True)
 # On a CPU, only the LSTM has a fused kernel. The others are slower than the scan.
 _SCANS = {func: recurrent.RULES[func] for func in (torch.rnn_tanh, torch.rnn_relu, torch.gru)}

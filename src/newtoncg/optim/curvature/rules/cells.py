@@ -13,10 +13,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
-States = Sequence[Tensor]
+from newtoncg.optim.internals import sigmoid_backward, tanh_backward
 
-_tanh_backward = torch.ops.aten.tanh_backward.grad_input
-_sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
+States = Sequence[Tensor]
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def _plain_forward(
 def _tanh_step_back(
     gates: Tensor, old: States, new: States, weight: Tensor, carry: States, out: Tensor, _: Tensor
 ) -> None:
-    torch.mm(_tanh_backward(carry[0], gates, grad_input=out), weight, out=carry[0])
+    torch.mm(tanh_backward(carry[0], gates, grad_input=out), weight, out=carry[0])
 
 
 def _relu_step_back(
@@ -69,11 +68,11 @@ def _lstm_step_back(
     to_hidden, to_memory = carry
     squashed, proposal = new[2:]
     torch.mul(to_hidden, squashed, out=to_leave)
-    to_memory += _tanh_backward(to_hidden.mul_(leave), squashed, grad_input=to_hidden)
+    to_memory += tanh_backward(to_hidden.mul_(leave), squashed, grad_input=to_hidden)
     torch.mul(to_memory, proposal, out=to_enter)
     torch.mul(to_memory, old[1], out=to_forget)
-    _sigmoid_backward(out, gates, grad_input=out)
-    _tanh_backward(to_memory * enter, proposal, grad_input=to_candidate)
+    sigmoid_backward(out, gates, grad_input=out)
+    tanh_backward(to_memory * enter, proposal, grad_input=to_candidate)
     to_memory *= forget
     torch.mm(out, weight, out=to_hidden)
 
@@ -99,10 +98,10 @@ def _gru_step_back(
     reset, update, _ = gates.chunk(3, 1)
     to_reset, to_update, to_proposal = out.chunk(3, 1)
     (to_hidden,), (_, proposal, recalled) = carry, new
-    _sigmoid_backward(to_hidden * (old[0] - proposal), update, grad_input=to_update)
+    sigmoid_backward(to_hidden * (old[0] - proposal), update, grad_input=to_update)
     kept = to_hidden * update
-    _tanh_backward(to_hidden - kept, proposal, grad_input=to_proposal)
-    _sigmoid_backward(to_proposal * recalled, reset, grad_input=to_reset)
+    tanh_backward(to_hidden - kept, proposal, grad_input=to_proposal)
+    sigmoid_backward(to_proposal * recalled, reset, grad_input=to_reset)
     hidden_out.copy_(out)[:, 2 * weight.shape[1] :] *= reset
     torch.addmm(kept, hidden_out, weight, out=to_hidden)
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from newtoncg.optim import internals
 from newtoncg.optim.curvature.rules import guards
 from newtoncg.optim.curvature.rules.embedding import look_up_for_each
 from newtoncg.optim.curvature.taps import kept, slot_of, tap
@@ -60,7 +61,8 @@ def _repeats(weight: Tensor, values: Tensor, output: Tensor) -> bool:
 
 def _add_in_place(trace: Trace, input: Tensor, other: Any, **options: Any) -> Any:
     recorded = isinstance(other, Tensor) and (
-        slot_of(trace, other) or (id(other._base) in trace.lookups and other.shape != input.shape)
+        slot_of(trace, other)
+        or (id(internals.base_of(other)) in trace.lookups and other.shape != input.shape)
     )
     if options or not recorded:
         return guards.count(trace, input)

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from newtoncg.optim import internals
 from newtoncg.optim.curvature.graph import edges_of
 from newtoncg.optim.curvature.taps import Tap, Use, slot_of
 from newtoncg.optim.curvature.trace import Leaf, Rule, Trace
@@ -22,6 +23,8 @@ def embedding(
     sparse: bool = False,
 ) -> Any:
     if not (weight.requires_grad and torch.is_grad_enabled()):
+        return NotImplemented
+    if trace.method.live and (max_norm is not None or scale_grad_by_freq):
         return NotImplemented
     if max_norm is not None:
         raise RuntimeError(
@@ -41,8 +44,11 @@ def embedding(
         trace.sparse.add(slot.index)
     tokens = input.long().reshape(-1)
     ids, positions = tokens.unique(return_inverse=True)
-    rows = F.embedding(ids, weight.detach()).requires_grad_()
-    trace.narrowed.append(Leaf(slot.index, ids, rows))
+    if trace.method.live:
+        rows = F.embedding(ids, weight, sparse=sparse)
+    else:
+        rows = F.embedding(ids, weight.detach()).requires_grad_()
+        trace.narrowed.append(Leaf(slot.index, ids, rows))
     padding = None if padding_idx is None else padding_idx % len(weight)
     padded = [] if padding is None else (ids == padding).nonzero().flatten().tolist()
     output = F.embedding(positions, rows, *padded)
@@ -102,7 +108,7 @@ def look_up_for_each(trace: Trace, operand: Tensor, shape: torch.Size) -> Tensor
 
     Broadcasting would add up the examples' gradients before they could be recorded.
     """
-    found = trace.lookups.get(id(operand._base))
+    found = trace.lookups.get(id(internals.base_of(operand)))
     if found is None or operand.shape == shape or not torch.is_grad_enabled():
         return operand
     output, weight, tokens, padding = found
@@ -110,11 +116,12 @@ def look_up_for_each(trace: Trace, operand: Tensor, shape: torch.Size) -> Tensor
     *steps, last = operand.stride()
     offset = int(operand.storage_offset())
     whole_rows = operand.shape[-1] == shape[-1] == width and last == 1
-    if output._version or not whole_rows or any(n % width for n in (*steps, offset)):
+    if internals.version_of(output) or not whole_rows or any(n % width for n in (*steps, offset)):
         return operand
     strides = [step // width for step in steps]
     ids = tokens.clone().as_strided(operand.shape[:-1], strides, offset // width)
-    return embedding(trace, ids.expand(shape[:-1]), weight, padding)
+    sparse = trace.whole[id(weight)].index in trace.sparse
+    return embedding(trace, ids.expand(shape[:-1]), weight, padding, sparse=sparse)
 
 
 RULES: dict[Any, Rule] = {F.embedding: embedding, F.embedding_bag: _embedding_bag}

@@ -6,13 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from newtoncg.optim import internals
 from newtoncg.optim.curvature.trace import Rule, Trace
 
 
 def _backward(trace: Trace, *args: Any, **kwargs: Any) -> NoReturn:
     raise RuntimeError(
         "the closure called backward(), which frees the graph that curvature is read from; "
-        "remove that call and just return the loss (under Lightning, see newtoncg.lightning)"
+        "pass the model itself, as in NewtonCG(model), or remove that call and just return the "
+        "loss (for the other optimizers under Lightning, see newtoncg.lightning)"
     )
 
 
@@ -36,7 +38,7 @@ def count(trace: Trace, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
 
 
 def _recur(trace: Trace, input: Tensor, *args: Any) -> Any:
-    hx = args[0] if isinstance(args[2], bool) else args[1]
+    hx = internals.recurrent_arguments(args)[1][0]
     trace.batch_size = (hx if isinstance(hx, Tensor) else hx[0]).shape[1]
     return NotImplemented
 
@@ -55,10 +57,14 @@ _BATCH_RULES: dict[Any, Rule] = {
     torch.gru: _recur,
 }
 
-RULES: dict[Any, Rule] = _BATCH_RULES | {
-    Tensor.backward: _backward,
-    torch.autograd.backward: _backward,
-    F.batch_norm: _normalise,
-    F.instance_norm: _normalise,
-    Tensor.add_: count,
-}
+BACKWARD_RULES: dict[Any, Rule] = {Tensor.backward: _backward, torch.autograd.backward: _backward}
+
+RULES: dict[Any, Rule] = (
+    _BATCH_RULES
+    | BACKWARD_RULES
+    | {
+        F.batch_norm: _normalise,
+        F.instance_norm: _normalise,
+        Tensor.add_: count,
+    }
+)

@@ -8,9 +8,11 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor
 
-from newtoncg.optim.curvature.graph import LAYOUTS, Edge, edges_of, operation, sources
+from newtoncg.optim.curvature.graph import LAYOUTS, Edge, edges_of, sources
+from newtoncg.optim.curvature.space import working_dtype
 from newtoncg.optim.curvature.taps import slot_of
 from newtoncg.optim.curvature.trace import Rule, Trace
+from newtoncg.optim.internals import operation
 
 _LINKS = {"LogSoftmax", "Softmax", "Sigmoid"}
 _BETWEEN = LAYOUTS | {"Log", "Add", "Clamp", "ClampMin"}  # as in log(p + 1e-9)
@@ -72,9 +74,10 @@ def _terms(func: object, input: Tensor, target: Tensor, options: dict[str, Any])
         return input.numel() // input.shape[min(1, input.ndim - 1)]
     counted = target != options.get("ignore_index", -100)
     weight = options.get("weight")
+    dtype = working_dtype([input])
     if weight is None or options.get("reduction", "mean") != "mean":
-        return counted.sum().double()
-    return (weight.detach()[target.long() * counted] * counted).sum().double()
+        return counted.sum().to(dtype)
+    return (weight.detach()[target.long() * counted] * counted).sum(dtype=dtype)
 
 
 def _before_link(probabilities: Edge) -> Edge:

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from newtoncg.optim import internals
 from newtoncg.optim.curvature.rules import cells
 from newtoncg.optim.curvature.rules.cells import Cell, States
 from newtoncg.optim.curvature.rules.linear import linear
@@ -17,16 +18,15 @@ from newtoncg.optim.curvature.trace import Rule, Trace
 
 
 def _network(cell: Cell, trace: Trace, input: Tensor, *args: Any) -> Any:
-    packed = not isinstance(args[2], bool)
-    hx, weights, biased, layers, dropout, training, bidirectional = args[packed : packed + 7]
-    batch_first = not packed and args[7]
+    packing, settings, batch_first = internals.recurrent_arguments(args)
+    hx, weights, biased, layers, dropout, training, bidirectional = settings
     initial = [hx] if isinstance(hx, Tensor) else hx
     directions, each = 1 + bidirectional, 4 if biased else 2
     projects = len(weights) != layers * directions * each  # an LSTM with proj_size
     if projects or not input.numel() or not any(slot_of(trace, weight) for weight in weights):
         return NotImplemented
     batch = initial[0].shape[1]
-    sizes = args[0].tolist() if packed else [batch] * input.shape[batch_first]
+    sizes = [batch] * input.shape[batch_first] if packing is None else packing.tolist()
     trace.ragged |= sizes[-1] != batch
 
     finals = []
@@ -48,7 +48,7 @@ def _network(cell: Cell, trace: Trace, input: Tensor, *args: Any) -> Any:
             finals.append(_final(states, sizes, bool(direction)))
         input = torch.cat(outputs, 1) if bidirectional else outputs[0]
 
-    output = input if packed else input.unflatten(0, (len(sizes), batch))
+    output = input.unflatten(0, (len(sizes), batch)) if packing is None else input
     return output.transpose(0, 1) if batch_first else output, *map(
         torch.stack, zip(*finals, strict=True)
     )

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 
+from newtoncg.optim import internals
 from newtoncg.optim.curvature.rules.cells import Cell, States
 from newtoncg.optim.curvature.rules.linear import tap_linear
 from newtoncg.optim.curvature.trace import Trace
@@ -104,7 +105,7 @@ class _Scan(Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *grads: Tensor | None) -> Any:
-        with torch._C.DisableTorchFunction():  # the trace would look at every one of these calls
+        with internals.unwatched():  # the trace would look at every one of these calls
             return None, *ctx.run.backward(grads)
 
 

@@ -1,0 +1,59 @@
+"""What differs between devices: generators, autocast, and what a device cannot compute."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class Generators:
+    """The state of the CPU's generator and of a device's, as they are now."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._own = device, None
+        self._cpu = torch.get_rng_state()
+        if device.type != "cpu":
+            self._own = torch.get_device_module(device.type).get_rng_state(device)
+
+    def restore(self) -> None:
+        torch.set_rng_state(self._cpu)
+        if self._own is not None:
+            torch.get_device_module(self._device.type).set_rng_state(self._own, self._device)
+
+
+@dataclass(frozen=True)
+class Casting:
+    """A state of autocast on one kind of device. Without a `dtype`, it is off."""
+
+    kind: str
+    dtype: torch.dtype | None = None
+
+    @classmethod
+    def now(cls, device: torch.device) -> "Casting":
+        kind = device.type
+        casting = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+        return cls(kind, torch.get_autocast_dtype(kind) if casting else None)
+
+    def applied(self) -> AbstractContextManager[Any]:
+        """Bring this state back. Casts are not cached, as the weights may change meanwhile."""
+        if self == Casting.now(torch.device(self.kind)):
+            return nullcontext()
+        return torch.autocast(self.kind, self.dtype, self.dtype is not None, cache_enabled=False)
+
+
+def eigenvectors(matrices: Tensor) -> Tensor | None:
+    """The eigenvectors of symmetric matrices, or None if they do not converge."""
+    try:
+        try:
+            return torch.linalg.eigh(matrices).eigenvectors
+        except NotImplementedError:  # as on Apple's MPS
+            return torch.linalg.eigh(matrices.cpu()).eigenvectors.to(matrices.device)
+    except torch.linalg.LinAlgError:
+        return None
+
+
+def skips_on_device(device: torch.device) -> bool:
+    """Whether the device's fused Adam can be told by a tensor to do nothing."""
+    return device.type in ("cpu", "cuda")

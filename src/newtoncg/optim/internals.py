@@ -1,0 +1,145 @@
+"""Every private name of PyTorch that the optimizers use.
+
+None is read with a default, and `tests/optim/test_internals.py` has a test for each. So a release
+of PyTorch that renames one fails there, and the repair is made here.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from types import FunctionType
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.autograd.graph import Node
+
+# Kernels
+
+foreach_add_ = torch._foreach_add_
+foreach_mul_ = torch._foreach_mul_
+foreach_copy_ = torch._foreach_copy_
+foreach_norm = torch._foreach_norm
+tanh_backward = torch.ops.aten.tanh_backward.grad_input
+sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
+
+
+def fused_adam_(
+    out: Tensor,
+    gradient: Tensor,
+    mean: Tensor,
+    square: Tensor,
+    step: Tensor,
+    betas: tuple[float, float],
+    eps: float,
+    unless: Tensor | None,
+) -> None:
+    """Update Adam's moments, and add its direction to `out`. If `unless` is 1, do nothing."""
+    torch._fused_adam_(
+        [out],
+        [gradient],
+        [mean],
+        [square],
+        [],
+        [step],
+        lr=-1.0,
+        beta1=betas[0],
+        beta2=betas[1],
+        weight_decay=0.0,
+        eps=eps,
+        amsgrad=False,
+        maximize=False,
+        found_inf=unless,
+    )
+
+
+# Tensors
+
+
+def base_of(tensor: Tensor) -> Tensor | None:
+    """The tensor that this one is a view of."""
+    return tensor._base
+
+
+def version_of(tensor: Tensor) -> int:
+    """A count that every change in place raises."""
+    return tensor._version
+
+
+# Autograd's graph
+
+_operations: dict[str, str] = {}
+
+
+def operation(node: Node) -> str:
+    """`Mul` for `MulBackward0`."""
+    name = node.name()
+    if name not in _operations:
+        _operations[name] = re.sub(r"^.*::|Backward\d*$", "", name)
+    return _operations[name]
+
+
+def output_shape(node: Node, number: int) -> tuple[int, ...]:
+    return tuple(node._input_metadata[number].shape)
+
+
+def saved_dimension(node: Any) -> int:
+    """The dimension along which a gather, selection or sort worked."""
+    dim = node._saved_dim
+    return dim - 2**64 if dim >= 2**63 else dim  # saved as unsigned
+
+
+def saved_indices(node: Any) -> Sequence[Tensor | None]:
+    return node._saved_indices
+
+
+def used_batch_statistics(node: Any) -> bool:
+    """Whether a batch normalisation ran in training mode."""
+    return node._saved_training
+
+
+def lacks_derivative(error: RuntimeError) -> bool:
+    return "not implemented" in str(error)
+
+
+# Watching calls
+
+
+def unwatched() -> AbstractContextManager[Any]:
+    """Hide calls from every `TorchFunctionMode`."""
+    return torch._C.DisableTorchFunction()
+
+
+# The same function, minus the opening test that hands it to a mode. That does the job of
+# `torch.overrides.redispatch_function`, which PyTorch 2.11 lacks.
+opened_attention = FunctionType(
+    F.multi_head_attention_forward.__code__,
+    vars(F) | {"has_torch_function": lambda _: False},
+    argdefs=F.multi_head_attention_forward.__defaults__,
+)
+
+
+def recurrent_arguments(args: Sequence[Any]) -> tuple[Tensor | None, Sequence[Any], bool]:
+    """Sort what follows the input in `torch.lstm` and its kin.
+
+    Return the sizes of a packed batch; (hx, weights, biased, layers, dropout, training,
+    bidirectional); and whether the batch comes first.
+    """
+    if isinstance(args[2], bool):
+        return None, args[:7], args[7]
+    return args[0], args[1:8], False
+
+
+def call_override(module: nn.Module) -> Callable[..., Any] | None:
+    """What runs in place of a module's hooks and `forward`, as after `module.compile()`."""
+    return module._compiled_call_impl
+
+
+def set_call_override(module: nn.Module, call: Callable[..., Any] | None) -> None:
+    vars(module)["_compiled_call_impl"] = call
+
+
+def plain_call(module: nn.Module) -> Callable[..., Any]:
+    """A module's hooks and `forward`."""
+    return module._call_impl

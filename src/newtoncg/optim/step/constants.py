@@ -1,0 +1,84 @@
+"""Every tuned number of a `NewtonCG` step. One set serves all models and losses."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Constants:
+    # The metric
+
+    momentum: float = 0.9
+    """The decay of the gradient's mean, unless a cyclic scheduler changes it."""
+    moment_decay: float = 0.97
+    """Of the gradient's mean square: short enough to follow a basis that keeps turning."""
+    factor_decay: float = 0.95
+    """Of the Kronecker factors, at each of their updates."""
+    factor_gap: int = 2
+    """Steps between those updates, once the first bases stand. It doubles with the next gap."""
+    first_refreshes: tuple[int, ...] = (3, 10)
+    """The steps of the first bases. Most of a short run's progress comes early."""
+    refresh_gap: int = 20
+    """Steps between later bases. Factors settle, so it doubles after 6 gaps and after 50."""
+    sides: tuple[int, ...] = (512, 256, 128)
+    """The longest side that gets a basis is the first of these that is affordable, or the last."""
+    basis_share: float = 0.15
+    """What is affordable: this share of the arithmetic of a forward and backward pass."""
+    floor: float = 1e-5
+    """M's least entry, as a share of the gradient's typical one, lest rounding be blown up."""
+    tie_break: float = 1e-3
+    """A slope on a factor's diagonal, so that rounding does not choose among equal eigenvalues."""
+
+    # Each tensor's share of a step
+
+    level: float = 0.3
+    """The root mean square of a rotated matrix's direction. Evening these out saves steps."""
+    small_weight: float = 0.02
+    """Weights of this size, a transformer's first, set the pace. Smaller ones count as it."""
+
+    # The step's size
+
+    divergence: float = 0.02
+    """How far a step of the body moves the predictions, as a share of the loss."""
+    head_divergence: float = 0.01
+    """The same for the last linear layer, whose scale the targets set and not the features."""
+    feature_change: float = 0.25
+    """The most that the last layer's inputs move. A new head hides that from the predictions."""
+    longest: float = 0.03
+    """The body's largest size, at which weights move by about half of their own."""
+    first_trial: float = 3e-4
+    """The size that is tried before anything is known."""
+    probe_growth: float = 0.6
+    """Sensitivity changes fastest at first, so it is measured when the run has grown by this."""
+    longest_probe_gap: int = 25
+    """And at least this often, at which a probe's two forward passes cost about 3%."""
+    outlier: float = 1e3
+    """A term of the loss this many times the median is a broken row, and sizes no step."""
+    annealing_steps: int = 100
+    """With no scheduler, steps shrink like 1 / √(1 + steps / this), which averages noise out."""
+    least_annealing: float = 0.2
+    """They stop there, so that a long run still learns."""
+
+    # The solve
+
+    iterations: int = 6
+    """CG iterations on a long recurrence. More did not repay their cost."""
+    speedup_to_start: float = 80
+    """Products are bound by memory. A solve repays them from this many tokens an example."""
+    speedup_to_go_on: float = 48
+    """Lower, so that batches of mixed lengths do not switch to and fro."""
+    toy_iterations: int = 3
+    toy_jacobian: int = 2**17
+    """Up to this many examples times weights, a closure's solve costs next to nothing."""
+    solved_momentum: float = 0.8
+    """Less than without a solve, which already removes the directions that oscillate."""
+    solved_divergence: float = 0.004
+    """Less too, as a solved step spends none of it on those directions."""
+    example_share: float = 0.2
+    """The most of the usual curvature that one example counts for. An RNN's can turn chaotic."""
+    own_curvature_share: float = 0.25
+    """A solve avoids its own batch's curvature, so that only sets a bound, at this share."""
+    largest_change: float = 0.1
+    """The most of its size that a solve moves a tensor by: G is blind to saturated units."""
+
+
+CONSTANTS = Constants()

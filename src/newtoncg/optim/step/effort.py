@@ -1,0 +1,82 @@
+"""What a step spends beyond its gradient: a probe, or a solve. Shapes decide, never the clock."""
+
+import math
+from dataclasses import dataclass
+
+from newtoncg.optim.curvature.gauss_newton import GaussNewton
+from newtoncg.optim.step.constants import CONSTANTS
+
+
+@dataclass
+class Effort:
+    """
+    Attributes:
+        solving: Whether steps solve. None before the first.
+        since: The step at which that last changed, or at which new layers began to train.
+        next_probe: The step at which a probe is due.
+        speedup: The running mean of how many products cost as much as a pass through the network.
+        recurrent: Whether the model applies one weight matrix many times in a row.
+        barred: Whether a solve has proved impossible, or too costly, for this model.
+        autodiff: Whether the cached path has proved wrong for it.
+        trained: How many tensors are not frozen.
+    """
+
+    solving: bool | None = None
+    since: int = 0
+    next_probe: int = 0
+    speedup: float | None = None
+    recurrent: bool = False
+    barred: bool = False
+    autodiff: bool = False
+    trained: int | None = None
+
+    def will_solve(self, asked: int | None) -> bool:
+        """`asked` is the user's `cg_max_iter`."""
+        return bool(self.solving) if asked is None else asked > 0
+
+    def will_probe(self, step: int, asked: int | None) -> bool:
+        """A solve measures its own curvature."""
+        return step >= self.next_probe and not self.will_solve(asked)
+
+    def watch(self, step: int, trained: int) -> None:
+        """Probe at once when layers are unfrozen, as the old figures say nothing of them."""
+        if self.trained != trained:
+            self.next_probe, self.trained = step, trained
+
+    def probed(self, step: int, recurrence: float) -> None:
+        gap = int(CONSTANTS.probe_growth * (step - self.since))
+        self.next_probe = step + min(max(gap, 1), CONSTANTS.longest_probe_gap)
+        self.recurrent = recurrence >= CONSTANTS.speedup_to_go_on
+        if recurrence >= CONSTANTS.speedup_to_start and not self.barred:
+            self.speedup = recurrence
+
+    def choose(self, step: int, asked: int | None, system: GaussNewton | None, toys: bool) -> int:
+        """Return this step's CG iterations, and settle whether the next one solves."""
+        if asked is not None:
+            iterations = asked
+        elif system is None:
+            worth = self.recurrent and (self.speedup or 0) >= CONSTANTS.speedup_to_start
+            self._settle(step + worth, worth and not self.barred)
+            return 0
+        else:
+            iterations = self._affordable(step, system, toys)
+        self._settle(step, iterations > 0)
+        return iterations
+
+    def _affordable(self, step: int, system: GaussNewton, toys: bool) -> int:
+        """Only on a long recurrence has a solve saved more time than it took."""
+        speedup = system.speedup if math.isfinite(system.speedup) else 1.0
+        fresh = self.speedup is None or step == self.since
+        self.speedup = speedup if fresh else 0.9 * (self.speedup or 0.0) + 0.1 * speedup
+        least = CONSTANTS.speedup_to_go_on if self.solving else CONSTANTS.speedup_to_start
+        if self.recurrent and self.speedup >= least:
+            return CONSTANTS.iterations
+        self.barred |= self.recurrent and speedup < 2  # on autodiff, or with no room for rows
+        room = CONSTANTS.toy_jacobian * (4 if self.solving else 1)
+        toy = toys and system.space.size * system.examples <= room
+        return CONSTANTS.toy_iterations if toy else 0
+
+    def _settle(self, step: int, solving: bool) -> None:
+        if bool(self.solving) != solving:
+            self.since = self.next_probe = step
+        self.solving = solving

@@ -1,0 +1,67 @@
+"""A parameter's share of a step, whether it is whole, some rows of a table, or sharded."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+State = dict[str, Any]
+
+
+def is_sharded(tensor: Tensor) -> bool:
+    module = sys.modules.get("torch.distributed.tensor")  # slow to import, and seldom needed
+    return module is not None and isinstance(tensor, module.DTensor)
+
+
+def whole(tensor: Any) -> Tensor:
+    """A tensor with the shards of all ranks. They must all ask together."""
+    return tensor.full_tensor() if is_sharded(tensor) else tensor
+
+
+@dataclass(slots=True)
+class Entry:
+    """
+    Attributes:
+        group: The parameter's group, with its `lr` and `weight_decay`.
+        state: The optimizer's state for it.
+        gradient: Of the rows `rows`, or else of all of it.
+        sparse: Whether even weight decay keeps to those rows.
+    """
+
+    param: Tensor
+    group: dict[str, Any]
+    state: State
+    gradient: Tensor
+    rows: Tensor | None = None
+    sparse: bool = False
+
+    @property
+    def direct(self) -> bool:
+        """Whether a step can work on the parameter and its state where they lie."""
+        return self.rows is None and not is_sharded(self.param)
+
+    def read(self, tensor: Tensor) -> Tensor:
+        """The step's share of a tensor that is laid out as the parameter is."""
+        return whole(tensor) if self.rows is None else tensor.index_select(0, self.rows)
+
+    def write(self, tensor: Tensor, values: Tensor) -> None:
+        if self.rows is not None:
+            tensor.index_copy_(0, self.rows, values.to(tensor.dtype))
+        elif is_sharded(tensor):
+            from torch.distributed.tensor import distribute_tensor
+
+            layout: Any = tensor
+            mesh, placements = layout.device_mesh, layout.placements
+            tensor.copy_(distribute_tensor(values, mesh, placements, src_data_rank=None))
+        else:
+            tensor.copy_(values)
+
+    def store(self, name: str, values: Tensor) -> None:
+        """Write to the state's tensor of this name, which starts as zeros."""
+        if name not in self.state:
+            self.state[name] = torch.zeros_like(
+                self.param, dtype=values.dtype, memory_format=torch.contiguous_format
+            )
+        self.write(self.state[name], values)

@@ -1,0 +1,56 @@
+"""The state of a `NewtonCG` run that belongs to no one parameter."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from newtoncg.optim.step.constants import CONSTANTS
+from newtoncg.optim.step.effort import Effort
+from newtoncg.optim.step.schedule import Schedule
+from newtoncg.optim.step.size import Sensitivity
+
+
+@dataclass
+class Progress:
+    """
+    Attributes:
+        steps: The steps taken.
+        unit: The length that every gradient is scaled to.
+        longest_side: Of the matrices' sides that get a basis. None until the first probe.
+        eigenvalue: The running mean of trace(M⁻¹G) / examples, which sets a solve's damping.
+    """
+
+    steps: int = 0
+    unit: float = 1.0
+    longest_side: int | None = None
+    eigenvalue: float | None = None
+    sensitivity: Sensitivity = field(default_factory=Sensitivity)
+    effort: Effort = field(default_factory=Effort)
+    schedule: Schedule = field(default_factory=Schedule)
+
+    def to_plain(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_plain(cls, values: dict[str, Any]) -> "Progress":
+        parts = {"sensitivity": Sensitivity, "effort": Effort, "schedule": Schedule}
+        return cls(**values | {k: kind(**values[k]) for k, kind in parts.items() if k in values})
+
+    @classmethod
+    def from_released(cls, values: dict[str, Any], states: Sequence[dict[str, Any]]) -> "Progress":
+        """Read formats 1 and 2, whose moments are those of gradients at their own length.
+
+        Their step sizes came from other measures, so the next step measures afresh.
+        """
+        squares = (
+            float(state["second_moment"].sum()) / (1 - CONSTANTS.moment_decay ** state["step"])
+            for state in states
+            if "second_moment" in state
+        )
+        effort = values.get("effort", {"solving": bool(values)})  # format 1 always solved
+        return cls(
+            steps=values.get("steps", 0),
+            unit=sum(squares) ** 0.5 or 1.0,
+            eigenvalue=values.get("averages", {}).get("mean_eigenvalue"),
+            effort=Effort(solving=effort["solving"], since=effort.get("since", 0)),
+        )

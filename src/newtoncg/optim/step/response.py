@@ -1,0 +1,82 @@
+"""How a loss responded to a trial step, from a forward pass before it and one after."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from newtoncg.optim.ranks import Ranks
+from newtoncg.optim.step.constants import CONSTANTS
+from newtoncg.optim.step.size import Response
+from newtoncg.optim.step.terms import LastLayer, Pass
+
+
+def response(pairs: Sequence[tuple[Pass, Pass]], ranks: Ranks, has_head: bool) -> Response:
+    """Everything is a sum over rows, so that it does not matter how the batch was divided."""
+    parts = [[*_term_sums(a, b), *_layer_sums(a.last, b.last)] for a, b in pairs]
+    sums = ranks.total(*map(sum, zip([0.0] * 8, *parts, strict=True)))
+    nats, squares, magnitude, count, by_head, by_body, features, rows = sums
+    if not magnitude:
+        return Response(0.0, 0.0, math.sqrt(features / rows) if rows else 0.0)
+    # Terms with no unit of their own are read as a Gaussian's, whose variance is their mean.
+    divergence = squares / (2 * magnitude) / (1 if nats else 2 * magnitude / count)
+    share = by_head / (by_head + by_body) if has_head and by_head else 0.0
+    return Response(
+        head=math.sqrt(divergence * share),
+        body=math.sqrt(divergence * (1 - share)),
+        features=math.sqrt(features / rows) if rows else 0.0,
+    )
+
+
+def _term_sums(before: Pass, after: Pass) -> list[float]:
+    """Whether the terms are in nats, and their squared changes, magnitudes and number."""
+    changed = [
+        (factor, old, new)
+        for (factor, old), (_, new) in zip(before.terms, after.terms, strict=False)
+        if old.shape == new.shape and not old.equal(new)
+    ]
+    if not changed:
+        return [0.0] * 4
+    largest, main, _ = max(changed, key=lambda c: (c[0] * (c[1].abs() + c[2].abs())).nansum().abs())
+    # Terms of the same rows belong together, as a CRF's partition function and its scores do.
+    alike = [f / largest * torch.stack([a, b]) for f, a, b in changed if a.shape == main.shape]
+    old, new = torch.stack(alike).sum(0)
+    if not new[old.isfinite()].isfinite().all():
+        return [1.0, math.inf, 1.0, 1.0]
+    magnitudes = (old.abs() + new.abs()) / 2
+    counted = magnitudes > 0  # which padding is not
+    typical = old[counted].abs().nanmedian().clamp(min=0.1 * before.nats) if counted.any() else 0
+    if typical > 0:
+        counted &= old.abs() <= CONSTANTS.outlier * typical
+    squares, magnitudes = (new - old)[counted].square(), magnitudes[counted]
+    if before.nats:
+        # A confident prediction's term hardly changes, however far its logits move.
+        squares /= magnitudes.clamp(max=1)
+    return [before.nats, float(squares.sum()), float(magnitudes.sum()), len(magnitudes)]
+
+
+def _layer_sums(before: LastLayer | None, after: LastLayer | None) -> list[float]:
+    """The squared changes of the last layer's outputs by its weights and by its inputs; the
+    relative squared changes of those inputs; and their rows."""
+    if not (before and after) or before.features.shape != after.features.shape:
+        return [0.0] * 4
+    old, new = _exact(before.features), _exact(after.features)
+    moves = [_exact(b) - _exact(a) for a, b in zip(before.values, after.values, strict=True)]
+    by_head = F.linear(old, *(move.to(old.dtype) for move in moves))
+    by_body = F.linear(new - old, _exact(before.values[0]).to(old.dtype))
+    lengths = (old.square().sum(1) + new.square().sum(1)) / 2
+    # A row that is far longer than the rest hardly counts.
+    weights = (
+        (CONSTANTS.outlier * lengths.nanmedian() / lengths).clamp(max=1) ** 2
+        if len(old)
+        else lengths
+    )
+    relative = (new - old).square().sum(1) / lengths
+    sums = [by_head.square().sum(1) * weights, by_body.square().sum(1) * weights, relative]
+    return [*(float(values.nansum()) for values in sums), len(old)]
+
+
+def _exact(tensor: Tensor) -> Tensor:
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
