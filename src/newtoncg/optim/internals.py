@@ -18,6 +18,7 @@ from torch.autograd.graph import Node
 # Kernels
 
 foreach_add_ = torch._foreach_add_
+foreach_mul = torch._foreach_mul
 foreach_mul_ = torch._foreach_mul_
 foreach_copy_ = torch._foreach_copy_
 foreach_norm = torch._foreach_norm
@@ -26,24 +27,26 @@ sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
 
 
 def fused_adam_(
-    out: Tensor,
-    gradient: Tensor,
-    mean: Tensor,
-    square: Tensor,
+    weights: Sequence[Tensor],
+    gradients: Sequence[Tensor],
+    means: Sequence[Tensor],
+    squares: Sequence[Tensor],
+    *,
+    lr: float,
     step: Tensor,
     betas: tuple[float, float],
     eps: float,
     unless: Tensor | None,
 ) -> None:
-    """Update Adam's moments, and add its direction to `out`. If `unless` is 1, do nothing."""
+    """Take a step of Adam. If `unless` is 1, do nothing."""
     torch._fused_adam_(
-        [out],
-        [gradient],
-        [mean],
-        [square],
+        list(weights),
+        list(gradients),
+        list(means),
+        list(squares),
         [],
-        [step],
-        lr=-1.0,
+        [step] * len(weights),
+        lr=lr,
         beta1=betas[0],
         beta2=betas[1],
         weight_decay=0.0,

@@ -47,6 +47,7 @@ class Constants:
     """The body's largest size, at which weights move by about half of their own."""
     first_trial: float = 3e-4
     """The size that is tried before anything is known."""
+    first_probe_gap: int = 1
     probe_growth: float = 0.6
     """Sensitivity changes fastest at first, so it is measured when the run has grown by this."""
     longest_probe_gap: int = 25

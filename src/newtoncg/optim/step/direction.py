@@ -42,9 +42,9 @@ class Unsolved:
 
     def follow(self, annealing: float) -> Outcome:
         for bundle in self._bundles:
-            entries, moves = bundle.advance(self._intake)
+            entries = bundle.entries
             sizes = [float(e.group["lr"]) * annealing * size_of(e, self._sizes) for e in entries]
-            move_(entries, moves, sizes)
+            bundle.advance(self._intake, sizes)
         return Outcome(self._sizes.body)
 
 
@@ -71,7 +71,7 @@ class Solved:
 
     def follow(self, annealing: float) -> Outcome:
         for bundle in self._bundles:
-            bundle.advance(self._intake)
+            bundle.advance(self._intake, None)
         system, sensitivity = self._system, self._progress.sensitivity
         age = self._progress.steps - self._progress.effort.since
         inverse = self._inverse()

@@ -6,8 +6,9 @@ the plain basis, where M is Adam's denominator.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -19,6 +20,7 @@ from newtoncg.optim.devices import skips_on_device
 from newtoncg.optim.step.constants import CONSTANTS
 from newtoncg.optim.step.entries import Entry, is_sharded, whole
 from newtoncg.optim.step.stack import SIDES, Stack, rotated_sides
+from newtoncg.optim.step.update import move_
 
 _MOMENTS = ("momentum", "second_moment")
 # A bundle needs four more copies of itself for a moment, and some twenty kernels whatever its size.
@@ -35,6 +37,7 @@ class Intake:
         norm: Its length.
         scale: The factor that gives it the usual length, or 0 if it is not finite.
         finite: 1 or 0. With 0 the moments stay as they are, and the direction is zero.
+        unless: The opposite, for a kernel that can read it.
         momentum: The decay of its running mean.
         floor: M's least entry.
     """
@@ -42,6 +45,7 @@ class Intake:
     norm: Tensor
     scale: Tensor
     finite: Tensor
+    unless: Tensor | None
     momentum: float
     floor: float
 
@@ -57,7 +61,9 @@ def intake_of(entries: Sequence[Entry], unit: float, momentum: float) -> Intake:
     norm = torch.linalg.vector_norm(torch.stack(norms))
     floor = CONSTANTS.floor * unit / max(sum(map(Tensor.numel, gradients)), 1) ** 0.5
     scale = (unit / norm).nan_to_num_(0, 0, 0)
-    return Intake(norm, scale, (norm < torch.inf).to(dtype), momentum, floor)
+    finite = (norm < torch.inf).to(dtype)
+    unless = (1 - finite).float() if skips_on_device(norm.device) else None
+    return Intake(norm, scale, finite, unless, momentum, floor)
 
 
 class Bundle:
@@ -77,41 +83,67 @@ class Bundle:
         self._direct, self._lazy = first.direct, first.rows is not None
         self._like = torch.empty(0, dtype=working_dtype([first.param]), device=first.param.device)
         self._moments = [self._gathered(name) for name in _MOMENTS]
-
-    def advance(self, intake: Intake) -> Moves:
-        """Take in the gradients, and return M⁻¹ times their running mean."""
-        step = self.entries[0].state.get("step", 0) + 1
-        rotated = bool(self._stacks[0].sides)
-        momentum, second_moment = self._moments
-        gradient, mean, decay = self._gradient(intake), momentum, intake.momentum
-        if rotated or self._lazy:
-            gradient.nan_to_num_(0, 0, 0)
-            for stack in self._stacks:
-                if _factors_are_due(step):
-                    stack.track(gradient)
-                stack.rotate_(gradient)
-            # The kernel takes the gradient into its mean again, which gives Nesterov's momentum.
-            mean = momentum.lerp_(gradient, intake.finite * (1 - decay)).clone()
-            # A row stands still until it is read again, so momentum would hold its step back.
-            decay = 0.0 if self._lazy else decay
-        direction = torch.zeros_like(gradient)
-        internals.fused_adam_(
-            direction,
-            gradient,
-            mean,
-            second_moment,
-            step=gradient.new_full((), step, dtype=torch.float32),
-            betas=(decay, CONSTANTS.moment_decay),
-            eps=intake.floor,
-            unless=(1 - intake.finite).float() if skips_on_device(gradient.device) else None,
+        self._moment_views = [self._views(moment) for moment in self._moments]
+        self._rotated = bool(self._stacks[0].sides)
+        self._plain = (
+            self._direct
+            and not self._rotated
+            and all(
+                entry.param.dtype == self._like.dtype and entry.param.is_contiguous()
+                for entry in self.entries
+            )
         )
-        del gradient, mean
-        moves = self._moves(direction)
+
+    def advance(self, intake: Intake, sizes: list[float] | None) -> None:
+        """Take in the gradients, and move each tensor by its size times M⁻¹m, if there are sizes."""
+        step = self.entries[0].state.get("step", 0) + 1
+        adam = partial(
+            internals.fused_adam_,
+            step=self._like.new_full((), step, dtype=torch.float32),
+            betas=(intake.momentum, CONSTANTS.moment_decay),
+            eps=intake.floor,
+            unless=intake.unless,
+        )
+        if self._plain:
+            self._advance_in_place(adam, intake, sizes or [0.0] * len(self.entries))
+        else:
+            direction = self._turned_direction(adam, intake, step)
+            if sizes:
+                move_(*self._moves(direction), sizes)
         if _refresh_is_due(step):
             for stack in self._stacks:
-                stack.refresh(momentum, second_moment)
+                stack.refresh(*self._moments)
         self._commit(step)
-        return moves
+
+    def _advance_in_place(
+        self, adam: Callable[..., None], intake: Intake, sizes: list[float]
+    ) -> None:
+        """With no basis this is a step of Adam, and its kernel needs no copy of the direction."""
+        gradients = [entry.gradient.contiguous() for entry in self.entries]
+        params = [entry.param for entry in self.entries]
+        scaled = internals.foreach_mul(gradients, intake.scale)
+        alike = defaultdict(list)
+        for size, *tensors in zip(sizes, params, scaled, *self._moment_views, strict=True):
+            alike[size].append(tensors)
+        for size, rows in alike.items():
+            adam(*zip(*rows, strict=True), lr=size)
+
+    def _turned_direction(self, adam: Callable[..., None], intake: Intake, step: int) -> Tensor:
+        """M⁻¹m, in the bases."""
+        momentum, second_moment = self._moments
+        gradient = self._gradient(intake).nan_to_num_(0, 0, 0)
+        for stack in self._stacks:
+            if _factors_are_due(step):
+                stack.track(gradient)
+            stack.rotate_(gradient)
+        if self._rotated or self._lazy:
+            # The kernel takes the gradient into the mean again, which gives Nesterov's momentum.
+            momentum = momentum.lerp_(gradient, intake.finite * (1 - intake.momentum)).clone()
+        if self._lazy:  # A row stands still until it is read again, so momentum would hold it back.
+            adam = partial(adam, betas=(0.0, CONSTANTS.moment_decay))
+        direction = torch.zeros_like(gradient)
+        adam([direction], [gradient], [momentum], [second_moment], lr=-1.0)
+        return direction
 
     def recall(self, intake: Intake) -> Moves:
         """The direction of the earlier gradients alone or, if there were none, of this one."""
@@ -158,8 +190,8 @@ class Bundle:
         for entry in self.entries:
             entry.state["step"] = step
         if not self._direct:
-            for name, vector in zip(_MOMENTS, self._moments, strict=True):
-                for entry, view in zip(self.entries, self._views(vector), strict=True):
+            for name, views in zip(_MOMENTS, self._moment_views, strict=True):
+                for entry, view in zip(self.entries, views, strict=True):
                     entry.store(name, view)
 
 
