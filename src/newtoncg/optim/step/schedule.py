@@ -32,7 +32,7 @@ class Schedule:
         rate = max(float(group["lr"]) for group in groups)
         self.peak = max(self.peak, rate)
         attached = "initial_lr" in groups[0]  # as PyTorch's schedulers note
-        if attached or (self.rate is not None and rate <= self.rate):  # so, past any warm-up
+        if self.rate is not None and rate <= self.rate:  # so, past any warm-up
             planned = (float(g.get("max_lr", g.get("initial_lr", 0))) for g in groups)
             self.check(max(self.peak, *planned))
         self.scheduled |= attached or self.rate not in (None, rate)
