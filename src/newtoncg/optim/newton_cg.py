@@ -142,7 +142,8 @@ class NewtonCG(SecondOrderOptimizer):
             return self._metric.bundles(entries, progress.longest_side or CONSTANTS.sides[-1])
 
         if effort.will_probe(progress.steps, asked) and batch.ranks.total(len(batch.replays))[0]:
-            probe(batch.replays, entries, bundles, intake, batch.ranks, progress)
+            if not probe(batch.replays, entries, bundles, intake, batch.ranks, progress):
+                return StepReport(exit_reason=ExitReason.MAX_ITERATIONS, path=self._path())
         elif any("head" not in entry.state for entry in entries):
             effort.next_probe = progress.steps
             if not progress.steps:

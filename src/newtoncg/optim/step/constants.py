@@ -37,11 +37,11 @@ class Constants:
 
     # The step's size
 
-    divergence: float = 0.02
-    """How far a step of the body moves the predictions, as a share of the loss."""
-    head_divergence: float = 0.01
-    """The same for the last linear layer, whose scale the targets set and not the features."""
-    feature_change: float = 0.25
+    body_change: float = 0.37
+    """How far a step of the body moves the loss's terms: in log-odds, or else by their mean."""
+    head_change: float = 0.1
+    """The same for the last linear layer. More makes it overconfident, and stiffens the body."""
+    feature_change: float = 0.35
     """The most that the last layer's inputs move. A new head hides that from the predictions."""
     longest: float = 0.03
     """The body's largest size, at which weights move by about half of their own."""

@@ -6,6 +6,7 @@ fit any minibatch. A probe needs no derivative and no rule for any layer, and le
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -17,7 +18,7 @@ from newtoncg.optim.step.direction import size_of
 from newtoncg.optim.step.entries import Entry, is_sharded, whole
 from newtoncg.optim.step.metric import Bundle, Intake
 from newtoncg.optim.step.progress import Progress
-from newtoncg.optim.step.response import response
+from newtoncg.optim.step.response import mean_term, response
 from newtoncg.optim.step.size import Sensitivity, Sizes
 from newtoncg.optim.step.stack import basis_work
 from newtoncg.optim.step.terms import Pass
@@ -34,8 +35,11 @@ def probe(
     intake: Intake,
     ranks: Ranks,
     progress: Progress,
-) -> None:
-    """Bring up to date what `progress` and the entries' states know of the model."""
+) -> bool:
+    """Bring up to date what `progress` and the entries' states know of the model.
+
+    Return whether the gradient still holds, which it does unless the head had to be shrunk.
+    """
     before = [Pass(replay) for replay in replays]
     if any("head" not in entry.state for entry in entries):
         _check_repeatable(replays, before, ranks)
@@ -45,10 +49,13 @@ def probe(
     set_paces(entries)
     has_head = _mark_head(entries, before, ranks)
 
+    if has_head and not progress.steps and _shrink_head(replays, entries, before, ranks):
+        return False
+
     known = progress.sensitivity
     for _ in range(_TRIALS):
         tried = known.sizes()
-        with _moved(entries, bundles(), intake, tried):
+        with internals.versions_kept([e.param for e in entries]), _moved(entries, bundles(), intake, tried):
             after = [Pass(replay) for replay in replays]
         seen = response(list(zip(before, after, strict=True)), ranks, has_head)
         alone = Sensitivity().after(tried, seen)
@@ -63,6 +70,37 @@ def probe(
 
     own = max((each.recurrence for each in before), default=0.0)
     progress.effort.probed(progress.steps, max(row[0] for row in ranks.each(own)))
+    return True
+
+
+def _shrink_head(
+    replays: Sequence[Callable[[], Tensor]],
+    entries: Sequence[Entry],
+    before: list[Pass],
+    ranks: Ranks,
+) -> bool:
+    """Divide a new head by ten for as long as that cuts the loss to a quarter.
+
+    If the targets are far smaller than its first outputs, the smallest move of the body upsets
+    the predictions, and no features are learned. A head that is too small simply grows.
+    """
+    head = _unseen([entry for entry in entries if entry.state["head"]])
+    frozen = any(not float(e.group.get("initial_lr", e.group["lr"])) for e in head)
+    if frozen or ranks.total(any(each.nats for each in before))[0]:
+        return False
+    loss, shrunk = mean_term(before, ranks), False
+    while True:
+        weights = [entry.param.clone() for entry in head]
+        for entry in head:
+            entry.param.div_(10)
+        torch.clear_autocast_cache()
+        smaller = mean_term([Pass(replay) for replay in replays], ranks)
+        if not 0 < smaller < loss / 4:
+            for entry, values in zip(head, weights, strict=True):
+                entry.param.copy_(values)
+            torch.clear_autocast_cache()
+            return shrunk
+        loss, shrunk = smaller, True
 
 
 def _overshot(tried: Sizes, wanted: Sizes) -> bool:
@@ -70,8 +108,7 @@ def _overshot(tried: Sizes, wanted: Sizes) -> bool:
 
 
 def _sensitivity_for(sizes: Sizes) -> Sensitivity:
-    head, body = CONSTANTS.head_divergence**0.5, CONSTANTS.divergence**0.5
-    return Sensitivity(head=head / sizes.head, body=body / sizes.body)
+    return Sensitivity(CONSTANTS.head_change / sizes.head, CONSTANTS.body_change / sizes.body)
 
 
 @contextmanager
@@ -81,11 +118,12 @@ def _moved(
     def kept(entry: Entry) -> Tensor:
         return entry.param.clone() if entry.rows is None else entry.read(entry.param)
 
+    entries = _unseen(entries)
     weights = [kept(entry) for entry in entries]
     try:
         for bundle in bundles:
             own, moves = bundle.recall(intake)
-            move_(own, moves, [size_of(entry, sizes) for entry in own])
+            move_(_unseen(own), moves, [size_of(entry, sizes) for entry in own])
             del moves
         torch.clear_autocast_cache()
         yield
@@ -98,12 +136,17 @@ def _moved(
         torch.clear_autocast_cache()
 
 
+def _unseen(entries: Sequence[Entry]) -> list[Entry]:
+    """Changes to these escape autograd, which may still hold the weights in a graph."""
+    return [replace(entry, param=entry.param.data) for entry in entries]
+
+
 def _check_repeatable(
     replays: Sequence[Callable[[], Tensor]], before: list[Pass], ranks: Ranks
 ) -> None:
     """Noise between two passes would be read as sensitivity, and shrink the steps to nothing."""
     noise = response([(old, Pass(r)) for old, r in zip(before, replays, strict=True)], ranks, False)
-    if noise.body**2 > CONSTANTS.divergence / 4 or noise.features > CONSTANTS.feature_change / 2:
+    if noise.body > CONSTANTS.body_change / 2 or noise.features > CONSTANTS.feature_change / 2:
         raise RuntimeError(
             "the model's forward pass does not repeat, so NewtonCG cannot measure what a step "
             "does; draw random numbers from PyTorch's, Python's or NumPy's global generator, and "

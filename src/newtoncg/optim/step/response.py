@@ -12,6 +12,8 @@ from newtoncg.optim.step.constants import CONSTANTS
 from newtoncg.optim.step.size import Response
 from newtoncg.optim.step.terms import LastLayer, Pass
 
+_LEAST_NATS = 1e-5  # Smaller terms are mostly rounding error.
+
 
 def response(pairs: Sequence[tuple[Pass, Pass]], ranks: Ranks, has_head: bool) -> Response:
     """Everything is a sum over rows, so that it does not matter how the batch was divided."""
@@ -20,14 +22,20 @@ def response(pairs: Sequence[tuple[Pass, Pass]], ranks: Ranks, has_head: bool) -
     nats, squares, magnitude, count, by_head, by_body, features, rows = sums
     if not magnitude:
         return Response(0.0, 0.0, math.sqrt(features / rows) if rows else 0.0)
-    # Terms with no unit of their own are read as a Gaussian's, whose variance is their mean.
-    divergence = squares / (2 * magnitude) / (1 if nats else 2 * magnitude / count)
+    change = math.sqrt(squares / count) / (1 if nats else magnitude / count)
     share = by_head / (by_head + by_body) if has_head and by_head else 0.0
     return Response(
-        head=math.sqrt(divergence * share),
-        body=math.sqrt(divergence * (1 - share)),
+        head=change * math.sqrt(share),
+        body=change * math.sqrt(1 - share),
         features=math.sqrt(features / rows) if rows else 0.0,
     )
+
+
+def mean_term(passes: Sequence[Pass], ranks: Ranks) -> float:
+    """The mean magnitude of the terms that make up most of each part's loss."""
+    mains = [max(p.terms, key=lambda t: (t[0] * t[1]).abs().nansum())[1] for p in passes]
+    total, count = ranks.total(sum(float(t.abs().sum()) for t in mains), sum(map(len, mains)))
+    return total / count if count else 0.0
 
 
 def _term_sums(before: Pass, after: Pass) -> list[float]:
@@ -50,11 +58,16 @@ def _term_sums(before: Pass, after: Pass) -> list[float]:
     typical = old[counted].abs().nanmedian().clamp(min=0.1 * before.nats) if counted.any() else 0
     if typical > 0:
         counted &= old.abs() <= CONSTANTS.outlier * typical
-    squares, magnitudes = (new - old)[counted].square(), magnitudes[counted]
-    if before.nats:
-        # A confident prediction's term hardly changes, however far its logits move.
-        squares /= magnitudes.clamp(max=1)
-    return [before.nats, float(squares.sum()), float(magnitudes.sum()), len(magnitudes)]
+    old, new, magnitudes = old[counted], new[counted], magnitudes[counted]
+    if before.nats and not (old < -_LEAST_NATS).any():
+        seen = old.minimum(new) > _LEAST_NATS
+        old, new, magnitudes = _log_odds(old[seen]), _log_odds(new[seen]), magnitudes[seen]
+    return [before.nats, float((new - old).square().sum()), float(magnitudes.sum()), len(old)]
+
+
+def _log_odds(nats: Tensor) -> Tensor:
+    """log((1 - p) / p), from -log p. A confident term hardly changes, however far this moves."""
+    return nats + (-(-nats).expm1()).log()
 
 
 def _layer_sums(before: LastLayer | None, after: LastLayer | None) -> list[float]:

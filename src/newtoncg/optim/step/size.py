@@ -1,4 +1,4 @@
-"""How long a step is: as long as moves the predictions by a fixed share of the loss."""
+"""How long a step is: as long as moves the predictions by a fixed amount."""
 
 import math
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Response:
     """What a trial step did. Each figure grows in proportion to a short step.
 
     Attributes:
-        head: The root of the divergence that the head's move caused, as a share of the loss.
+        head: The root mean square change in the loss's terms that the head's move caused.
         body: The same for the body's.
         features: The relative change of the head's inputs.
     """
@@ -34,7 +34,7 @@ class Sensitivity:
     """Running means of a `Response` to a step of size 1. None where none has been seen.
 
     Attributes:
-        solved: As `body`, for all weights along a solved direction.
+        solved: The root of the divergence along a solved direction, as a share of the loss.
     """
 
     head: float | None = None
@@ -46,9 +46,9 @@ class Sensitivity:
         if not (self.body or self.features):
             body = CONSTANTS.first_trial
         else:
-            by_features = CONSTANTS.feature_change / self.features if self.features else math.inf
-            body = min(_size(CONSTANTS.divergence, self.body), by_features, CONSTANTS.longest)
-        return Sizes(_size(CONSTANTS.head_divergence, self.head) if self.head else body, body)
+            by_features = _size(CONSTANTS.feature_change, self.features)
+            body = min(_size(CONSTANTS.body_change, self.body), by_features, CONSTANTS.longest)
+        return Sizes(_size(CONSTANTS.head_change, self.head) if self.head else body, body)
 
     def after(self, tried: Sizes, response: Response) -> "Sensitivity":
         """Take in a probe. Means are geometric, as a figure may be off by any factor."""
@@ -72,8 +72,8 @@ class Sensitivity:
 
     def solved_size(self, own_divergence: float) -> float:
         root = max(self.solved or 0.0, math.sqrt(CONSTANTS.own_curvature_share * own_divergence))
-        return _size(CONSTANTS.solved_divergence, root) if root else 0.0
+        return _size(math.sqrt(CONSTANTS.solved_divergence), root) if root else 0.0
 
 
-def _size(divergence: float, sensitivity: float | None) -> float:
-    return math.sqrt(divergence) / sensitivity if sensitivity else math.inf
+def _size(change: float, sensitivity: float | None) -> float:
+    return change / sensitivity if sensitivity else math.inf
