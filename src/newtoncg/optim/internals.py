@@ -70,6 +70,11 @@ def version_of(tensor: Tensor) -> int:
     return tensor._version
 
 
+def versions_kept(tensors: Sequence[Tensor]) -> AbstractContextManager[Any]:
+    """For changes that are undone, so that a graph which saved these tensors stays usable."""
+    return torch.autograd._unsafe_preserve_version_counter(tuple(tensors))
+
+
 # Autograd's graph
 
 _operations: dict[str, str] = {}
@@ -141,6 +146,12 @@ def call_override(module: nn.Module) -> Callable[..., Any] | None:
 
 def set_call_override(module: nn.Module, call: Callable[..., Any] | None) -> None:
     vars(module)["_compiled_call_impl"] = call
+
+
+def compiled_module(value: object) -> nn.Module | None:
+    """The module inside, if this is what `torch.compile` returned for one."""
+    is_wrapper = issubclass(type(value), torch._dynamo.OptimizedModule)
+    return vars(value).get("_modules", {}).get("_orig_mod") if is_wrapper else None
 
 
 def plain_call(module: nn.Module) -> Callable[..., Any]:

@@ -154,9 +154,9 @@ class NewtonCG(SecondOrderOptimizer):
         if iterations and batch.system:
             direction = Solved(bundles(), intake, entries, batch.system, progress, iterations)
         else:
+            decay_(entries, intake.finite)
             direction = Unsolved(bundles(), intake, progress.sensitivity.sizes())
         annealing = progress.schedule.advance(self.param_groups)
-        decay_(entries, intake.finite)
         outcome = direction.follow(annealing)
         progress.steps += 1
         self._metric.release()

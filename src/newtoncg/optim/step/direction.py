@@ -16,7 +16,7 @@ from newtoncg.optim.step.metric import Bundle, Intake
 from newtoncg.optim.step.progress import Progress
 from newtoncg.optim.step.size import Sizes
 from newtoncg.optim.step.stack import rotate_
-from newtoncg.optim.step.update import move_, root_mean_squares
+from newtoncg.optim.step.update import decay_, move_, root_mean_squares
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,7 @@ class Solved:
         if not age:
             sensitivity.solved = math.sqrt(own)
         size = sensitivity.solved_size(own)
+        decay_(self._entries, self._intake.finite)  # only now: a product may read the weights
         self._move(direction, size, annealing)
         return Outcome(size, solution.iterations, solution.reason, damping)
 

@@ -4,6 +4,7 @@ That batch had no part in the direction. One that shaped it would mislead, since
 fit any minibatch. A probe needs no derivative and no rule for any layer, and leaves no mark.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -55,11 +56,14 @@ def probe(
     known = progress.sensitivity
     for _ in range(_TRIALS):
         tried = known.sizes()
-        with internals.versions_kept([e.param for e in entries]), _moved(entries, bundles(), intake, tried):
+        with (
+            internals.versions_kept([entry.param for entry in entries]),
+            _moved(entries, bundles(), intake, tried),
+        ):
             after = [Pass(replay) for replay in replays]
         seen = response(list(zip(before, after, strict=True)), ranks, has_head)
         alone = Sensitivity().after(tried, seen)
-        if not torch.tensor([seen.head, seen.body]).isfinite().all():
+        if not math.isfinite(seen.head + seen.body):
             known = _sensitivity_for(Sizes(tried.head / 100, tried.body / 100))
         elif (alone.body or alone.head) and _overshot(tried, alone.sizes()):
             known = alone
