@@ -54,6 +54,22 @@ def eigenvectors(matrices: Tensor) -> Tensor | None:
         return None
 
 
+def add_rows_(tensor: Tensor, ids: Tensor, rows: Tensor, factor: float = 1.0) -> Tensor:
+    """`index_add_`, in a fixed order. Each of the two kernels has one only on some devices."""
+    if _adds_atomically(tensor.device):
+        return tensor.index_put_((ids,), rows * factor, accumulate=True)
+    return tensor.index_add_(0, ids, rows, alpha=factor)
+
+
+def _adds_atomically(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+def always_fuses_lstm(device: torch.device) -> bool:
+    """Whether no switch turns off an LSTM kernel that has no second derivative."""
+    return device.type == "mps"
+
+
 def skips_on_device(device: torch.device) -> bool:
     """Whether the device's fused Adam can be told by a tensor to do nothing."""
     return device.type in ("cpu", "cuda")

@@ -192,5 +192,6 @@ def _moved_dimensions(node: Node, name: str, shape: tuple[int, ...]) -> list[int
     return [
         dim
         for dim, index in enumerate(indices)
-        if index is not None and not index.flatten().equal(torch.arange(shape[dim]).to(index))
+        if index is not None
+        and not index.flatten().equal(torch.arange(shape[dim], device=index.device))
     ]

@@ -17,6 +17,7 @@ from newtoncg.optim.curvature.graph import (
 from newtoncg.optim.curvature.rules.losses import LossCall
 from newtoncg.optim.curvature.second import NoSecondDerivativeError, differentiate_again
 from newtoncg.optim.curvature.trace import Trace
+from newtoncg.optim.devices import add_rows_
 from newtoncg.optim.internals import operation
 
 # The least curvature that one term of the loss is given. A confidently wrong example has almost
@@ -127,7 +128,7 @@ class Examples:
         for head, value in zip(self._heads, values, strict=True):
             owners = self._owners(head)
             sums = value.reshape(head.shape).sum_to_size(owners.shape)
-            total.index_add_(0, owners.flatten(), sums.flatten())
+            add_rows_(total, owners.flatten(), sums.flatten())
         return total
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from newtoncg.optim.devices import add_rows_
 from newtoncg.optim.ranks import Ranks
 
 # A parameter's index, and the rows of it that are used; None stands for all of it.
@@ -84,7 +85,7 @@ class Space:
         if ids is None:
             block.add_(values, alpha=factor)
         else:
-            block.index_add_(0, self._positions(index, ids), values.to(block.dtype), alpha=factor)
+            add_rows_(block, self._positions(index, ids), values.to(block.dtype), factor)
 
     def select(self, index: int, tensor: Tensor) -> Tensor:
         """Cut a tensor of a parameter's shape down to this space's rows."""

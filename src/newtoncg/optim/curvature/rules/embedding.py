@@ -10,6 +10,7 @@ from newtoncg.optim import internals
 from newtoncg.optim.curvature.graph import edges_of
 from newtoncg.optim.curvature.taps import Tap, Use, slot_of
 from newtoncg.optim.curvature.trace import Leaf, Rule, Trace
+from newtoncg.optim.devices import add_rows_
 
 
 def embedding(
@@ -99,7 +100,7 @@ def _embedding_bag(
         lowest = vectors.new_full((count, weight.shape[1]), -torch.inf)
         largest = lowest.scatter_reduce(0, bags[:, None].expand_as(vectors), vectors, "amax")
         return largest.where(sizes > 0, 0)
-    sums = vectors.new_zeros(count, weight.shape[1]).index_add(0, bags, vectors)
+    sums = add_rows_(vectors.new_zeros(count, weight.shape[1]), bags, vectors)
     return sums / sizes.clamp(min=1) if mode == "mean" else sums
 
 

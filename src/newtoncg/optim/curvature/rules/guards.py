@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from newtoncg.optim import internals
+from newtoncg.optim import devices, internals
+from newtoncg.optim.curvature.rules import unfused
 from newtoncg.optim.curvature.trace import Rule, Trace
 
 
@@ -43,6 +44,13 @@ def _recur(trace: Trace, input: Tensor, *args: Any) -> Any:
     return NotImplemented
 
 
+def _lstm(trace: Trace, input: Tensor, *args: Any) -> Any:
+    _recur(trace, input, *args)
+    if trace.method.twice and devices.always_fuses_lstm(input.device):
+        return unfused.lstm(input, *args)
+    return NotImplemented
+
+
 def _attend(trace: Trace, query: Tensor, *args: Any, **kwargs: Any) -> Any:
     trace.batch_size = query.shape[1] if query.ndim == 3 else None
     return NotImplemented
@@ -53,7 +61,7 @@ _BATCH_RULES: dict[Any, Rule] = {
     F.multi_head_attention_forward: _attend,
     torch.rnn_tanh: _recur,
     torch.rnn_relu: _recur,
-    torch.lstm: _recur,
+    torch.lstm: _lstm,
     torch.gru: _recur,
 }
 

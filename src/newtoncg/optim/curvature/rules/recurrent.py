@@ -61,7 +61,7 @@ def _final(states: States, sizes: list[int], reverse: bool) -> States:
         return [state[:batch] for state in states]
     if sizes[-1] == batch:
         return [state[-batch:] for state in states]
-    counts, rows = torch.tensor(sizes), torch.arange(batch)
+    counts, rows = torch.tensor(sizes, device="cpu"), torch.arange(batch, device="cpu")
     last = (counts[:, None] > rows).sum(0) - 1
     return [state[(counts.cumsum(0) - counts)[last] + rows] for state in states]
 
