@@ -90,6 +90,15 @@ class Trace(TorchFunctionMode):
             self.precision = _coarsest(self.precision, result.dtype)
         return result
 
+    def extend(self, later: "Trace") -> None:
+        """Take in the record of a later stretch of the same pass."""
+        self.precision = _coarsest(self.precision, later.precision)
+        self.loss_calls += later.loss_calls
+        self.taps += later.taps
+        self.lookups |= later.lookups
+        self.ragged |= later.ragged
+        self.batch_size = later.batch_size or self.batch_size
+
     def leaves(self, reached: Mapping[int, str]) -> list[Leaf]:
         """The leaves among a survey's finds that belong to the optimizer."""
         return [

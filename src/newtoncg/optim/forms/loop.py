@@ -18,7 +18,7 @@ from newtoncg.optim.forms.batch import (
     path_of,
     refuse_negative,
 )
-from newtoncg.optim.forms.live import LivePasses
+from newtoncg.optim.forms.live import LivePasses, Replays
 from newtoncg.optim.ranks import Ranks
 from newtoncg.optim.step.entries import Entry, State, is_sharded, whole
 from newtoncg.optim.step.progress import Progress
@@ -40,7 +40,6 @@ class Loop:
         self._watcher = Watcher(model)
         self._live: LivePasses | None = None
         self._watching = False
-        self._hidden = False  # whether compiled code has hidden the modules' calls
         self._unseen = 0
 
     def prepare(
@@ -54,7 +53,7 @@ class Loop:
         if solving and path_of(settings, effort) != "autodiff" and not any(map(is_sharded, params)):
             self._live = LivePasses(params, linearise, budget_of(settings, effort))
         if self._watching:
-            self._watcher.start(params, self._live, eager=self._hidden)
+            self._watcher.start(params, self._live)
         else:
             self._watcher.stop()
 
@@ -86,7 +85,8 @@ class Loop:
             return Batch(entries, ranks, replays)
 
         given = _given(params, entries)
-        system = self._system(Runner(params, replays), ranks, settings, progress, linearise, given)
+        runner = Replays(params, self._watcher.replays)
+        system = self._system(runner, ranks, settings, progress, linearise, given)
         if system:
             sparse = {i for i, p in enumerate(params) if p.grad is not None and p.grad.is_sparse}
             entries = entries_in(
@@ -137,7 +137,8 @@ class Loop:
         return system
 
     def _note_unseen(self) -> None:
-        self._hidden, self._unseen = True, self._unseen + 1
+        self._watcher.look_harder()
+        self._unseen += 1
         if self._unseen >= _UNSEEN_STEPS:
             raise RuntimeError(
                 f"NewtonCG saw no backward() through {type(self.model).__name__} in "

@@ -26,6 +26,7 @@ class Call:
         sources: The earlier results among the arguments.
         whole: Whether every argument that depends on a weight is among those.
         owner: Whatever the recorder wants to find again.
+        found: For the call of a module, its own and its children's attributes beforehand.
     """
 
     function: Callable[..., Any]
@@ -34,7 +35,21 @@ class Call:
     whole: bool
     casting: Casting
     owner: Any = None
+    found: Mapping[nn.Module, "Attributes"] = field(default_factory=dict)
     number: int = field(default_factory=lambda: next(_numbers))
+
+
+class Attributes:
+    """What a module's names stand for now: its mode, say, or a state carried between batches."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self._module, self._plain = module, dict(vars(module))
+        self._buffers = dict(module.named_buffers(recurse=False, remove_duplicate=False))
+
+    def restore(self) -> None:
+        vars(self._module).update(self._plain)
+        for name, buffer in self._buffers.items():
+            setattr(self._module, name, buffer)
 
 
 @dataclass(frozen=True)
@@ -88,7 +103,7 @@ class Tape:
 
     def replay_of(self, loss: Tensor) -> "Replay | None":
         origin = self.origins.get(loss)
-        return origin and Replay(origin)
+        return Replay(origin) if origin else None
 
 
 class Replay:
@@ -103,7 +118,11 @@ class Replay:
                 waiting += [source.call for source in call.sources]
         self.calls = sorted(found, key=lambda call: call.number)
 
-    def __call__(self) -> Tensor:
+    def __call__(self, see: Callable[[Call, list[Tensor]], None] | None = None) -> Tensor:
+        """`see` is shown each call's results. The caller undoes what happens to the modules."""
+        first = {m: found for call in reversed(self.calls) for m, found in call.found.items()}
+        for attributes in first.values():
+            attributes.restore()
         values: dict[Call, list[Tensor]] = {}
         readers = Counter(source.call for call in self.calls for source in call.sources)
 
@@ -116,6 +135,8 @@ class Replay:
             args, kwargs = _mapped(call.arguments, (_Result, _Constant), value)
             with call.casting.applied():
                 values[call] = _results(call, call.function(*args, **kwargs), args)
+            if see:
+                see(call, values[call])
             for source in call.sources:
                 readers[source.call] -= 1
                 if not readers[source.call]:
@@ -152,6 +173,12 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
         yield from tensors_in(list(value.values()))
     elif isinstance(value, torch.distributions.Distribution) or _is_record(value):
         yield from tensors_in([getattr(value, name) for name in _attributes(value)])
+
+
+def results_in(result: Any) -> Iterator[Tensor]:
+    """A module may also return its tensors as the attributes of any object."""
+    known = isinstance(result, (Tensor, list, tuple, Mapping, nn.Module)) or _is_record(result)
+    return tensors_in(result if known else getattr(result, "__dict__", None))
 
 
 def _mapped(value: Any, kind: type | tuple[type, ...], change: Callable[[Any], Any]) -> Any:
@@ -191,4 +218,4 @@ def _is_weight(tensor: Tensor) -> bool:
 
 
 def _results(call: Call, result: Any, args: Sequence[Any]) -> list[Tensor]:
-    return list(tensors_in(args[0] if call.function is Tensor.__setitem__ else result))
+    return list(results_in(args[0] if call.function is Tensor.__setitem__ else result))

@@ -5,6 +5,7 @@ module gets a `_Relay` round its calls. The outermost calls go on a tape, and th
 `_Watched`, so that whatever is computed from them goes on the tape too, up to `backward`.
 """
 
+import gc
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -16,21 +17,24 @@ import torch
 from torch import Tensor, nn
 
 from newtoncg.optim import internals
-from newtoncg.optim.watching.tape import Replay, Tape, tensors_in
+from newtoncg.optim.step.entries import is_sharded
+from newtoncg.optim.watching.tape import Attributes, Call, Replay, Tape, tensors_in
 
 
 class Listener(Protocol):
     """Takes part in a pass as it runs, where a replay would cost too much."""
 
-    def wrapped(self, module: nn.Module, call: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapped(
+        self, call: Call, module: nn.Module, function: Callable[..., Any]
+    ) -> Callable[..., Any]:
         """What to run for an outermost module's call."""
         ...
 
-    def function(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    def function(self, call: Call, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Run a function on what such a call returned."""
         ...
 
-    def backward(self, loss: Tensor) -> None:
+    def backward(self, loss: Tensor, replay: Replay) -> None:
         """Do what `loss.backward()` does."""
         ...
 
@@ -45,25 +49,40 @@ class Watcher:
         self.replays: list[Replay] = []
         self.listener: Listener | None = None
         self.params: list[Tensor] = []
+        self._wrappers: weakref.WeakSet[nn.Module] = weakref.WeakSet()
+        self._eager = False  # whether compiled code must run uncompiled, to show the modules
         self._undo = ExitStack()
         weakref.finalize(self, self._undo.close)
 
-    def start(self, params: list[Tensor], listener: Listener | None, eager: bool) -> None:
-        """With `eager`, compiled code runs uncompiled, for where it would hide the modules."""
+    def start(self, params: list[Tensor], listener: Listener | None) -> None:
         self.stop()
         self.params, self.listener = params, listener
-        for module in self.model.modules():
-            # Under its distributed strategies, Lightning has `forward` stand for `training_step`.
-            if not (hasattr(module, "training_step") and any(module.children())):
-                self._undo.enter_context(_relayed(module, weakref.ref(self)))
+        for module in self._modules():
+            self._undo.enter_context(_relayed(module, weakref.ref(self)))
         self._undo.callback(_release)
-        if eager:
+        if self._eager:
             self._undo.enter_context(torch.compiler.set_stance("force_eager"))
 
     def stop(self) -> None:
         self._undo.close()
         self.forget()
         self.listener = None
+
+    def look_harder(self) -> None:
+        """After a step in which nothing was seen, as compiled code hides the modules it calls."""
+        if not all(isinstance(internals.call_override(m), _Relay) for m in self._modules()):
+            return  # `module.compile()` took a relay's place, and the next one goes round it
+        # A module does not know the wrapper that `torch.compile` has put round it.
+        own = set(self.model.modules())
+        found = {each for each in gc.get_objects() if internals.compiled_module(each) in own}
+        self._eager |= found <= own | set(self._wrappers)
+        self._wrappers |= found - own
+
+    def _modules(self) -> Iterator[nn.Module]:
+        for module in (*self.model.modules(), *self._wrappers):
+            # Under its distributed strategies, Lightning has `forward` stand for `training_step`.
+            if not (hasattr(module, "training_step") and any(module.children())):
+                yield module
 
     def forget(self) -> None:
         """Drop the passes whose gradients have been thrown away."""
@@ -149,6 +168,7 @@ class _Relay:
         with ExitStack() as entered:
             entered.enter_context(_plain((args, kwargs)))
             call = owner.tape.begin(function, args, kwargs)
+            call.found = {inner: Attributes(inner) for inner in module.modules()}
             call.owner, undo = owner, entered.pop_all()
 
         @torch.compiler.disable
@@ -158,16 +178,15 @@ class _Relay:
             _watch(results)
 
         if listener := owner.listener():
-            return torch.compiler.disable(listener.wrapped(module, function)), finish
+            return torch.compiler.disable(listener.wrapped(call, module, function)), finish
         return function, finish
 
 
 @contextmanager
 def _relayed(module: nn.Module, watcher: "weakref.ref[Watcher]") -> Iterator[None]:
-    relay = internals.call_override(module)
-    if not isinstance(relay, _Relay):
-        relay = _Relay(module)
-        internals.set_call_override(module, relay)
+    found = internals.call_override(module)
+    relay = found if isinstance(found, _Relay) else _Relay(module)
+    internals.set_call_override(module, relay)
     relay.watchers.append(watcher)
     try:
         yield
@@ -195,7 +214,7 @@ class _Watched(Tensor):
                 return _backward(owner, watched[0], func, args, kwargs)
             call, listener = owner.tape.begin(func, args, kwargs), owner.listener()
             call.owner = _Owner(owner.watchers, owner.tape)
-            result = listener.function(func, args, kwargs) if listener else func(*args, **kwargs)
+            result = listener.function(call, args, kwargs) if listener else func(*args, **kwargs)
             results = owner.tape.end(call, result, args)
         _watch(results)
         return result
@@ -209,19 +228,26 @@ def _backward(
         return func(*args, **kwargs)
     owners = [call.owner for call in replay.calls]
     for watcher in dict.fromkeys(watcher for each in owners for watcher in each.alive()):
-        if all(param.grad is None for param in watcher.params):
+        if watcher.replays and all(map(_is_cleared, watcher.params)):
             watcher.forget()  # as after a step that a gradient scaler skipped
         watcher.replays.append(replay)
     usual = len(args) == 1 and all(kwargs.get(name) is None for name in _BACKWARD_TENSORS)
     if (listener := owner.listener()) and usual and not kwargs.get("create_graph"):
-        return listener.backward(loss)
+        return listener.backward(loss, replay)
     return func(*args, **kwargs)
+
+
+def _is_cleared(param: Tensor) -> bool:
+    """FSDP keeps a gradient out of sight while it accumulates."""
+    if is_sharded(param):
+        return False
+    return param.grad is None or not param.grad.any()
 
 
 @contextmanager
 def _plain(arguments: Any) -> Iterator[list[Tensor]]:
     """Make the watched tensors among these plain for one call, which records nothing further."""
-    watched = [tensor for tensor in tensors_in(arguments) if type(tensor) is _Watched]
+    watched: list[Tensor] = [tensor for tensor in tensors_in(arguments) if type(tensor) is _Watched]
     for tensor in watched:
         tensor.__class__ = Tensor
     try:
