@@ -5,6 +5,7 @@ from torch import nn
 
 from newtoncg import ClassicNewtonCG, NewtonCG
 from newtoncg.lightning import NewtonCGMixin
+from tests.loops.kit import MLP, RNN, ROWS, assert_same, gap
 
 lightning = pytest.importorskip("lightning")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:lightning")
@@ -39,7 +40,7 @@ class Model(NewtonCGMixin, lightning.LightningModule):
         return self.make(self.parameters())
 
 
-def fit(model, folder, epochs=1, resume=None, **options):
+def fit(model, folder, epochs=1, resume=None, batches=BATCHES, **options):
     trainer = lightning.Trainer(
         max_epochs=epochs,
         accelerator="cpu",
@@ -49,7 +50,7 @@ def fit(model, folder, epochs=1, resume=None, **options):
         enable_model_summary=False,
         **options,
     )
-    trainer.fit(model, torch.utils.data.DataLoader(BATCHES, batch_size=None), ckpt_path=resume)
+    trainer.fit(model, torch.utils.data.DataLoader(batches, batch_size=None), ckpt_path=resume)
     return trainer
 
 
@@ -93,3 +94,47 @@ def test_mixed_precision_and_other_optimizers_learn(tmp_path, optimizer, precisi
 def test_options_that_act_on_grad_are_refused(tmp_path, option):
     with pytest.raises(ValueError, match=option):
         fit(Model(), tmp_path, **{option: 2})
+
+
+class OneLine(lightning.LightningModule):
+    """An empty batch is skipped."""
+
+    def __init__(self, task):
+        super().__init__()
+        self.net, self.criterion = task.model(), task.criterion
+
+    def forward(self, x):
+        return self.net(x)
+
+    def training_step(self, batch, index):
+        if not batch:
+            return None
+        loss = self.criterion(self(batch[0]), batch[1])
+        self.log("loss", loss, prog_bar=True)
+        return loss
+
+    def configure_optimizers(self):
+        return NewtonCG(self)
+
+
+class OneLineWithMixin(NewtonCGMixin, OneLine):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("task", "kind"), [(MLP, OneLine), (RNN, OneLine), (MLP, OneLineWithMixin)]
+)
+def test_the_one_line_form_with_clipping_and_accumulation(tmp_path, task, kind):
+    halves = slice(ROWS // 2), slice(ROWS // 2, None)
+    batches = [task.batch(step, rows) for step in range(5) for rows in halves]
+    options = {"accumulate_grad_batches": 2, "gradient_clip_val": 0.01}
+    fit(model := kind(task), tmp_path, batches=batches, enable_checkpointing=False, **options)
+    assert gap(model, task.trained(5), task.model()) < 1e-3
+
+
+def test_the_one_line_form_skips_a_step_that_returns_none_and_resumes(tmp_path):
+    first = [MLP.batch(0), *[()] * 4, *map(MLP.batch, range(1, 4))]
+    path = fit(OneLine(MLP), tmp_path, batches=first).checkpoint_callback.best_model_path
+    second = [*map(MLP.batch, range(4, 12))]
+    fit(model := OneLine(MLP), tmp_path, epochs=2, resume=path, batches=second)
+    assert_same(model, MLP.trained(12))
