@@ -49,6 +49,7 @@ def _term_sums(before: Pass, after: Pass) -> list[float]:
         return [0.0] * 4
     largest, main, _ = max(changed, key=lambda c: (c[0] * (c[1].abs() + c[2].abs())).nansum().abs())
     # Terms of the same rows belong together, as a CRF's partition function and its scores do.
+    largest = largest.abs()  # so that the terms of -log_p.mean() are positive, as in the loss
     alike = [f / largest * torch.stack([a, b]) for f, a, b in changed if a.shape == main.shape]
     old, new = torch.stack(alike).sum(0)
     if not new[old.isfinite()].isfinite().all():
