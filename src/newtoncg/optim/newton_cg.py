@@ -20,7 +20,8 @@ from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, Path, StepReport
 from newtoncg.optim.step.constants import CONSTANTS
 from newtoncg.optim.step.direction import Solved, Unsolved
-from newtoncg.optim.step.metric import Bundle, Metric, intake_of
+from newtoncg.optim.step.intake import intake_of
+from newtoncg.optim.step.metric import Bundle, Metric
 from newtoncg.optim.step.probe import probe, set_paces
 from newtoncg.optim.step.progress import Progress
 from newtoncg.optim.step.update import decay_
@@ -132,7 +133,7 @@ class NewtonCG(SecondOrderOptimizer):
         skipped = StepReport(exit_reason=ExitReason.NON_FINITE, path=self._path(), skipped=True)
         if not entries or not math.isfinite(batch.loss or 0.0):
             return skipped
-        intake = intake_of(entries, progress.unit, settings.get("momentum", CONSTANTS.momentum))
+        intake = intake_of(entries, progress, settings["momentum"])
         # An ordinary step never waits for the device: there, the kernels skip what is not finite.
         waits = batch.loss is not None or batch.replays or not skips_on_device(intake.norm.device)
         if waits and not intake.finite:
@@ -158,7 +159,7 @@ class NewtonCG(SecondOrderOptimizer):
             direction = Unsolved(bundles(), intake, progress.sensitivity.sizes())
         annealing = progress.schedule.advance(self.param_groups)
         outcome = direction.follow(annealing)
-        progress.steps += 1
+        progress.steps, progress.usual_norm = progress.steps + 1, intake.usual_norm
         self._metric.release()
 
         self._norm = intake.norm

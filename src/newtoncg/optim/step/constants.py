@@ -9,6 +9,8 @@ class Constants:
 
     momentum: float = 0.9
     """The decay of the gradient's mean, unless a cyclic scheduler changes it."""
+    gradient_spread: float = 3.0
+    """A gradient counts as at most this many times longer or shorter than the usual one."""
     moment_decay: float = 0.97
     """Of the gradient's mean square: short enough to follow a basis that keeps turning."""
     factor_decay: float = 0.95
@@ -47,11 +49,10 @@ class Constants:
     """The body's largest size, at which weights move by about half of their own."""
     first_trial: float = 3e-4
     """The size that is tried before anything is known."""
-    first_probe_gap: int = 1
-    probe_growth: float = 0.6
-    """Sensitivity changes fastest at first, so it is measured when the run has grown by this."""
+    first_probe_gap: int = 2
+    """Sensitivity changes fastest at first. So the gaps between probes start at this, and double."""
     longest_probe_gap: int = 25
-    """And at least this often, at which a probe's two forward passes cost about 3%."""
+    """They stop at this, where a probe's two forward passes cost about 3%."""
     outlier: float = 1e3
     """A term of the loss this many times the median is a broken row, and sizes no step."""
     annealing_steps: int = 100

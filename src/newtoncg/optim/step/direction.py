@@ -11,12 +11,13 @@ from newtoncg.optim.cg import conjugate_gradient
 from newtoncg.optim.curvature.gauss_newton import GaussNewton
 from newtoncg.optim.report import ExitReason
 from newtoncg.optim.step.constants import CONSTANTS
-from newtoncg.optim.step.entries import Entry
-from newtoncg.optim.step.metric import Bundle, Intake
+from newtoncg.optim.step.entries import Entry, root_mean_squares
+from newtoncg.optim.step.intake import Intake
+from newtoncg.optim.step.metric import Bundle
 from newtoncg.optim.step.progress import Progress
 from newtoncg.optim.step.size import Sizes
 from newtoncg.optim.step.stack import rotate_
-from newtoncg.optim.step.update import decay_, move_, root_mean_squares
+from newtoncg.optim.step.update import decay_, move_
 
 
 @dataclass(frozen=True)

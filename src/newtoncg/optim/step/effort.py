@@ -44,7 +44,7 @@ class Effort:
             self.next_probe, self.trained = step, trained
 
     def probed(self, step: int, recurrence: float) -> None:
-        gap = int(CONSTANTS.probe_growth * (step - self.since)) + CONSTANTS.first_probe_gap
+        gap = step - self.since + CONSTANTS.first_probe_gap
         self.next_probe = step + min(gap, CONSTANTS.longest_probe_gap)
         self.recurrent = recurrence >= CONSTANTS.speedup_to_go_on
         if recurrence >= CONSTANTS.speedup_to_start and not self.barred:

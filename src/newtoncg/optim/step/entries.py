@@ -1,11 +1,15 @@
 """A parameter's share of a step, whether it is whole, some rows of a table, or sharded."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from newtoncg.optim import internals
+from newtoncg.optim.curvature.space import working_dtype
 
 State = dict[str, Any]
 
@@ -18,6 +22,19 @@ def is_sharded(tensor: Tensor) -> bool:
 def whole(tensor: Any) -> Tensor:
     """A tensor with the shards of all ranks. They must all ask together."""
     return tensor.full_tensor() if is_sharded(tensor) else tensor
+
+
+def lengths(tensors: Sequence[Tensor]) -> Tensor:
+    """The Euclidean length of each, in at least single precision."""
+    dtype = working_dtype(tensors)
+    if any(map(is_sharded, tensors)):
+        return torch.stack([whole(torch.linalg.vector_norm(t, dtype=dtype)) for t in tensors])
+    return torch.stack(internals.foreach_norm(tensors, dtype=dtype))
+
+
+def root_mean_squares(tensors: Sequence[Tensor]) -> list[float]:
+    norms = lengths(tensors).tolist()
+    return [norm / max(t.numel(), 1) ** 0.5 for norm, t in zip(norms, tensors, strict=True)]
 
 
 @dataclass(slots=True)

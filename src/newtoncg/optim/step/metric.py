@@ -7,7 +7,6 @@ the plain basis, where M is Adam's denominator.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,9 +15,9 @@ from torch import Tensor
 
 from newtoncg.optim import internals
 from newtoncg.optim.curvature.space import working_dtype
-from newtoncg.optim.devices import skips_on_device
 from newtoncg.optim.step.constants import CONSTANTS
-from newtoncg.optim.step.entries import Entry, is_sharded, whole
+from newtoncg.optim.step.entries import Entry
+from newtoncg.optim.step.intake import Intake
 from newtoncg.optim.step.stack import SIDES, Stack, rotated_sides
 from newtoncg.optim.step.update import move_
 
@@ -27,43 +26,6 @@ _MOMENTS = ("momentum", "second_moment")
 _SMALL_BUNDLE, _BUNDLES = 2**20, 6
 
 Moves = tuple[list[Entry], list[Tensor]]
-
-
-@dataclass(frozen=True)
-class Intake:
-    """How a step's gradient enters the moments.
-
-    Attributes:
-        norm: Its length.
-        scale: The factor that gives it the usual length, or 0 if it is not finite.
-        finite: 1 or 0. With 0 the moments stay as they are, and the direction is zero.
-        unless: The opposite, for a kernel that can read it.
-        momentum: The decay of its running mean.
-        floor: M's least entry.
-    """
-
-    norm: Tensor
-    scale: Tensor
-    finite: Tensor
-    unless: Tensor | None
-    momentum: float
-    floor: float
-
-
-def intake_of(entries: Sequence[Entry], unit: float, momentum: float) -> Intake:
-    """Every gradient gets the same length, so neither a loss's scale nor one wild batch counts."""
-    gradients = [entry.gradient for entry in entries]
-    dtype = working_dtype(gradients)
-    if any(map(is_sharded, gradients)):
-        norms = [whole(torch.linalg.vector_norm(each, dtype=dtype)) for each in gradients]
-    else:
-        norms = list(internals.foreach_norm(gradients, dtype=dtype))
-    norm = torch.linalg.vector_norm(torch.stack(norms))
-    floor = CONSTANTS.floor * unit / max(sum(map(Tensor.numel, gradients)), 1) ** 0.5
-    scale = (unit / norm).nan_to_num_(0, 0, 0)
-    finite = (norm < torch.inf).to(dtype)
-    unless = (1 - finite).float() if skips_on_device(norm.device) else None
-    return Intake(norm, scale, finite, unless, momentum, floor)
 
 
 class Bundle:

@@ -16,8 +16,9 @@ from newtoncg.optim import internals
 from newtoncg.optim.ranks import Ranks
 from newtoncg.optim.step.constants import CONSTANTS
 from newtoncg.optim.step.direction import size_of
-from newtoncg.optim.step.entries import Entry, is_sharded, whole
-from newtoncg.optim.step.metric import Bundle, Intake
+from newtoncg.optim.step.entries import Entry, is_sharded, root_mean_squares
+from newtoncg.optim.step.intake import Intake
+from newtoncg.optim.step.metric import Bundle
 from newtoncg.optim.step.progress import Progress
 from newtoncg.optim.step.response import mean_term, response
 from newtoncg.optim.step.size import Sensitivity, Sizes
@@ -172,16 +173,9 @@ def set_paces(entries: Sequence[Entry]) -> None:
     columns, and if its steps grew in proportion it would grow without end.
     """
     weights = [e.param if e.rows is None else e.read(e.param) for e in entries]
-    if any(map(is_sharded, weights)):
-        norms = [whole(torch.linalg.vector_norm(weight)) for weight in weights]
-    else:
-        norms = list(internals.foreach_norm(weights))
-    lengths = torch.stack(
-        [norm.to(torch.promote_types(norm.dtype, torch.float32)) for norm in norms]
-    )
-    for entry, weight, length in zip(entries, weights, lengths.tolist(), strict=True):
-        ratio = max(length / max(weight.numel(), 1) ** 0.5 / CONSTANTS.small_weight, 1.0)
-        power = 1.0 if entry.state.get("table") else 0.5 if weight.ndim > 1 else 0.0
+    for entry, size in zip(entries, root_mean_squares(weights), strict=True):
+        ratio = max(size / CONSTANTS.small_weight, 1.0)
+        power = 1.0 if entry.state.get("table") else 0.5 if entry.param.ndim > 1 else 0.0
         entry.state["pace"] = ratio**power
 
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from torch import Tensor
+
 from newtoncg.optim.step.constants import CONSTANTS
 from newtoncg.optim.step.effort import Effort
 from newtoncg.optim.step.schedule import Schedule
@@ -15,12 +17,14 @@ class Progress:
     """
     Attributes:
         steps: The steps taken.
-        unit: The length that every gradient is scaled to.
+        usual_norm: The running mean of the gradient's length, kept on the device.
+        unit: The length that such a gradient has in the moments.
         longest_side: Of the matrices' sides that get a basis. None until the first probe.
         eigenvalue: The running mean of trace(M⁻¹G) / examples, which sets a solve's damping.
     """
 
     steps: int = 0
+    usual_norm: Tensor | None = None
     unit: float = 1.0
     longest_side: int | None = None
     eigenvalue: float | None = None

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from newtoncg.optim import internals
@@ -35,11 +34,6 @@ def decay_(entries: Sequence[Entry], finite: Tensor) -> None:
             alike[decay].append(_local(entry.param))
     for decay, weights in alike.items():
         internals.foreach_mul_(weights, 1 - decay * finite)
-
-
-def root_mean_squares(tensors: Sequence[Tensor]) -> list[float]:
-    norms = torch.stack([norm.float() for norm in internals.foreach_norm(tensors)]).tolist()
-    return [norm / max(t.numel(), 1) ** 0.5 for norm, t in zip(norms, tensors, strict=True)]
 
 
 def _local(tensor: Tensor) -> Tensor:
