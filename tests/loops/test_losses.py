@@ -1,6 +1,7 @@
 """Losses that PyTorch does not provide, with nothing said about the model's outputs."""
 
 import warnings
+from dataclasses import replace
 
 import pytest
 import torch
@@ -8,7 +9,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from newtoncg import NewtonCG
-from tests.loops.kit import ROWS, Mlp, points
+from tests.loops.kit import MLP, ROWS, Mlp, gap, points
 
 TEACHER = torch.randn(6, 3, generator=torch.Generator().manual_seed(1))
 
@@ -58,13 +59,18 @@ def squared_error(model, x, y):
     return ((model(x) - x @ TEACHER) ** 2).mean()
 
 
+def of_derivatives(model, x, y):
+    (slopes,) = torch.autograd.grad(model(x.requires_grad_()).sum(), x, create_graph=True)
+    return (slopes - TEACHER[:, 0]).square().mean()
+
+
 def negative(model, x, y):
     return -F.cosine_similarity(model(x), x @ TEACHER).mean()
 
 
 @pytest.mark.parametrize("form", ["one line", "closure"])
 @pytest.mark.parametrize(
-    "loss", [crf, info_nce, triplet, distillation, dpo, squared_error, negative]
+    "loss", [crf, info_nce, triplet, distillation, dpo, squared_error, of_derivatives, negative]
 )
 def test_a_bare_loss_is_learnt(loss, form):
     def on(step):
@@ -87,3 +93,11 @@ def test_a_bare_loss_is_learnt(loss, form):
             optimizer.step()
     assert excess() < 0.6 * before
     assert model.transitions.any() == (loss is crf)
+
+
+def test_a_likelihood_steps_alike_wherever_its_minus_sign_stands():
+    def outside(logits, labels):
+        return -logits.log_softmax(1).gather(1, labels[:, None]).mean()
+
+    task = replace(MLP, dtype=torch.float64)
+    assert gap(replace(task, criterion=outside).trained(25), task.trained(25), task.model()) < 1e-7

@@ -127,7 +127,7 @@ class Stateful(nn.Module):
 
 @pytest.mark.parametrize("length", [2, 100], ids=["short", "solving"])
 def test_state_carried_between_batches(length):
-    steps = 40 if length == 2 else 12
+    steps = 40 if length == 2 else 16
     stream = torch.randn(steps * length + 1, ROWS, 1)
 
     def trained(kept):
@@ -135,7 +135,8 @@ def test_state_carried_between_batches(length):
         model, state, losses = Stateful(), None, []
         optimizer = NewtonCG(model)
         for start in range(0, steps * length, length):
-            x, y = stream[start + 1 :][:length], stream[start:][:length].gt(0).long()
+            x = stream[start + 1 :][:length]
+            y = (x + stream[start:][:length]).gt(0).long()
             logits, state = model(x) if kept else model(x, state)
             loss = F.cross_entropy(logits.flatten(0, 1), y.flatten())
             optimizer.zero_grad()
@@ -162,3 +163,29 @@ def test_a_sparse_table_changes_only_where_it_is_read(kind):
     task.assert_learnt(model)
     changed = (model[0].weight != task.model()[0].weight).any(1)
     assert changed.tolist() == [word < WORDS // 4 for word in range(WORDS)]
+
+
+def test_a_model_that_differentiates_itself_is_refused():
+    class Forces(Mlp):
+        def forward(self, x):
+            energy = super().forward(x.requires_grad_()).sum()
+            return torch.autograd.grad(energy, x, create_graph=True)[0]
+
+    with pytest.raises(RuntimeError, match="move that call out to the loop"):
+        replace(MLP, build=Forces).trained(1)
+
+
+def test_two_models_with_an_optimizer_each_as_in_a_gan():
+    forger, critic = nn.Linear(2, 1), nn.Sequential(nn.Linear(1, 8), nn.Tanh(), nn.Linear(8, 1))
+    forgers, critics = NewtonCG(forger), NewtonCG(critic)
+    start = forger.bias.item()
+    for _ in range(25):
+        forged = forger(torch.randn(ROWS, 2))
+        critics.zero_grad()
+        F.softplus(-critic(torch.randn(ROWS, 1) + 5)).mean().backward()
+        F.softplus(critic(forged.detach())).mean().backward()
+        critics.step()
+        forgers.zero_grad()
+        F.softplus(-critic(forged)).mean().backward()
+        forgers.step()
+    assert forger.bias > start + 0.2

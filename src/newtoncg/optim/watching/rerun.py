@@ -26,7 +26,16 @@ def repeatable(
             undo.enter_context(unrecorded())
             for module in every:
                 undo.enter_context(_unchanged(module))
-            return compute()
+            try:
+                return compute()
+            except RuntimeError as error:
+                if torch.is_grad_enabled() or isinstance(error, torch.OutOfMemoryError):
+                    raise
+                raise RuntimeError(
+                    "NewtonCG sizes its steps by running the forward pass again with no graph, "
+                    "and that failed. If the model calls torch.autograd.grad, move that call out "
+                    f"to the loop. The error was: {error}"
+                ) from error
 
     return run
 

@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
+from newtoncg.optim import internals
 from newtoncg.optim.devices import Casting
 
 _numbers = itertools.count()
@@ -131,10 +133,15 @@ class Replay:
                 return stand_in.value.clone()
             return values[stand_in.call][stand_in.position]
 
+        # A loss made of derivatives needs a graph up to the last of them, even in a probe.
+        derivatives = [call for call in self.calls if call.function is torch.autograd.grad]
+        last = derivatives[-1].number if derivatives and not torch.is_grad_enabled() else -1
         for call in self.calls:
             args, kwargs = _mapped(call.arguments, (_Result, _Constant), value)
-            with call.casting.applied():
+            with call.casting.applied(), _own_graph() if call.number <= last else nullcontext():
                 values[call] = _results(call, call.function(*args, **kwargs), args)
+            if call.number == last:
+                values.update({c: [t.detach() for t in tensors] for c, tensors in values.items()})
             if see:
                 see(call, values[call])
             for source in call.sources:
@@ -161,6 +168,12 @@ class Recorder(TorchFunctionMode):
         result = func(*args, **kwargs)
         tape.end(call, result, args)
         return result
+
+
+@contextmanager
+def _own_graph() -> Iterator[None]:
+    with internals.unwatched(), torch.enable_grad():
+        yield
 
 
 def tensors_in(value: Any) -> Iterator[Tensor]:

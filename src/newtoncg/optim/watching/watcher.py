@@ -49,6 +49,7 @@ class Watcher:
         self.replays: list[Replay] = []
         self.listener: Listener | None = None
         self.params: list[Tensor] = []
+        self.reference: weakref.ref[Watcher] | None = None  # a new one for each watched step
         self._wrappers: weakref.WeakSet[nn.Module] = weakref.WeakSet()
         self._eager = False  # whether compiled code must run uncompiled, to show the modules
         self._undo = ExitStack()
@@ -57,13 +58,15 @@ class Watcher:
     def start(self, params: list[Tensor], listener: Listener | None) -> None:
         self.stop()
         self.params, self.listener = params, listener
+        self.reference = weakref.ref(self, lambda _: None)  # without a callback it would be reused
         for module in self._modules():
-            self._undo.enter_context(_relayed(module, weakref.ref(self)))
+            self._undo.enter_context(_relayed(module, self.reference))
         self._undo.callback(_release)
         if self._eager:
             self._undo.enter_context(torch.compiler.set_stance("force_eager"))
 
     def stop(self) -> None:
+        self.reference = None
         self._undo.close()
         self.forget()
         self.listener = None
@@ -100,7 +103,8 @@ class _Owner:
     module: nn.Module | None = None
 
     def alive(self) -> list[Watcher]:
-        return [watcher for reference in self.watchers if (watcher := reference())]
+        """Those that are still in the step in which they saw the call."""
+        return [w for ref in self.watchers if (w := ref()) and w.reference is ref]
 
     def listener(self) -> Listener | None:
         return next((watcher.listener for watcher in self.alive() if watcher.listener), None)
@@ -185,7 +189,7 @@ class _Relay:
 @contextmanager
 def _relayed(module: nn.Module, watcher: "weakref.ref[Watcher]") -> Iterator[None]:
     found = internals.call_override(module)
-    relay = found if isinstance(found, _Relay) else _Relay(module)
+    relay: _Relay = found if isinstance(found, _Relay) else _Relay(module)
     internals.set_call_override(module, relay)
     relay.watchers.append(watcher)
     try:
@@ -213,7 +217,8 @@ class _Watched(Tensor):
             if func in (Tensor.backward, torch.autograd.backward):
                 return _backward(owner, watched[0], func, args, kwargs)
             call, listener = owner.tape.begin(func, args, kwargs), owner.listener()
-            call.owner = _Owner(owner.watchers, owner.tape)
+            watchers = {id(ref): ref for s in call.sources for ref in s.call.owner.watchers}
+            call.owner = _Owner(tuple(watchers.values()), owner.tape)
             result = listener.function(call, args, kwargs) if listener else func(*args, **kwargs)
             results = owner.tape.end(call, result, args)
         _watch(results)
@@ -263,8 +268,9 @@ def _watch(tensors: Sequence[Tensor]) -> None:
 
 
 def _release() -> None:
-    """Let go of the tensors that the loop still holds."""
+    """Let go of the tensors that the loop still holds, unless another optimizer waits for them."""
     for tape in _tapes.values():
-        for tensor in list(tape.origins):
-            tensor.__class__ = Tensor
-        tape.origins.clear()
+        for tensor, origin in list(tape.origins.items()):
+            if not origin.call.owner.alive():
+                tensor.__class__ = Tensor
+                del tape.origins[tensor]
