@@ -129,7 +129,7 @@ def test_the_one_line_form_with_clipping_and_accumulation(tmp_path, task, kind):
     batches = [task.batch(step, rows) for step in range(5) for rows in halves]
     options = {"accumulate_grad_batches": 2, "gradient_clip_val": 0.01}
     fit(model := kind(task), tmp_path, batches=batches, enable_checkpointing=False, **options)
-    assert gap(model, task.trained(5), task.model()) < 1e-3
+    assert gap(model, task.trained(5, clip=0.01), task.model()) < 1e-3
 
 
 def test_the_one_line_form_skips_a_step_that_returns_none_and_resumes(tmp_path):

@@ -94,22 +94,24 @@ class Task:
         x, y = (tensor.to(device) for tensor in self.batch(step, rows))
         return self.criterion(model(x), y)
 
-    def run(self, model, optimizer, steps, parts=1):
+    def run(self, model, optimizer, steps, parts=1, clip=None):
         """The plain loop, over a number or a range of steps. Return the steps' reports."""
         reports, size = [], ROWS // parts
         for step in range(steps) if isinstance(steps, int) else steps:
             optimizer.zero_grad()
             for start in range(0, ROWS, size):
                 (self.loss(model, step, slice(start, start + size)) / parts).backward()
+            if clip:
+                nn.utils.clip_grad_norm_(model.parameters(), clip)
             optimizer.step()
             reports.append(optimizer.last_step)
         return reports
 
     @cache  # noqa: B019
-    def trained(self, steps, parts=1, **options):
+    def trained(self, steps, parts=1, clip=None, **options):
         """The plain loop's result, which tests share and so must not change."""
         model = self.model()
-        self.run(model, NewtonCG(model, **options), steps, parts)
+        self.run(model, NewtonCG(model, **options), steps, parts, clip)
         return model
 
     def held_out(self, model):

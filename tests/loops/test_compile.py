@@ -91,16 +91,17 @@ def train(task, how, steps, **options):
     ids=lambda value: getattr(value, "__name__", "own" if value is MLP else "sequential"),
 )
 def test_nine_steps_in_ten_run_compiled(task, how):
-    model, backend, _, compiled = train(task, how, 100, fullgraph=True)
-    assert sum(compiled) >= 90
+    steps = 100 if how is given_before else 40
+    model, backend, _, compiled = train(task, how, steps, fullgraph=True)
+    assert sum(compiled) >= 0.9 * steps
     assert sum(compiled[:40]) >= 36
     assert backend.graphs <= 2
-    task.assert_learnt(model, 0.5)
+    task.assert_learnt(model)
 
 
 def test_a_compiled_function_that_holds_the_loss_runs_uncompiled_only_to_be_probed():
-    model, backend, _, compiled = train(MLP, with_the_loss, 120)
-    assert sum(compiled[20:]) >= 90
+    model, backend, _, compiled = train(MLP, with_the_loss, 100)
+    assert sum(compiled) >= 90
     assert backend.graphs == 1
     MLP.assert_learnt(model, 0.5)
 

@@ -72,9 +72,12 @@ def test_a_resumed_run_equals_an_unbroken_one(task):
 
 @pytest.fixture
 def no_collector():
+    """Also hide all earlier objects from `gc.get_objects`, which makes it fast."""
+    gc.freeze()
     gc.disable()
     yield
     gc.enable()
+    gc.unfreeze()
 
 
 @both
@@ -112,6 +115,7 @@ def test_no_batch_outlives_its_step(task):
 
 
 @both
+@pytest.mark.usefixtures("no_collector")
 def test_tensors_do_not_pile_up(task):
     def tensors():
         return sum(issubclass(type(each), torch.Tensor) for each in gc.get_objects())

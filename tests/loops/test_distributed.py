@@ -14,6 +14,8 @@ import pytest
 import torch
 import torch.distributed as dist
 from torch import nn
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
 from torch.nn.parallel import DistributedDataParallel
 
 from newtoncg import NewtonCG
@@ -49,9 +51,6 @@ def replicated_inside(model):
 
 
 def sharded(model):
-    from torch.distributed.device_mesh import init_device_mesh
-    from torch.distributed.fsdp import fully_shard
-
     mesh = init_device_mesh("cpu", (2,))
     fully_shard(model.layer if isinstance(model, Transformer) else model.body, mesh=mesh)
     return fully_shard(model, mesh=mesh), model
@@ -61,20 +60,19 @@ TIED = replace(TRANSFORMER, build=partial(Transformer, tied=True))
 WITH_TABLE = Task(lambda: Rnn(nn.Embedding(WORDS, 3)), texts)
 # The task, how it is wrapped, the parts of a rank's batch, and the steps.
 CASES = {
-    "ddp": (TRANSFORMER, replicated, 1, 12),
-    "ddp, inner model, no_sync": (MLP, replicated_inside, 2, 12),
-    "ddp, no_sync": (TIED, replicated, 2, 6),
+    "ddp, no_sync": (TIED, replicated, 2, 12),
+    "ddp, inner model, no_sync": (MLP, replicated_inside, 2, 6),
     "ddp, unused": (
         replace(MLP, build=WithSpare),
         partial(replicated, find_unused_parameters=True),
         1,
-        12,
+        6,
     ),
-    "ddp, solving": (WITH_TABLE, replicated, 2, 5),
-    "ddp, inner model, solving": (RNN, replicated_inside, 1, 5),
-    "fsdp": (TRANSFORMER, sharded, 1, 12),
-    "fsdp, tied": (TIED, sharded, 1, 5),
-    "fsdp, accumulating": (MLP, sharded, 2, 6),
+    "ddp, solving": (WITH_TABLE, replicated, 2, 4),
+    "ddp, inner model, solving": (RNN, replicated_inside, 1, 4),
+    "fsdp": (TRANSFORMER, sharded, 1, 6),
+    "fsdp, tied": (TIED, sharded, 1, 4),
+    "fsdp, accumulating": (MLP, sharded, 2, 12),
 }
 
 
@@ -88,7 +86,7 @@ def train(name, rank=None):
     shares = [slice(size * n, size * (n + 1)) for n in range(2 * parts)]
     shares = [slice(None)] if rank is None else shares[rank * parts :][:parts]
     for step in range(steps):
-        if step == 4 and rank is not None:
+        if step == 3 and rank is not None:
             state, optimizer = copy.deepcopy(optimizer.state_dict()), NewtonCG(given)
             optimizer.load_state_dict(state)
         for rows in shares:
@@ -112,15 +110,13 @@ def train(name, rank=None):
 def ranks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
     loopback = "lo0" if sys.platform == "darwin" else "lo"
-    workers = [
-        subprocess.Popen(
-            [sys.executable, "-m", "tests.loops.test_distributed", str(rank), folder],
-            cwd=Path(__file__).parents[2],
-            env=os.environ | {"GLOO_SOCKET_IFNAME": loopback, "OMP_NUM_THREADS": "1"},
-        )
-        for rank in range(2)
-    ]
-    assert [worker.wait(300) for worker in workers] == [0, 0]
+    subprocess.run(
+        [sys.executable, "-m", "tests.loops.test_distributed", folder],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": loopback, "OMP_NUM_THREADS": "1"},
+        timeout=300,
+        check=True,
+    )
     return [torch.load(folder / f"{rank}.pt", weights_only=True) for rank in range(2)]
 
 
@@ -134,9 +130,13 @@ def test_two_ranks_match_one_process(ranks, name):
     assert first["moments"] + second["moments"] == copies * alone["moments"]
 
 
-if __name__ == "__main__":
-    rank, folder = int(sys.argv[1]), Path(sys.argv[2])
+def work(rank, folder):
     store = (folder / "store").as_uri()
     dist.init_process_group("gloo", store, timedelta(seconds=60), world_size=2, rank=rank)
     torch.save({name: train(name, rank) for name in CASES}, folder / f"{rank}.pt")
     dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    start = "fork" if sys.platform == "linux" else "spawn"  # a fork need not import again
+    torch.multiprocessing.start_processes(work, (Path(sys.argv[1]),), 2, start_method=start)

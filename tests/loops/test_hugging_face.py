@@ -87,10 +87,10 @@ def test_lora_is_the_same_with_either_gradient_checkpointing(tmp_path):
         config = peft.LoraConfig(task_type="CAUSAL_LM", r=4, target_modules="all-linear")
         return peft.get_peft_model(language_model(), config)
 
-    assert_fell(train(plain := adapted(), tmp_path), 0.9)
+    assert_fell(train(plain := adapted(), tmp_path, 12), 0.9)
     for reentrant in True, False:
         kind = {"gradient_checkpointing_kwargs": {"use_reentrant": reentrant}}
-        train(model := adapted(), tmp_path, gradient_checkpointing=True, **kind)
+        train(model := adapted(), tmp_path, 12, gradient_checkpointing=True, **kind)
         assert model.is_gradient_checkpointing
         assert gap(model, plain, adapted()) < 1e-4
 

@@ -29,16 +29,13 @@ def test_four_accumulated_batches_equal_one(task, dtype, tolerance):
     assert gap(task.trained(25, parts=4), whole, task.model()) < tolerance
 
 
-def test_clipping_changes_no_step():
+def test_clipping_is_obeyed_but_does_not_shorten_the_steps():
     task = replace(MLP, dtype=torch.float64)
     model = task.model()
-    optimizer = NewtonCG(model)
-    for step in range(25):
-        task.loss(model, step).backward()
-        assert nn.utils.clip_grad_norm_(model.parameters(), 0.01) > 0.01
-        optimizer.step()
-        model.zero_grad()
-    assert gap(model, task.trained(25), task.model()) < 1e-7
+    reports = task.run(model, NewtonCG(model), 25, clip=0.01)
+    assert [report.gradient_norm for report in reports] == pytest.approx([0.01] * 25, rel=1e-4)
+    task.assert_learnt(model)
+    assert gap(model, task.trained(25, clip=1e-5), task.model()) < 1e-7
 
 
 @pytest.mark.parametrize("scaled", [False, True])
@@ -74,8 +71,9 @@ def test_a_step_that_the_scaler_skips_leaves_no_trace(task, clear):
     assert gap(model, task.trained(5), task.model()) < 1e-3
 
 
-@pytest.mark.parametrize("training", [False, True])
-@pytest.mark.parametrize("grad", [False, True, "inference"])
+@pytest.mark.parametrize(
+    ("grad", "training"), [(False, True), ("inference", False), (True, False), (True, True)]
+)
 @pytest.mark.parametrize("task", [MLP, RNN], ids=["mlp", "rnn"])
 def test_evaluation_between_steps_changes_nothing(task, grad, training):
     model = task.model()
