@@ -189,14 +189,15 @@ class _Relay:
 @contextmanager
 def _relayed(module: nn.Module, watcher: "weakref.ref[Watcher]") -> Iterator[None]:
     found = internals.call_override(module)
-    relay: _Relay = found if isinstance(found, _Relay) else _Relay(module)
+    relay = found if isinstance(found, _Relay) else _Relay(module)
     internals.set_call_override(module, relay)
     relay.watchers.append(watcher)
     try:
         yield
     finally:
         relay.watchers = [other for other in relay.watchers if other is not watcher]
-        if not relay.watchers and internals.call_override(module) is relay:
+        in_place = internals.call_override(module) is relay
+        if in_place and not relay.watchers:
             internals.set_call_override(module, relay.override)
 
 
