@@ -16,8 +16,8 @@ class Constants:
     factor_decay: float = 0.95
     """Of the Kronecker factors, at each of their updates."""
     factor_gap: int = 2
-    """Steps between those updates, once the first bases stand. It doubles with the next gap."""
-    first_refreshes: tuple[int, ...] = (3, 10)
+    """Steps between those updates, after the unsettled ones. It doubles as `refresh_gap` does."""
+    first_refreshes: tuple[int, ...] = (1, 2, 4, 7, 10, 15, 30)
     """The steps of the first bases. Most of a short run's progress comes early."""
     refresh_gap: int = 20
     """Steps between later bases. Factors settle, so it doubles after 6 gaps and after 50."""
@@ -39,7 +39,7 @@ class Constants:
 
     # The step's size
 
-    body_change: float = 0.37
+    body_change: float = 0.35
     """How far a step of the body moves the loss's terms: in log-odds, or else by their mean."""
     head_change: float = 0.1
     """The same for the last linear layer. More makes it overconfident, and stiffens the body."""
@@ -50,9 +50,11 @@ class Constants:
     first_trial: float = 3e-4
     """The size that is tried before anything is known."""
     first_probe_gap: int = 2
-    """Sensitivity changes fastest at first. So the gaps between probes start at this, and double."""
+    """Sensitivity changes fastest at first, so the gaps between probes start here and double."""
     longest_probe_gap: int = 25
     """They stop at this, where a probe's two forward passes cost about 3%."""
+    unsettled_steps: int = 10
+    """For this long, factors take every gradient, and a probe replaces the last one outright."""
     outlier: float = 1e3
     """A term of the loss this many times the median is a broken row, and sizes no step."""
     annealing_steps: int = 100

@@ -29,7 +29,7 @@ def lengths(tensors: Sequence[Tensor]) -> Tensor:
     dtype = working_dtype(tensors)
     if any(map(is_sharded, tensors)):
         return torch.stack([whole(torch.linalg.vector_norm(t, dtype=dtype)) for t in tensors])
-    return torch.stack(internals.foreach_norm(tensors, dtype=dtype))
+    return torch.stack(internals.foreach_norm(list(tensors), dtype=dtype))
 
 
 def root_mean_squares(tensors: Sequence[Tensor]) -> list[float]:

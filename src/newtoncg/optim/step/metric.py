@@ -57,7 +57,7 @@ class Bundle:
         )
 
     def advance(self, intake: Intake, sizes: list[float] | None) -> None:
-        """Take in the gradients, and move each tensor by its size times M⁻¹m, if there are sizes."""
+        """Take in the gradients and, given sizes, move each tensor by its own times M⁻¹m."""
         step = self.entries[0].state.get("step", 0) + 1
         adam = partial(
             internals.fused_adam_,
@@ -202,7 +202,8 @@ def _sorted(
         kind = state.get("step", 0), bool(sides), lazy, working_dtype([entry.param])
         kinds[kind][sides, entry.gradient.shape, frozenset(held)].append(entry)
     for shapes in kinds.values():
-        stacks, size = [], 0
+        stacks: list[tuple[tuple[str, ...], list[Entry]]] = []
+        size = 0
         for (sides, shape, _), alike in shapes.items():
             count = max(1, room // max(1, shape.numel()))
             for start in range(0, len(alike), count):
@@ -223,7 +224,7 @@ def _slowdown(step: int) -> int:
 
 
 def _factors_are_due(step: int) -> bool:
-    early = step <= CONSTANTS.first_refreshes[-1]
+    early = step <= CONSTANTS.unsettled_steps
     return early or not step % (CONSTANTS.factor_gap * _slowdown(step)) or _refresh_is_due(step)
 
 

@@ -54,9 +54,12 @@ def probe(
     if has_head and not progress.steps and _shrink_head(replays, entries, before, ranks):
         return False
 
+    paces = [entry.state["pace"] for entry in entries if entry.state["head"]]
+    nats = ranks.total(any(each.nats for each in before))[0]
+    limit = {"longest_head": CONSTANTS.longest * max(paces) if paces and nats else None}
     known = progress.sensitivity
     for _ in range(_TRIALS):
-        tried = known.sizes()
+        tried = replace(known, **limit).sizes()
         with (
             internals.versions_kept([entry.param for entry in entries]),
             _moved(entries, bundles(), intake, tried),
@@ -69,9 +72,10 @@ def probe(
         elif (alone.body or alone.head) and _overshot(tried, alone.sizes()):
             known = alone
         else:
-            known = known.after(tried, seen)
+            settled = progress.steps - progress.effort.since > CONSTANTS.unsettled_steps
+            known = known.after(tried, seen, kept=0.5 if settled else 0.0)
             break
-    progress.sensitivity = known
+    progress.sensitivity = replace(known, **limit)
 
     own = max((each.recurrence for each in before), default=0.0)
     progress.effort.probed(progress.steps, max(row[0] for row in ranks.each(own)))

@@ -22,10 +22,12 @@ def response(pairs: Sequence[tuple[Pass, Pass]], ranks: Ranks, has_head: bool) -
     nats, squares, magnitude, count, by_head, by_body, features, rows = sums
     if not magnitude:
         return Response(0.0, 0.0, math.sqrt(features / rows) if rows else 0.0)
-    change = math.sqrt(squares / count) / (1 if nats else magnitude / count)
+    loss = magnitude / count
+    change = math.sqrt(squares / count) / (1 if nats else loss)
     share = by_head / (by_head + by_body) if has_head and by_head else 0.0
     return Response(
-        head=change * math.sqrt(share),
+        # A head that is several nats from its targets has further to go.
+        head=change * math.sqrt(share) / (math.sqrt(max(loss, 1)) if nats else 1),
         body=change * math.sqrt(1 - share),
         features=math.sqrt(features / rows) if rows else 0.0,
     )

@@ -35,12 +35,15 @@ class Sensitivity:
 
     Attributes:
         solved: The root of the divergence along a solved direction, as a share of the loss.
+        longest_head: A limit on the head's size, if its outputs are logits. They have a scale of
+            their own, and a head that outgrows its features only becomes overconfident.
     """
 
     head: float | None = None
     body: float | None = None
     features: float | None = None
     solved: float | None = None
+    longest_head: float | None = None
 
     def sizes(self) -> Sizes:
         if not (self.body or self.features):
@@ -48,13 +51,14 @@ class Sensitivity:
         else:
             by_features = _size(CONSTANTS.feature_change, self.features)
             body = min(_size(CONSTANTS.body_change, self.body), by_features, CONSTANTS.longest)
-        return Sizes(_size(CONSTANTS.head_change, self.head) if self.head else body, body)
+        head = _size(CONSTANTS.head_change, self.head) if self.head else body
+        return Sizes(min(head, self.longest_head or math.inf), body)
 
-    def after(self, tried: Sizes, response: Response) -> "Sensitivity":
-        """Take in a probe. Means are geometric, as a figure may be off by any factor."""
+    def after(self, tried: Sizes, response: Response, kept: float = 0.0) -> "Sensitivity":
+        """Take in a probe, and keep this share of the old. Figures may be off by any factor."""
 
         def blend(mean: float | None, value: float) -> float | None:
-            return mean if not 0 < value < math.inf else math.sqrt(value * (mean or value))
+            return mean if not 0 < value < math.inf else value * ((mean or value) / value) ** kept
 
         return Sensitivity(
             head=blend(self.head, response.head / tried.head),
