@@ -96,13 +96,6 @@ def test_version_of():
     assert internals.version_of(x) > before
 
 
-def test_versions_kept():
-    loss = (x := matrix()).square().sum()
-    with internals.versions_kept([x]), torch.no_grad():
-        x.neg_().neg_()
-    assert torch.autograd.grad(loss, x)[0].equal(2 * x)
-
-
 def test_output_shape():
     node = matrix().split([1, 2])[0].grad_fn
     assert [internals.output_shape(node, number) for number in range(2)] == [(1, 4), (2, 4)]

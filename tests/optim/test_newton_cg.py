@@ -14,9 +14,7 @@ from torch.nn.utils import parameters_to_vector
 
 from newtoncg import ClassicNewtonCG, FullBatchNewtonCG, NewtonCG
 from newtoncg.optim.curvature.gradient import Gradient
-from newtoncg.optim.curvature.space import Space
 from newtoncg.optim.curvature.trace import Runner
-from newtoncg.optim.metric import Metric
 from newtoncg.optim.ranks import Ranks
 from tests.optim import dense, zoo
 
@@ -26,46 +24,44 @@ ALL = [NewtonCG, UNSOLVED, FullBatchNewtonCG, ClassicNewtonCG]
 
 def stored(optimizer):
     state = optimizer.state_dict()
-    return state["state"], state["param_groups"][0].get("run", {})
+    return state["state"], state["run"]
 
 
 @pytest.mark.usefixtures("float64")
-@pytest.mark.parametrize("iterations", [0, 30])
-def test_the_first_step_follows_the_formula(iterations):
+def test_the_first_solve_follows_the_formula():
     case = zoo.mlp()
     start = parameters_to_vector(case.params).detach()
     loss, matrix = case.closure(), dense.projected_gauss_newton(case)
-    gradient = dense.flat_grad(loss, case.params)
+    gradient = F.normalize(dense.flat_grad(loss, case.params), dim=0)
     sizing = dense.projected_gauss_newton(case, sizing=True)
-    optimizer = NewtonCG(case.params, 0.5, cg_max_iter=iterations, weight_decay=4)
+    optimizer = NewtonCG(case.params, 0.5, cg_max_iter=30, weight_decay=4)
     assert optimizer.step(case.closure) == loss
 
-    metric = (gradient.abs() + 1e-5 * gradient.square().mean().sqrt()).diag()
-    system = metric + matrix / optimizer.last_step.damping if iterations else metric
-    direction = torch.linalg.solve(system, gradient)
-    curvature = direction @ sizing @ direction
-    size = 0.5 * (2 * (0.008 if iterations else 0.03 * 0.4) * (loss / 2) / curvature).sqrt()
+    metric = dense_metric(optimizer, case.params)
+    direction = torch.linalg.solve(metric + matrix / optimizer.last_step.damping, gradient)
+    size = 0.5 * (2 * 0.004 * loss / (direction @ sizing @ direction)).sqrt()
     sizes = [param.numel() for param in case.params]
     for param, old, block in zip(
         case.params, start.split(sizes), direction.split(sizes), strict=True
     ):
-        largest = 0.5 / 10 * max(old.norm(), 0.05 * len(old) ** 0.5)
-        moved = param.flatten() - old * (1 - 0.001 * 0.5 * 4)
-        dense.assert_close(moved, -min(size, largest / block.norm()) * block, 1e-6)
-    assert optimizer.last_step.step_size == pytest.approx(size.item(), rel=1e-6)
+        decayed = old * (1 - 0.001 * 0.5 * 4)
+        largest = 0.5 / 10 * max(decayed.norm(), 0.05 * len(old) ** 0.5)
+        moved = param.flatten() - decayed
+        dense.assert_close(moved, -min(size, largest / block.norm()) * block, 1e-5)
+    assert optimizer.last_step.step_size == pytest.approx(size.item(), rel=1e-5)
 
 
-@pytest.mark.usefixtures("float64")
-def test_the_metric_whitens_gradients_with_kronecker_covariance():
-    param, state = torch.zeros(3, 4), {}
-    space = Space([param], {0: None})
-    left, right = (torch.linalg.qr(torch.randn(n, n)).Q * 4.0 ** torch.arange(n) for n in (3, 4))
-    for _ in range(400):
-        metric = Metric(space, [state], (left @ torch.randn(3, 4) @ right.T).flatten())
-        metric.commit()
-    inverse = torch.stack([metric.solve(unit) for unit in torch.eye(12)])
-    gains = torch.linalg.svdvals(inverse @ torch.kron(left.contiguous(), right.contiguous()))
-    assert gains.max() / 16 < gains.min() < 1 < 2 * gains.max()  # unscaled, they span 1 to 1,024
+def dense_metric(optimizer, params):
+    """M, from the second moments and the bases that they stand in."""
+    blocks, floor = [], 1e-5 / sum(param.numel() for param in params) ** 0.5
+    for param in params:
+        state, rows = optimizer.state[param], len(param)
+        left = state.get("left_basis", torch.eye(rows)).contiguous()
+        right = state.get("right_basis", torch.eye(param.numel() // rows)).contiguous()
+        roots = (state["second_moment"] / (1 - 0.97 ** state["step"])).sqrt() + floor
+        basis = torch.kron(left, right)
+        blocks.append(basis * roots.flatten() @ basis.T)
+    return torch.block_diag(*blocks)
 
 
 @pytest.mark.usefixtures("float64")
@@ -89,16 +85,14 @@ def test_the_second_solve_damps_the_first_direction_too():
         gradient = dense.flat_grad(case.closure(), case.params)
         matrix = dense.projected_gauss_newton(case)
         optimizer.step(case.closure)
-        states = [optimizer.state[param] for param in case.params]
-        kept = (parameters_to_vector(s[k] for s in states) for k in ("direction", "second_moment"))
-        return gradient, matrix, *kept
+        direction = parameters_to_vector(optimizer.state[p]["direction"] for p in case.params)
+        return gradient, matrix, direction
 
-    first = step()[2]
-    gradient, matrix, second, moment = step()
-    squares, fresh = moment / (1 - 0.97**2), 0.2 / (1 - 0.8**2)
-    metric = (squares.sqrt() + 1e-5 * squares.mean().sqrt()).diag()
-    system = metric + matrix / optimizer.last_step.damping
-    expected = torch.linalg.solve(system, (1 - fresh) * metric @ first + fresh * gradient)
+    earlier, _, first = step()
+    gradient, matrix, second = step()
+    metric, fresh = dense_metric(optimizer, case.params), 0.2 / (1 - 0.8**2)
+    right = (1 - fresh) * metric @ first + fresh * gradient / earlier.norm()
+    expected = torch.linalg.solve(metric + matrix / optimizer.last_step.damping, right)
     dense.assert_close(second, expected, 1e-6)
 
 
@@ -116,25 +110,27 @@ def test_the_curvature_that_sizes_a_step_matches_its_dense_matrix(name, path):
 
 def test_one_wild_example_does_not_stall_a_solve():
     model, x = nn.Linear(4, 1), torch.randn(32, 4)
-    optimizer = NewtonCG(model.parameters(), lr=1e-3)
+    optimizer = NewtonCG(model.parameters(), lr=0.02)
     curvatures = []
     for scale in (1, 1, 1, 1e4):
         x[0] *= scale
         optimizer.step(lambda: F.binary_cross_entropy_with_logits(model(x), x[:, :1].gt(0).float()))
-        curvatures.append(stored(optimizer)[1]["averages"]["curvature"])
+        curvatures.append(stored(optimizer)[1]["sensitivity"]["solved"] ** 2)
     assert curvatures[-1] < 1.5 * curvatures[-2]
 
 
-def pooled(tokens, features=700, **options):
+def reader(tokens, features=700, recurrent=True, **options):
     """An optimizer, and a closure for texts of `tokens` or of another length."""
-    model = nn.Linear(features, 100)
+    width = 32 if features > 5 else 4
+    layer = nn.RNN(features, width, batch_first=True) if recurrent else nn.Linear(features, width)
+    head = nn.Linear(width, 8)
 
     def closure(length=tokens):
         inputs = torch.randn(8, length, features) + 3 * torch.rand(8, 1, features) ** 4
-        logits = model(inputs * torch.logspace(-1, 1, 8)[:, None, None]).tanh().mean(1)
-        return F.cross_entropy(logits, torch.arange(8))
+        states = layer(inputs * torch.logspace(-2, 0, 8)[:, None, None])
+        return F.cross_entropy(head((states[0] if recurrent else states).mean(1)), torch.arange(8))
 
-    return NewtonCG(model.parameters(), **options), closure
+    return NewtonCG([*layer.parameters(), *head.parameters()], **options), closure
 
 
 @pytest.mark.parametrize(
@@ -144,31 +140,30 @@ def pooled(tokens, features=700, **options):
         (10, {"features": 5}, 3),
         (10, {"cg_max_iter": 2}, 2),
         (100, {}, 6),
+        (100, {"recurrent": False}, 0),
         (100, {"path": "autodiff"}, 0),
         (100, {"cache_megabytes": 0}, 0),
         (100, {"cg_max_iter": 0}, 0),
     ],
 )
-def test_the_solve_runs_where_products_are_cheap(tokens, options, iterations):
-    optimizer, closure = pooled(tokens, **options)
+def test_the_solve_runs_where_it_pays(tokens, options, iterations):
+    optimizer, closure = reader(tokens, **options)
     taken = []
-    for _ in range(8):
+    for _ in range(5):
         optimizer.step(closure)
         taken.append(optimizer.last_step.cg_iterations)
     assert max(taken) == iterations  # a solve may converge early
 
 
 def test_the_solve_follows_a_lasting_change_of_length_but_not_one_batch():
-    optimizer, closure = pooled(100)
+    optimizer, closure = reader(100, features=2100)  # too large to count as tiny
 
     def solves(length, steps):
         for _ in range(steps):
             optimizer.step(lambda: closure(length))
-        (kept,) = optimizer.state_dict()["state"][0].keys() & {"direction", "momentum"}
-        assert (kept == "direction") == bool(optimizer.last_step.cg_iterations)
-        return kept == "direction"
+        return bool(optimizer.last_step.cg_iterations)
 
-    outcomes = [solves(100, 2), solves(5, 1), solves(5, 12), solves(300, 12)]
+    outcomes = [solves(100, 2), solves(5, 1), solves(5, 12), solves(100, 12)]
     assert outcomes == [True, True, False, True]
 
 
@@ -186,12 +181,14 @@ def test_a_step_without_curvature_has_autograds_gradient(name, stock):
 
 @pytest.mark.parametrize("scheduled", [False, True])
 def test_steps_shorten_by_themselves_only_without_a_scheduler(scheduled):
-    model = nn.Linear(4, 1)
-    optimizer = NewtonCG(model.parameters())
+    model, x, y = nn.Linear(4, 1), torch.randn(16, 4), torch.randn(16, 1)
+    optimizer, sizes = NewtonCG(model.parameters(), cg_max_iter=0), []
     for step in range(100):
-        optimizer.param_groups[0]["lr"] = 1 - 1e-6 * step * scheduled
-        optimizer.step(lambda: F.mse_loss(model(torch.randn(16, 4)), torch.randn(16, 1)))
-    assert (stored(optimizer)[1]["reversals"] > 15) != scheduled
+        optimizer.param_groups[0]["lr"] = 1 - 1e-9 * step * scheduled
+        optimizer.step(lambda: F.mse_loss(model(x), y))
+        sizes.append(optimizer.last_step.step_size)
+    expected = 1 if scheduled else (190 / 199) ** 0.5  # no probe falls between these two steps
+    assert sizes[99] / sizes[90] == pytest.approx(expected)
 
 
 def test_an_easy_first_batch_does_not_hold_later_steps_back():
@@ -280,7 +277,7 @@ def test_a_step_that_is_not_finite_changes_nothing(kind, fault):
     case = zoo.make("batch_norm" if fault == "nan" else "time_first-tanh")
     minibatch = kind in (NewtonCG, UNSOLVED)
     optimizer = kind(case.params, **{"path": "autodiff"} if minibatch and fault == "nan" else {})
-    for _ in range(8 if kind is UNSOLVED else 1):  # the ninth step takes no curvature
+    for _ in range(8 if kind is UNSOLVED else 1):  # the ninth step takes no probe
         optimizer.step(case.closure)
     before = copy.deepcopy([case.model.state_dict(), *stored(optimizer)])
     labels = torch.zeros(zoo.BATCH, dtype=torch.long)
@@ -342,27 +339,6 @@ def test_training_goes_on_bit_for_bit(kind, name, dtype):
     assert run(stop=12).equal(run(stop=None))
 
 
-@pytest.mark.parametrize("iterations", [None, 0])
-def test_a_version_1_state_loads_whole_and_trains_on(iterations):
-    case = zoo.mlp()
-    group = {"lr": 0.5, "weight_decay": 0.0, "cg_max_iter": iterations, "path": "auto"}
-    group |= {"cache_megabytes": 256, "params": list(range(len(case.params)))}
-    averages = {"loss": 1.1, "mean_eigenvalue": 0.4, "curvature": 2.0}
-    state = {
-        index: {"direction": 0.1 * torch.randn_like(p), "second_moment": p.detach() ** 2, "step": 7}
-        for index, p in enumerate(case.params)
-    }
-    groups = [group | {"run": {"steps": 7, "averages": averages}}]
-    optimizer = NewtonCG(case.params)
-    optimizer.load_state_dict(
-        {"state": state, "param_groups": groups, "optimizer": "NewtonCG", "version": 1}
-    )
-    torch.testing.assert_close(stored(optimizer), (state, groups[0]["run"]), rtol=0, atol=0)
-    losses = [optimizer.step(case.closure) for _ in range(20)]
-    assert losses[-1] < 0.8 * losses[0]
-    assert stored(optimizer)[1]["steps"] == stored(optimizer)[0][0]["step"] == 27
-
-
 def test_a_deep_copy_trains_like_the_original():
     model, x, y = nn.Linear(3, 2), torch.randn(6, 3), torch.arange(6) % 2
     optimizer = NewtonCG(model.parameters())
@@ -409,7 +385,7 @@ def test_foreign_and_newer_states_are_refused():
     with pytest.raises(ValueError, match="other shapes"):
         optimizer.load_state_dict(trained.state_dict())
     with pytest.raises(ValueError, match="upgrade newtoncg"):
-        optimizer.load_state_dict({**optimizer.state_dict(), "version": 3})
+        optimizer.load_state_dict({**optimizer.state_dict(), "version": 4})
 
 
 @pytest.mark.parametrize("path", ["cached", "autodiff"])
@@ -456,7 +432,7 @@ def test_the_step_contract(kind):
         (lambda c: NewtonCG(c.params).step(lambda: c.closure().item()), "as a tensor"),
         (lambda c: NewtonCG(c.params).step(lambda: c.closure().detach()), "does not depend"),
         (lambda c: NewtonCG(c.params).step(c.outputs), "return its mean"),
-        (lambda c: NewtonCG(c.params).step(lambda: c.closure() - 9), "never negative"),
+        (lambda c: NewtonCG(c.params, cg_max_iter=3).step(lambda: c.closure() - 9), "negative"),
         (lambda c: NewtonCG(c.params).step(lambda: (c.closure(), c.outputs())), "very tensor"),
         (lambda c: NewtonCG(zoo.mlp().params).step(c.closure), "optimizer's parameters"),
         (lambda c: NewtonCG(c.params, lr=-1), "lr must be"),

@@ -22,7 +22,7 @@ def train(case, closure=None, steps=25, **options):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         losses = [optimizer.step(closure or case.closure).item() for _ in range(steps)]
-    assert sum(losses[-3:]) < 0.85 * sum(losses[:3])
+    assert sum(losses[-3:]) < 0.8 * sum(losses[:3])
     return optimizer, [str(w.message) for w in caught if "NewtonCG" in str(w.message)]
 
 
@@ -192,4 +192,7 @@ def test_loss_without_second_derivative():
 
 
 def test_unknown_loss_without_outputs():
-    assert_refused(zoo.mlp(loss=lambda z: z.abs().mean()), r"return \(loss, outputs\)", [NewtonCG])
+    case = zoo.mlp(loss=lambda z: (z - 1).abs().mean())
+    assert_refused(case, r"return \(loss, outputs\)", [NewtonCG], cg_max_iter=3)
+    optimizer, warned = train(case)
+    assert (optimizer.last_step.cg_iterations, warned) == (0, [])

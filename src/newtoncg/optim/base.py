@@ -115,7 +115,8 @@ class SecondOrderOptimizer(Optimizer):
             raise ValueError("this state was saved for parameters of other shapes")
         # PyTorch would cast the state to each parameter's dtype, which loses bits in bfloat16.
         super().load_state_dict({**state_dict, "state": {}})
-        earlier = self.param_groups[0].pop("run", {})  # as in formats 1 and 2
+        # Formats 1 and 2 kept the run's state in one of these two places.
+        earlier = self.param_groups[0].pop("run", state_dict["state"].get("run", {}))
         for param, state in states.items():
             for name, value in (state or {}).items():
                 moved = value.to(param.device, copy=True) if torch.is_tensor(value) else value

@@ -70,11 +70,6 @@ def version_of(tensor: Tensor) -> int:
     return tensor._version
 
 
-def versions_kept(tensors: Sequence[Tensor]) -> AbstractContextManager[Any]:
-    """For changes that are undone, so that a graph which saved these tensors stays usable."""
-    return torch.autograd._unsafe_preserve_version_counter(tuple(tensors))
-
-
 # Autograd's graph
 
 _operations: dict[str, str] = {}

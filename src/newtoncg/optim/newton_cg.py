@@ -1,30 +1,24 @@
 """The optimizer for minibatch training, which needs no learning rate."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.optim.optimizer import ParamsT
 
 from newtoncg.optim.base import SecondOrderOptimizer
 from newtoncg.optim.curvature.gauss_newton import Lineariser
 from newtoncg.optim.curvature.trace import Runner
-from newtoncg.optim.devices import Casting, skips_on_device
-from newtoncg.optim.forms.batch import Batch, path_of
+from newtoncg.optim.devices import Casting
 from newtoncg.optim.forms.closures import closure_batch
 from newtoncg.optim.forms.loop import Loop, model_of_trainer, run_closure
 from newtoncg.optim.ranks import Group, Ranks
-from newtoncg.optim.report import ExitReason, Path, StepReport
+from newtoncg.optim.report import ExitReason, PendingReport, StepReport
 from newtoncg.optim.step.constants import CONSTANTS
-from newtoncg.optim.step.direction import Solved, Unsolved
-from newtoncg.optim.step.intake import intake_of
-from newtoncg.optim.step.metric import Bundle, Metric
-from newtoncg.optim.step.probe import probe, set_paces
+from newtoncg.optim.step.metric import Metric
 from newtoncg.optim.step.progress import Progress
-from newtoncg.optim.step.update import decay_
+from newtoncg.optim.step.sequence import take_step
 
 _ADAMW_ARGUMENTS = {"betas", "eps", "fused", "foreach", "amsgrad", "capturable"}
 
@@ -32,13 +26,13 @@ _ADAMW_ARGUMENTS = {"betas", "eps", "fused", "foreach", "amsgrad", "capturable"}
 class NewtonCG(SecondOrderOptimizer):
     """An optimizer that takes AdamW's place in any loop, and sizes its own steps.
 
-    With g the gradient, scaled to a fixed length, and M its running root mean square in the
+    With g the gradient, divided by its usual length, and M its running root mean square in the
     eigenbasis of each matrix's Kronecker factors:
 
     1. d = M⁻¹m, where m is the running mean of g. On a long recurrence, CG instead solves
        (M + G / λ) d = 0.8 M d₀ + 0.2 g, with G the Gauss-Newton matrix and d₀ the last direction.
-    2. w ← w - lr · α · d, where α moves the predictions on unseen examples by a fixed share of
-       the loss. A rare extra forward pass measures that, or else the solve does.
+    2. w ← w - lr · α · d, where α moves the predictions on unseen examples by a fixed amount.
+       A rare extra forward pass measures that, or else the solve does.
 
     While no scheduler acts on `lr`, the steps shorten by themselves.
 
@@ -75,6 +69,7 @@ class NewtonCG(SecondOrderOptimizer):
 
     _shared = ("cg_max_iter", "path", "cache_megabytes")
     _optional = ("cg_max_iter",)
+    _report: PendingReport | None
 
     def __init__(
         self,
@@ -95,9 +90,10 @@ class NewtonCG(SecondOrderOptimizer):
         if not isinstance(model, nn.Module | None):
             raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
         if isinstance(params, nn.Module):
-            # As released, a list of parameters is no model, though it is a module.
-            listed = isinstance(params, nn.ParameterList)
-            params, model = params.parameters(), params if model is None and not listed else model
+            # A list of parameters is a module too, but no model.
+            if model is None and not isinstance(params, nn.ParameterList):
+                model = params
+            params = params.parameters()
         defaults = {"lr": lr, "weight_decay": weight_decay, "cg_max_iter": cg_max_iter}
         # Cyclic schedulers look for a momentum, and act on it.
         defaults |= {"momentum": CONSTANTS.momentum, "cache_megabytes": cache_megabytes}
@@ -106,7 +102,7 @@ class NewtonCG(SecondOrderOptimizer):
         self._progress.schedule.check(max(float(group["lr"]) for group in self.param_groups))
         self._attach(model_of_trainer() if model is None else model)
 
-    def step(self, closure: Any = None) -> Any:  # type: ignore[override]
+    def step(self, closure: Any = None) -> Any:
         """Update the weights, and return what the closure returned, if there is one.
 
         Args:
@@ -126,52 +122,6 @@ class NewtonCG(SecondOrderOptimizer):
         self._prepare()
         return loss
 
-    def _advance(self, batch: Batch) -> StepReport:
-        """One step, in either form."""
-        progress, settings, entries = self._progress, self.param_groups[0], batch.entries
-        effort, asked = progress.effort, settings["cg_max_iter"]
-        skipped = StepReport(exit_reason=ExitReason.NON_FINITE, path=self._path(), skipped=True)
-        if not entries or not math.isfinite(batch.loss or 0.0):
-            return skipped
-        intake = intake_of(entries, progress, settings["momentum"])
-        # An ordinary step never waits for the device: there, the kernels skip what is not finite.
-        waits = batch.loss is not None or batch.replays or not skips_on_device(intake.norm.device)
-        if waits and not intake.finite:
-            return skipped
-
-        def bundles() -> Iterator[Bundle]:
-            return self._metric.bundles(entries, progress.longest_side or CONSTANTS.sides[-1])
-
-        if effort.will_probe(progress.steps, asked) and batch.ranks.total(len(batch.replays))[0]:
-            if not probe(batch.replays, entries, bundles, intake, batch.ranks, progress):
-                return StepReport(exit_reason=ExitReason.MAX_ITERATIONS, path=self._path())
-        elif any("head" not in entry.state for entry in entries):
-            effort.next_probe = progress.steps
-            if not progress.steps:
-                set_paces(entries)
-
-        iterations = effort.choose(progress.steps, asked, batch.system, batch.loss is not None)
-        direction: Solved | Unsolved
-        if iterations and batch.system:
-            direction = Solved(bundles(), intake, entries, batch.system, progress, iterations)
-        else:
-            decay_(entries, intake.finite)
-            direction = Unsolved(bundles(), intake, progress.sensitivity.sizes())
-        annealing = progress.schedule.advance(self.param_groups)
-        outcome = direction.follow(annealing)
-        progress.steps, progress.usual_norm = progress.steps + 1, intake.usual_norm
-        self._metric.release()
-
-        self._norm = intake.norm
-        return StepReport(
-            cg_iterations=outcome.iterations,
-            exit_reason=outcome.reason,
-            step_size=float(settings["lr"]) * annealing * outcome.size,
-            path=self._path(),
-            skipped=outcome.reason is ExitReason.NON_FINITE,
-            damping=outcome.damping,
-        )
-
     def _step_in_loop(self, loop: Loop, closure: Callable[[], Any] | None) -> Any:
         groups = self._trained()
         loss, own_gradients = run_closure(closure, list(groups)) if closure else (None, False)
@@ -180,8 +130,7 @@ class NewtonCG(SecondOrderOptimizer):
             with Casting(device.type).applied(), torch.no_grad():
                 ranks = Ranks(self._process_group, device)
                 batch = loop.batch(groups, self.state, ranks, self._progress, self._linearise)
-                self._norm, self._report = None, None
-                self._report = self._advance(batch)
+                self._report = take_step(batch, self.param_groups, self._metric, self._progress)
             torch.clear_autocast_cache()  # it holds casts of the old weights
         else:
             self.last_step = StepReport(exit_reason=ExitReason.NO_DECREASE, skipped=True)
@@ -193,27 +142,17 @@ class NewtonCG(SecondOrderOptimizer):
         self, runner: Runner, ranks: Ranks, groups: list[dict[str, Any]]
     ) -> tuple[float, StepReport]:
         batch = closure_batch(runner, ranks, groups, self.state, self._progress, self._linearise)
-        self._norm = None
-        self._report = self._advance(batch)
         assert batch.loss is not None
-        assert self.last_step is not None
-        return batch.loss, self.last_step
+        return batch.loss, take_step(batch, self.param_groups, self._metric, self._progress).read()
 
-    @property  # type: ignore[override]
+    @property
     def last_step(self) -> StepReport | None:
-        """The gradient's length is fetched from the device only when this is read."""
-        if self._report and self._norm is not None:
-            norm, self._norm = float(self._norm), None
-            self._report = replace(self._report, gradient_norm=norm)
-            if not math.isfinite(norm):
-                reason, path = ExitReason.NON_FINITE, self._report.path
-                self._report = StepReport(exit_reason=reason, path=path, skipped=True)
-        return self._report
+        """What the last step did. Reading it waits for the device, which a step does not."""
+        return None if self._report is None else self._report.read()
 
     @last_step.setter
     def last_step(self, report: StepReport | None) -> None:
-        self._report: StepReport | None = report
-        self._norm: Tensor | None = None
+        self._report = None if report is None else PendingReport(report)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         super().zero_grad(set_to_none)
@@ -223,10 +162,6 @@ class NewtonCG(SecondOrderOptimizer):
     @property
     def _needs_closure(self) -> bool:
         return self._loop is None
-
-    def _path(self) -> Path:
-        autodiff = path_of(self.param_groups[0], self._progress.effort) == "autodiff"
-        return "autodiff" if autodiff else "cached"
 
     def _attach(self, model: nn.Module | None) -> None:
         self._metric, self._linearise = Metric(), Lineariser()

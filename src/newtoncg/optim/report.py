@@ -1,8 +1,11 @@
 """What a step says about itself."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal
+
+from torch import Tensor
 
 Path = Literal["cached", "autodiff"]
 
@@ -40,3 +43,18 @@ class StepReport:
     fallback_fraction: float = 0.0
     gradient_norm: float = float("nan")
     damping: float = 0.0
+
+
+@dataclass(frozen=True)
+class PendingReport:
+    """A report whose gradient's length may still lie on the device."""
+
+    report: StepReport
+    norm: Tensor | None = None
+
+    def read(self) -> StepReport:
+        if self.norm is None:
+            return self.report
+        if math.isfinite(norm := float(self.norm)):
+            return replace(self.report, gradient_norm=norm)
+        return StepReport(exit_reason=ExitReason.NON_FINITE, path=self.report.path, skipped=True)

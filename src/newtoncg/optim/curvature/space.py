@@ -17,7 +17,7 @@ Reach = tuple[int, Tensor | None]
 
 def working_dtype(params: Iterable[Tensor]) -> torch.dtype:
     """Half precision is too coarse for a solve, so this is at least float32."""
-    return reduce(torch.promote_types, (param.dtype for param in params), torch.float32)
+    return reduce(torch.promote_types, {param.dtype for param in params}, torch.float32)
 
 
 class Space:

@@ -10,15 +10,14 @@ from newtoncg.optim.curvature.gauss_newton import GaussNewton, Lineariser
 from newtoncg.optim.curvature.gradient import Gradient
 from newtoncg.optim.curvature.residuals import UnknownLossError
 from newtoncg.optim.curvature.trace import Runner
-from newtoncg.optim.forms.batch import (
-    Batch,
+from newtoncg.optim.forms.solving import (
     budget_of,
     entries_in,
     give_up_solving,
-    path_of,
     refuse_negative,
 )
 from newtoncg.optim.ranks import Ranks
+from newtoncg.optim.step.batch import Batch
 from newtoncg.optim.step.constants import CONSTANTS
 from newtoncg.optim.step.entries import State
 from newtoncg.optim.step.progress import Progress
@@ -35,7 +34,7 @@ def closure_batch(
 ) -> Batch:
     """`groups[i]` is the group of `runner.params[i]`."""
     settings, effort = groups[0], progress.effort
-    asked, path = settings["cg_max_iter"], path_of(settings, effort)
+    asked, path = settings["cg_max_iter"], effort.path(settings)
     effort.watch(progress.steps, len(runner.params))
     runner.recording = effort.will_probe(progress.steps, asked)
     small = (

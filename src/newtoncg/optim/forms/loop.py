@@ -10,16 +10,15 @@ from torch import Tensor, nn
 from newtoncg.optim import internals
 from newtoncg.optim.curvature.gauss_newton import GaussNewton, Given, Lineariser, NotCachedError
 from newtoncg.optim.curvature.trace import Runner, check_params
-from newtoncg.optim.forms.batch import (
-    Batch,
+from newtoncg.optim.forms.live import LivePasses, Replays
+from newtoncg.optim.forms.solving import (
     budget_of,
     entries_in,
     give_up_solving,
-    path_of,
     refuse_negative,
 )
-from newtoncg.optim.forms.live import LivePasses, Replays
 from newtoncg.optim.ranks import Ranks
+from newtoncg.optim.step.batch import Batch
 from newtoncg.optim.step.entries import Entry, State, is_sharded, whole
 from newtoncg.optim.step.progress import Progress
 from newtoncg.optim.watching.rerun import repeatable
@@ -50,7 +49,7 @@ class Loop:
         solving = effort.will_solve(asked)
         self._watching = bool(params) and (solving or effort.will_probe(progress.steps, asked))
         self._live = None
-        if solving and path_of(settings, effort) != "autodiff" and not any(map(is_sharded, params)):
+        if solving and effort.path(settings) != "autodiff" and not any(map(is_sharded, params)):
             self._live = LivePasses(params, linearise, budget_of(settings, effort))
         if self._watching:
             self._watcher.start(params, self._live)
@@ -119,7 +118,7 @@ class Loop:
         live, effort, asked = self._live, progress.effort, settings["cg_max_iter"]
         same = live and list(map(id, live.params)) == list(map(id, runner.params))
         usable = live and same and not live.obstacle and len(live.parts) == len(runner.closures)
-        path = path_of(settings, effort)
+        path = effort.path(settings)
         try:
             if live and not ranks.total(not usable)[0]:
                 system = GaussNewton(runner.params, live.parts, ranks, "cached", given)

@@ -38,10 +38,13 @@ def size_of(entry: Entry, sizes: Sizes) -> float:
 class Unsolved:
     """d = M⁻¹m, with m the running mean of the gradients. Probes have set its size."""
 
-    def __init__(self, bundles: Iterable[Bundle], intake: Intake, sizes: Sizes) -> None:
-        self._bundles, self._intake, self._sizes = bundles, intake, sizes
+    def __init__(
+        self, bundles: Iterable[Bundle], intake: Intake, entries: list[Entry], sizes: Sizes
+    ) -> None:
+        self._bundles, self._intake, self._entries, self._sizes = bundles, intake, entries, sizes
 
     def follow(self, annealing: float) -> Outcome:
+        decay_(self._entries, self._intake.finite)
         for bundle in self._bundles:
             entries = bundle.entries
             sizes = [float(e.group["lr"]) * annealing * size_of(e, self._sizes) for e in entries]

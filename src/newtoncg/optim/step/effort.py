@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from newtoncg.optim.curvature.gauss_newton import GaussNewton
 from newtoncg.optim.step.constants import CONSTANTS
@@ -29,6 +30,10 @@ class Effort:
     barred: bool = False
     autodiff: bool = False
     trained: int | None = None
+
+    def path(self, settings: dict[str, Any]) -> str:
+        """The user's `path`, or "autodiff" where that is "auto" and has come to it."""
+        return "autodiff" if self.autodiff and settings["path"] == "auto" else settings["path"]
 
     def will_solve(self, asked: int | None) -> bool:
         """`asked` is the user's `cg_max_iter`."""

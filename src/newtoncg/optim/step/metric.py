@@ -18,6 +18,7 @@ from newtoncg.optim.curvature.space import working_dtype
 from newtoncg.optim.step.constants import CONSTANTS
 from newtoncg.optim.step.entries import Entry
 from newtoncg.optim.step.intake import Intake
+from newtoncg.optim.step.progress import Progress
 from newtoncg.optim.step.stack import SIDES, Stack, rotated_sides
 from newtoncg.optim.step.update import move_
 
@@ -164,8 +165,9 @@ class Metric:
         self._key: Any = None
         self._kept: list[Bundle] = []
 
-    def bundles(self, entries: Sequence[Entry], longest_side: int) -> Iterator[Bundle]:
+    def bundles(self, entries: Sequence[Entry], progress: Progress) -> Iterator[Bundle]:
         """Yield them one by one: a sharded model's are whole on each rank only for that moment."""
+        longest_side = progress.longest_side or CONSTANTS.sides[-1]
         direct = {id(entry.param): entry for entry in entries if entry.direct}
         key = longest_side, tuple(direct)
         if key != self._key or not all(bundle.is_current() for bundle in self._kept):

@@ -56,5 +56,10 @@ class Progress:
             steps=values.get("steps", 0),
             unit=sum(squares) ** 0.5 or 1.0,
             eigenvalue=values.get("averages", {}).get("mean_eigenvalue"),
-            effort=Effort(solving=effort["solving"], since=effort.get("since", 0)),
+            effort=Effort(
+                solving=effort["solving"],
+                since=effort.get("since", 0),
+                speedup=effort.get("speedup"),
+                recurrent=bool(effort["solving"]),
+            ),
         )

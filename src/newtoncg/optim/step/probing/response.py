@@ -9,8 +9,8 @@ from torch import Tensor
 
 from newtoncg.optim.ranks import Ranks
 from newtoncg.optim.step.constants import CONSTANTS
+from newtoncg.optim.step.probing.terms import LastLayer, Pass
 from newtoncg.optim.step.size import Response
-from newtoncg.optim.step.terms import LastLayer, Pass
 
 _LEAST_NATS = 1e-5  # Smaller terms are mostly rounding error.
 
@@ -36,6 +36,7 @@ def response(pairs: Sequence[tuple[Pass, Pass]], ranks: Ranks, has_head: bool) -
 def mean_term(passes: Sequence[Pass], ranks: Ranks) -> float:
     """The mean magnitude of the terms that make up most of each part's loss."""
     mains = [max(p.terms, key=lambda t: (t[0] * t[1]).abs().nansum())[1] for p in passes]
+    mains = [terms[_ordinary(terms, nats=False)] for terms in mains]
     total, count = ranks.total(sum(float(t.abs().sum()) for t in mains), sum(map(len, mains)))
     return total / count if count else 0.0
 
@@ -57,15 +58,18 @@ def _term_sums(before: Pass, after: Pass) -> list[float]:
     if not new[old.isfinite()].isfinite().all():
         return [1.0, math.inf, 1.0, 1.0]
     magnitudes = (old.abs() + new.abs()) / 2
-    counted = magnitudes > 0  # which padding is not
-    typical = old[counted].abs().nanmedian().clamp(min=0.1 * before.nats) if counted.any() else 0
-    if typical > 0:
-        counted &= old.abs() <= CONSTANTS.outlier * typical
+    counted = (magnitudes > 0) & _ordinary(old, before.nats)  # Padding has none.
     old, new, magnitudes = old[counted], new[counted], magnitudes[counted]
     if before.nats and not (old < -_LEAST_NATS).any():
         seen = old.minimum(new) > _LEAST_NATS
         old, new, magnitudes = _log_odds(old[seen]), _log_odds(new[seen]), magnitudes[seen]
     return [before.nats, float((new - old).square().sum()), float(magnitudes.sum()), len(old)]
+
+
+def _ordinary(terms: Tensor, nats: bool) -> Tensor:
+    """Which terms are no outliers. A fraction of a nat is never large, however small the rest."""
+    typical = terms[terms != 0].abs().nanmedian().nan_to_num(math.inf).clamp(min=0.1 * nats)
+    return ~(terms.abs() > CONSTANTS.outlier * typical)
 
 
 def _log_odds(nats: Tensor) -> Tensor:

@@ -1,9 +1,8 @@
-"""What a step is given, in either form."""
+"""What both forms need to set a solve up."""
 
 import math
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from torch import Tensor
@@ -11,27 +10,9 @@ from torch import Tensor
 from newtoncg.optim.curvature.cached import Budget
 from newtoncg.optim.curvature.gauss_newton import GaussNewton
 from newtoncg.optim.curvature.space import Space
-from newtoncg.optim.ranks import Ranks
 from newtoncg.optim.step.constants import CONSTANTS
 from newtoncg.optim.step.effort import Effort
 from newtoncg.optim.step.entries import Entry, State
-
-
-@dataclass(frozen=True)
-class Batch:
-    """
-    Attributes:
-        entries: The parameters that have a gradient.
-        replays: One for each part, to compute its loss again. Only a probe needs them.
-        system: The curvature, if the step may solve.
-        loss: Its value, where that is known.
-    """
-
-    entries: list[Entry]
-    ranks: Ranks
-    replays: Sequence[Callable[[], Tensor]] = ()
-    system: GaussNewton | None = None
-    loss: float | None = None
 
 
 def entries_in(
@@ -48,10 +29,6 @@ def entries_in(
         entries.append(Entry(param, groups[index], states[param], block, rows, index in sparse))
         states[param].setdefault("table", rows is not None)
     return entries
-
-
-def path_of(settings: dict[str, Any], effort: Effort) -> str:
-    return "autodiff" if effort.autodiff and settings["path"] == "auto" else settings["path"]
 
 
 def budget_of(settings: dict[str, Any], effort: Effort) -> Budget:

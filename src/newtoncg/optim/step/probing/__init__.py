@@ -1,0 +1,1 @@
+"""Measuring, by rare forward passes, what a step does to the predictions."""
