@@ -96,6 +96,10 @@ class Board:
         return self.scores["adamw"].standing.target
 
     @property
+    def first_run(self) -> Result | None:
+        return next((r for r in self._results if r.run.optimizer == "newton-cg"), None)
+
+    @property
     def step_cost(self) -> float | None:
         return self.timing.optimizers.get("newton-cg", {}).get("step")
 

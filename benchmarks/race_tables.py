@@ -97,16 +97,15 @@ def _untuned(boards: list[Board]) -> str:
 
 
 def _first(boards: list[Board], first: Sequence[Board]) -> str:
+    """The first run of every race is the first seed's, for half of the budget."""
     earlier = {board.name: board for board in first}
     rows = []
     for board in boards:
         if before := earlier.get(board.name):
-            steps = [_steps(own.scores.get("newton-cg")) for own in (before, board)]
-            bests = [_best(own.untuned) for own in (before, board)]
-            adamw = _steps(board.scores["adamw"])
-            rows.append([_name(board), adamw, *steps, _target(board.target), *bests])
-    header = ["Workload", "AdamW's steps", "Ours, first", "Ours, last"]
-    header += ["Target", "Best loss, first", "Best loss, last"]
+            runs = before.first_run, board.first_run
+            losses = [f"{run.best_loss:.3f} in {run.steps} steps" if run else "" for run in runs]
+            rows.append([_name(board), _target(board.target), *losses])
+    header = ["Workload", "Target", "First run", "The same run today"]
     return markdown(header, rows) if rows else "No first runs are stored."
 
 

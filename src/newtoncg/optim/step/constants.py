@@ -39,12 +39,16 @@ class Constants:
 
     # The step's size
 
-    body_change: float = 0.35
+    body_change: float = 0.34
     """How far a step of the body moves the loss's terms: in log-odds, or else by their mean."""
     head_change: float = 0.1
     """The same for the last linear layer. More makes it overconfident, and stiffens the body."""
-    feature_change: float = 0.35
+    feature_change: float = 0.21
     """The most that the last layer's inputs move. A new head hides that from the predictions."""
+    small_batch: int = 256
+    """A batch of more rows is less noisy: `feature_change` grows like its root, the room."""
+    largest_room: float = 2.0
+    """Past this, curvature sets the limit and noise does not. `body_change` grows like √room."""
     longest: float = 0.03
     """The body's largest size, at which weights move by about half of their own."""
     first_trial: float = 3e-4

@@ -16,7 +16,7 @@ class Sizes(NamedTuple):
 
 @dataclass(frozen=True)
 class Response:
-    """What a trial step did. Each figure grows in proportion to a short step.
+    """What a trial step did, less where the batch allows more. It grows with a short step.
 
     Attributes:
         head: The root mean square change in the loss's terms that the head's move caused.

@@ -29,6 +29,7 @@ from newtoncg.optim.step.update import move_
 
 _TRIALS = 5
 _POWERS = 9
+_HEAD_NOISE = 1.3  # A head at its targets' scale has at most this many times the loss of none.
 _OVERSHOOT = 4  # A trial this many times too long says little of shorter ones.
 
 
@@ -126,9 +127,15 @@ def _rescale_head(
         scale_to(power)
         return mean_term([Pass(replay) for replay in replays] if power else before, ranks)
 
-    shrink = (-n for n in range(_POWERS) if not 0 < loss_at(-n - 1) < loss_at(-n) / 4)
-    grow = (n for n in range(_POWERS) if not loss_at(n + 1) < 2 * loss_at(0))
-    power = next(shrink, 0) or next(grow, 0)  # A loss that ignores the head's scale finds neither.
+    def fits(power: int) -> bool:
+        return loss_at(power) < _HEAD_NOISE * loss_at(-2 * _POWERS)
+
+    if loss_at(0) < loss_at(-2 * _POWERS) / 4:  # better than no head at all, so trained
+        power = 0
+    elif fits(0):  # A loss that ignores the head's scale finds no end.
+        power = next((n for n in range(_POWERS) if not fits(n + 1)), 0)
+    else:
+        power = next((-n for n in range(_POWERS) if fits(-n)), 0)
     scale_to(power)
     return bool(power)
 

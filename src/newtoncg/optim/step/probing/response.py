@@ -20,16 +20,18 @@ def response(pairs: Sequence[tuple[Pass, Pass]], ranks: Ranks, has_head: bool) -
     parts = [[*_term_sums(a, b), *_layer_sums(a.last, b.last)] for a, b in pairs]
     sums = ranks.total(*map(sum, zip([0.0] * 8, *parts, strict=True)))
     nats, squares, magnitude, count, by_head, by_body, features, rows = sums
+    room = min(max(math.sqrt(rows / CONSTANTS.small_batch), 1), CONSTANTS.largest_room)
+    features = math.sqrt(features / rows) / room if rows else 0.0
     if not magnitude:
-        return Response(0.0, 0.0, math.sqrt(features / rows) if rows else 0.0)
+        return Response(0.0, 0.0, features)
     loss = magnitude / count
     change = math.sqrt(squares / count) / (1 if nats else loss)
     share = by_head / (by_head + by_body) if has_head and by_head else 0.0
     return Response(
         # A head that is several nats from its targets has further to go.
         head=change * math.sqrt(share) / (math.sqrt(max(loss, 1)) if nats else 1),
-        body=change * math.sqrt(1 - share),
-        features=math.sqrt(features / rows) if rows else 0.0,
+        body=change * math.sqrt((1 - share) / room),
+        features=features,
     )
 
 
