@@ -95,8 +95,7 @@ def test_the_other_optimizers_need_no_float64(monkeypatch, kind):
 
 
 def test_a_device_whose_kernels_cannot_skip_still_skips_a_nan(monkeypatch):
-    for module in "newton_cg", "step.intake":
-        monkeypatch.setattr(f"newtoncg.optim.{module}.skips_on_device", lambda _: False)
+    monkeypatch.setattr("newtoncg.optim.step.intake.skips_on_device", lambda _: False)
     model, optimizer = train(MLP, "one line", 12)
     for step in range(12, 16):
         before = weights(model)

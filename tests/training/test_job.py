@@ -128,12 +128,12 @@ def test_a_full_disk_leaves_the_last_checkpoint(train, before_step, tmp_path):
 def test_a_released_checkpoint_still_resumes(cli, tmp_path, name, flags, repeats_no, unbroken_loss):
     """The losses are those of unbroken runs, in the release that wrote the checkpoints.
 
-    `NewtonCG` took other steps in version 1, so from there it has only to end nearby.
+    `NewtonCG` took other steps in those releases, so it has only to end nearby.
     """
     shutil.copy(FIXTURES / "checkpoints" / name / FILE_NAME, tmp_path)
     run = cli("train", FIXTURES / "data.csv", "--out", tmp_path, "--resume", "--json", *flags)
     assert repeats_no not in run.err
-    tolerance = 0.06 if name == "v1/newton-cg" else 1e-3
+    tolerance = {"v1/newton-cg": 0.06, "v2/solved": 0.02}.get(name, 1e-3)
     assert run.json["validation"]["loss"] == pytest.approx(unbroken_loss, rel=tolerance)
 
 

@@ -23,8 +23,8 @@ class Constants:
     """Steps between later bases. Factors settle, so it doubles after 6 gaps and after 50."""
     sides: tuple[int, ...] = (512, 256, 128)
     """The longest side that gets a basis is the first of these that is affordable, or the last."""
-    basis_share: float = 0.15
-    """What is affordable: this share of the arithmetic of a forward and backward pass."""
+    basis_share: float = 0.7
+    """What is affordable: this share of a pass's multiplications, or a quarter of its time."""
     floor: float = 1e-5
     """M's least entry, as a share of the gradient's typical one, lest rounding be blown up."""
     tie_break: float = 1e-3
@@ -48,7 +48,7 @@ class Constants:
     small_batch: int = 256
     """A batch of more rows is less noisy: `feature_change` grows like its root, the room."""
     largest_room: float = 2.0
-    """Past this, curvature sets the limit and noise does not. `body_change` grows like √room."""
+    """Past this, curvature sets the limit and noise does not."""
     longest: float = 0.03
     """The body's largest size, at which weights move by about half of their own."""
     first_trial: float = 3e-4
@@ -61,10 +61,14 @@ class Constants:
     """For this long, factors take every gradient, and a probe replaces the last one outright."""
     outlier: float = 1e3
     """A term of the loss this many times the median is a broken row, and sizes no step."""
-    annealing_steps: int = 100
-    """With no scheduler, steps shrink like 1 / √(1 + steps / this), which averages noise out."""
-    least_annealing: float = 0.2
+    fading_steps: int = 1000
+    """Both changes fade like 1 / √(1 + steps / this). Or weights grow, and steps grow with them."""
+    least_fading: float = 0.3
     """They stop there, so that a long run still learns."""
+    annealing_steps: int = 100
+    """With no scheduler, steps also shrink like 1 / √(1 + steps / this), to average noise out."""
+    least_annealing: float = 0.3
+    """With the fading, that ends at about a tenth of the first steps, as schedules often do."""
 
     # The solve
 

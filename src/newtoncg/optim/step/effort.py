@@ -7,6 +7,8 @@ from typing import Any
 from newtoncg.optim.curvature.gauss_newton import GaussNewton
 from newtoncg.optim.step.constants import CONSTANTS
 
+_FALSE_STARTS = 3
+
 
 @dataclass
 class Effort:
@@ -17,6 +19,7 @@ class Effort:
         next_probe: The step at which a probe is due.
         speedup: The running mean of how many products cost as much as a pass through the network.
         recurrent: Whether the model applies one weight matrix many times in a row.
+        false_starts: The solves that were given up in their first step.
         barred: Whether a solve has proved impossible, or too costly, for this model.
         autodiff: Whether the cached path has proved wrong for it.
         trained: How many tensors are not frozen.
@@ -27,6 +30,7 @@ class Effort:
     next_probe: int = 0
     speedup: float | None = None
     recurrent: bool = False
+    false_starts: int = 0
     barred: bool = False
     autodiff: bool = False
     trained: int | None = None
@@ -76,7 +80,9 @@ class Effort:
         least = CONSTANTS.speedup_to_go_on if self.solving else CONSTANTS.speedup_to_start
         if self.recurrent and self.speedup >= least:
             return CONSTANTS.iterations
-        self.barred |= self.recurrent and speedup < 2  # on autodiff, or with no room for rows
+        # One short batch may stop a solve at once. So does a lack of room for rows, every time.
+        self.false_starts += self.recurrent and fresh
+        self.barred |= system.path == "autodiff" or self.false_starts >= _FALSE_STARTS
         room = CONSTANTS.toy_jacobian * (4 if self.solving else 1)
         toy = toys and system.space.size * system.examples <= room
         return CONSTANTS.toy_iterations if toy else 0

@@ -167,7 +167,9 @@ class Metric:
 
     def bundles(self, entries: Sequence[Entry], progress: Progress) -> Iterator[Bundle]:
         """Yield them one by one: a sharded model's are whole on each rank only for that moment."""
-        longest_side = progress.longest_side or CONSTANTS.sides[-1]
+        longest_side = (
+            progress.longest_side or CONSTANTS.sides[0 if progress.effort.solving else -1]
+        )
         direct = {id(entry.param): entry for entry in entries if entry.direct}
         key = longest_side, tuple(direct)
         if key != self._key or not all(bundle.is_current() for bundle in self._kept):

@@ -19,7 +19,8 @@ class Progress:
         steps: The steps taken.
         usual_norm: The running mean of the gradient's length, kept on the device.
         unit: The length that such a gradient has in the moments.
-        longest_side: Of the matrices' sides that get a basis. None until the first probe.
+        longest_side: Of the matrices' sides that get a basis. None until it is chosen.
+        work: The multiplications in the first probes' forward passes, by which that is done.
         eigenvalue: The running mean of trace(M⁻¹G) / examples, which sets a solve's damping.
     """
 
@@ -27,6 +28,7 @@ class Progress:
     usual_norm: Tensor | None = None
     unit: float = 1.0
     longest_side: int | None = None
+    work: list[float] = field(default_factory=list)
     eigenvalue: float | None = None
     sensitivity: Sensitivity = field(default_factory=Sensitivity)
     effort: Effort = field(default_factory=Effort)

@@ -72,7 +72,9 @@ class Sensitivity:
 
     def add_solved(self, divergence: float) -> None:
         root = math.sqrt(divergence)
-        self.solved = root if self.solved is None else 0.8 * self.solved + 0.2 * root
+        # A batch that was fitted almost exactly leaves a mean too large to fade by itself.
+        mean = min(self.solved or root, 10 * root or math.inf)
+        self.solved = 0.8 * mean + 0.2 * root
 
     def solved_size(self, own_divergence: float) -> float:
         root = max(self.solved or 0.0, math.sqrt(CONSTANTS.own_curvature_share * own_divergence))

@@ -28,9 +28,10 @@ from newtoncg.optim.step.size import Sensitivity, Sizes
 from newtoncg.optim.step.update import move_
 
 _TRIALS = 5
+_BATCHES = 3  # They vary in length, so the smallest of these decides what is affordable.
 _POWERS = 9
-_HEAD_NOISE = 1.3  # A head at its targets' scale has at most this many times the loss of none.
-_OVERSHOOT = 4  # A trial this many times too long says little of shorter ones.
+_HEAD_NOISE = 2  # A head at its targets' scale has at most this many times the loss of none.
+_FAR = 4
 
 
 def probe_if_due(
@@ -57,7 +58,9 @@ def probe_if_due(
         _check_repeatable(replays, before, ranks)
         progress.sensitivity, progress.effort.since = Sensitivity(), progress.steps
     if progress.longest_side is None:
-        progress.longest_side = longest_side(entries, ranks.total(sum(p.work for p in before))[0])
+        progress.work += ranks.total(sum(each.work for each in before))
+        if len(progress.work) == _BATCHES:
+            progress.longest_side = longest_side(entries, min(progress.work))
     set_paces(entries)
     has_head = mark_head(entries, before, ranks)
     if has_head and not progress.steps and _rescale_head(replays, entries, before, ranks):
@@ -77,21 +80,23 @@ def _measure(
     intake: Intake,
     progress: Progress,
 ) -> Sensitivity:
-    """Try a step of the present size, and shorter ones while it proves far too long."""
+    """Try a step of the present size, and again while that proves far from the right one."""
     replays, entries, ranks = batch.replays, batch.entries, batch.ranks
     paces = [entry.state["pace"] for entry in entries if entry.state["head"]]
-    nats = ranks.total(any(each.nats for each in before))[0]
+    nats, coarse = ranks.total(any(p.nats for p in before), any(p.coarse for p in before))
     limit = {"longest_head": CONSTANTS.longest * max(paces) if paces and nats else None}
+    fading = max((1 + progress.steps / CONSTANTS.fading_steps) ** -0.5, CONSTANTS.least_fading)
     known = progress.sensitivity
     for _ in range(_TRIALS):
         tried = replace(known, **limit).sizes()
         with _moved(entries, bundles(), intake, tried):
             after = [Pass(replay) for replay in replays]
         seen = response(list(zip(before, after, strict=True)), ranks, bool(paces))
-        alone = Sensitivity().after(tried, seen)
+        seen = replace(seen, head=seen.head / fading, body=seen.body / fading)
+        alone = replace(Sensitivity().after(tried, seen), **limit)
         if not math.isfinite(seen.head + seen.body):
             known = _sensitivity_for(Sizes(tried.head / 100, tried.body / 100))
-        elif (alone.body or alone.head) and _overshot(tried, alone.sizes()):
+        elif (alone.body or alone.head) and _misleads(tried, alone.sizes(), bool(coarse)):
             known = alone
         else:
             settled = progress.steps - progress.effort.since > CONSTANTS.unsettled_steps
@@ -140,8 +145,10 @@ def _rescale_head(
     return bool(power)
 
 
-def _overshot(tried: Sizes, wanted: Sizes) -> bool:
-    return any(size > _OVERSHOOT * right for size, right in zip(tried, wanted, strict=True))
+def _misleads(tried: Sizes, wanted: Sizes, coarse: bool) -> bool:
+    """A trial far too long saturates. In half precision, one far too short drowns in rounding."""
+    ratios = [size / right for size, right in zip(tried, wanted, strict=True)]
+    return max(ratios) > _FAR or (coarse and min(ratios) < 1 / _FAR)
 
 
 def _sensitivity_for(sizes: Sizes) -> Sensitivity:

@@ -30,7 +30,7 @@ def response(pairs: Sequence[tuple[Pass, Pass]], ranks: Ranks, has_head: bool) -
     return Response(
         # A head that is several nats from its targets has further to go.
         head=change * math.sqrt(share) / (math.sqrt(max(loss, 1)) if nats else 1),
-        body=change * math.sqrt((1 - share) / room),
+        body=change * math.sqrt(1 - share),
         features=features,
     )
 

@@ -49,6 +49,7 @@ class Pass(TorchFunctionMode):
     Attributes:
         terms: For each reduction that the loss depends on, the factor on its terms, and those.
         nats: Whether they are log-likelihoods. Other terms may have any scale.
+        coarse: Whether some layer computed in half precision.
         last: The last linear layer, if there was one.
         tables: The `id` of each tensor that rows were looked up in.
         work: The multiplications with weight matrices.
@@ -58,6 +59,7 @@ class Pass(TorchFunctionMode):
     def __init__(self, compute: Callable[[], Tensor]) -> None:
         super().__init__()
         self.nats, self.work, self.recurrence = False, 0.0, 0.0
+        self.coarse = False
         self.tables: set[int] = set()
         self.last: LastLayer | None = None
         self._uses: Counter[int] = Counter()
@@ -92,6 +94,7 @@ class Pass(TorchFunctionMode):
         self.nats |= name in _LOGARITHMS
         if name in _LAYERS:
             self._note_layer(func, args, tensors)
+            self.coarse |= any(t.element_size() < 4 for t in tensors_in(result))
         if scalars or not isinstance(result, Tensor):
             return result
         if result.numel() != 1 or not result.is_floating_point():
