@@ -83,7 +83,7 @@ class Effort:
         # One short batch may stop a solve at once. So does a lack of room for rows, every time.
         self.false_starts += self.recurrent and fresh
         self.barred |= system.path == "autodiff" or self.false_starts >= _FALSE_STARTS
-        room = CONSTANTS.toy_jacobian * (4 if self.solving else 1)
+        room = CONSTANTS.toy_jacobian * (1 if fresh or not self.solving else 4)
         toy = toys and system.space.size * system.examples <= room
         return CONSTANTS.toy_iterations if toy else 0
 
