@@ -8,6 +8,7 @@ from typing import Any
 from newtoncg.optim.step.constants import CONSTANTS
 
 _ADAMW_RATES = 0.02  # Those in use lie below this.
+_CALLS_IN_A_STEP = 7
 
 
 @dataclass
@@ -34,18 +35,19 @@ class Schedule:
         attached = "initial_lr" in groups[0]  # as PyTorch's schedulers note
         if self.rate is not None and rate <= self.rate:  # so, past any warm-up
             planned = (float(g.get("max_lr", g.get("initial_lr", 0))) for g in groups)
-            self.check(max(self.peak, *planned))
+            self.check(max(self.peak, *planned), _CALLS_IN_A_STEP)
         self.scheduled |= attached or self.rate not in (None, rate)
         factor = (1 + self.free_steps / CONSTANTS.annealing_steps) ** -0.5
         self.rate, self.free_steps = rate, self.free_steps + (not self.scheduled)
         return max(factor, CONSTANTS.least_annealing)
 
-    def check(self, peak: float) -> None:
+    def check(self, peak: float, depth: int = 3) -> None:
+        """`depth` counts the calls up to the user's line."""
         if 0 < peak < _ADAMW_RATES and not self.warned:
             self.warned = True
             warnings.warn(
                 f"lr peaks at {peak:g}, which looks like a rate for AdamW. NewtonCG sizes its own "
                 "steps, and lr is a factor on them, so it will hardly learn. Drop lr, or let your "
                 "schedule peak at 1.",
-                stacklevel=3,
+                stacklevel=depth,
             )
