@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -107,13 +106,6 @@ class Space:
             if (tensor := tensors[index]) is not None:
                 self.block(vector, index).copy_(self.select(index, tensor))
         return vector
-
-    def scatter(self, vector: Tensor, states: Sequence[dict[str, Any]], name: str) -> None:
-        """Copy a vector into each parameter's `state[name]`, which starts as zeros."""
-        for index in self.rows:
-            if name not in states[index]:
-                states[index][name] = vector.new_zeros(self.params[index].shape)
-            self.store(index, states[index][name], self.block(vector, index))
 
     def weights(self) -> Tensor:
         """Copy the parameters into a vector."""
