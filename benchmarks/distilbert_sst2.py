@@ -19,8 +19,8 @@ from setup_process import prepare
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from newtoncg import NewtonCG
-from newtoncg.data.batches import shuffled_batches
-from newtoncg.data.read import read_examples
+from newtoncg.data.corpora.read_examples import read_examples
+from newtoncg.data.text.batches import shuffled_batches
 from newtoncg.training.optimizers import schedule, take_step
 
 MODEL = "distilbert/distilbert-base-uncased"

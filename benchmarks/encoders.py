@@ -13,7 +13,7 @@ from data_sets import data_file
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from torch import Tensor, nn
 
-from newtoncg.data.batches import pad
+from newtoncg.data.text.batches import pad
 from newtoncg.training.problem import figures
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from data_sets import data_file
 from torch import Tensor, nn
 
-from newtoncg.data import subwords
-from newtoncg.data.imdb import read_imdb
+from newtoncg.data.corpora.imdb import read_imdb
+from newtoncg.data.text import subwords
 
 _WINDOWS = 50_000  # More than the longest run reads.
 _VALIDATION_TOKENS = 32_768

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
 
-from newtoncg.data.read import read_examples
+from newtoncg.data.corpora.read_examples import read_examples
 from newtoncg.training.prepare import make_problem
 from newtoncg.training.problem import Problem
 from newtoncg.training.settings import TrainSettings

@@ -17,7 +17,7 @@ from ngram_command import newtoncg, python, write_csv
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from newtoncg.data.imdb import read_imdb
+from newtoncg.data.corpora.imdb import read_imdb
 from newtoncg.models.linear import Head, SparseMatrix
 from newtoncg.training.convex_ngram import NgramFeatures
 from newtoncg.training.convex_solver import Solver

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ngram_command import newtoncg, write_csv
 
-from newtoncg.data.imdb import read_imdb
+from newtoncg.data.corpora.imdb import read_imdb
 
 
 def enlarged(rows: list[tuple[str, str]], times: int) -> Iterator[tuple[str, str]]:

@@ -12,7 +12,7 @@ from peers import OURS, build, family
 from race_protocol import Protocol
 from workloads import Workload
 
-from newtoncg.data.batches import shuffled_batches
+from newtoncg.data.text.batches import shuffled_batches
 from newtoncg.errors import InputError
 from newtoncg.experiments.execute import steps_of
 from newtoncg.experiments.records import Result, Run

@@ -17,7 +17,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from newtoncg.data.read import read_examples
+from newtoncg.data.corpora.read_examples import read_examples
 
 DIMENSIONS = 300
 

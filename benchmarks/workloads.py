@@ -13,11 +13,11 @@ import torch.nn.functional as F
 from data_sets import DATA
 from torch import Tensor, nn
 
-from newtoncg.data.batches import pad
-from newtoncg.data.embeddings import load_embeddings
+from newtoncg.data.corpora.read_examples import read_examples
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.read import read_examples
-from newtoncg.data.tokens import encode
+from newtoncg.data.text.batches import pad
+from newtoncg.data.text.tokens import encode
+from newtoncg.data.vectors.embeddings import load_embeddings
 from newtoncg.models.network import Architecture, Network
 from newtoncg.training.loop import Task
 from newtoncg.training.prepare import make_problem

@@ -9,8 +9,8 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from newtoncg.data.examples import Examples
-from newtoncg.data.texts import clean_text
+from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.text.cleaning import clean_text
 from newtoncg.inference.classifier import as_strings
 from newtoncg.training.classify import train_classifier
 from newtoncg.training.settings import ModelName, OptimizerName, TrainSettings

@@ -9,7 +9,7 @@ import pyarrow.parquet
 import pytest
 
 from newtoncg.data import limits
-from newtoncg.data.read import read_examples
+from newtoncg.data.corpora.read_examples import read_examples
 from newtoncg.errors import InputError
 
 LONG = "x" * (limits.MAX_FIELD + 1)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from newtoncg.data.read import read_examples
-from newtoncg.data.read_pairs import read_pairs
+from newtoncg.data.corpora.read_examples import read_examples
+from newtoncg.data.corpora.read_pairs import read_pairs
 from newtoncg.errors import InputError
 
 SENTENCES = [(f"Der Hund {n} läuft weg.", f"The dog {n} runs away.") for n in range(60)]

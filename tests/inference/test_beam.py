@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 import torch
 
-from newtoncg.data.subwords import END
+from newtoncg.data.text.subwords import END
 from newtoncg.inference.beam import beam_search
 from tests.pairs import ARCHITECTURES, TOKENS, random_network
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from newtoncg.data.examples import Examples
+from newtoncg.data.corpora.examples import Examples
 from newtoncg.errors import InputError
 from newtoncg.inference.metrics import ClassScores, evaluate
 from tests.inference.given import classifier

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from newtoncg.data.batches import pad
+from newtoncg.data.text.batches import pad
 from newtoncg.models.network import Architecture, Network
 from newtoncg.models.positions import SinusoidalPositions
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import newtoncg
-from newtoncg.data.examples import Examples
+from newtoncg.data.corpora.examples import Examples
 from newtoncg.errors import InputError
 from newtoncg.inference.encoder import Encoder
 from newtoncg.models.linear import Head

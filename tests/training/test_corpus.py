@@ -1,6 +1,6 @@
 import pytest
 
-from newtoncg.data.split import plain
+from newtoncg.data.corpora.split import plain
 from newtoncg.errors import InputError
 from newtoncg.training.corpus import read_corpus
 from newtoncg.training.settings import TrainSettings

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.utils.class_weight import compute_class_weight
 
-from newtoncg.data.examples import Examples
+from newtoncg.data.corpora.examples import Examples
 from newtoncg.errors import InputError
 from newtoncg.training.prepare import make_problem
 from newtoncg.training.settings import TrainSettings

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 
 from newtoncg import NewtonCG
 from newtoncg.data.options import NO_OPTIONS
-from newtoncg.data.subwords import END
+from newtoncg.data.text.subwords import END
 from newtoncg.training.loop import train_epochs
 from newtoncg.training.optimizers import make_optimizer
 from newtoncg.training.settings import TrainSettings

@@ -11,9 +11,9 @@ from cyclopts import Parameter, validators
 from newtoncg.cli.output import JsonFlag, print_json, print_table, printable, shorten
 from newtoncg.cli.read_flags import ReadFlags
 from newtoncg.cli.task_flags import BeamFlag, TargetFlag, refuse_flags
+from newtoncg.data.corpora.read_examples import read_examples
+from newtoncg.data.corpora.read_pairs import read_pairs
 from newtoncg.data.options import NO_OPTIONS
-from newtoncg.data.read import read_examples
-from newtoncg.data.read_pairs import read_pairs
 from newtoncg.errors import InputError
 
 if TYPE_CHECKING:

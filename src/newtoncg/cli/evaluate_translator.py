@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from newtoncg.cli.output import print_json, print_table
-from newtoncg.data.pairs import Pairs
+from newtoncg.data.corpora.pairs import Pairs
 from newtoncg.inference.bleu import Band, score
 from newtoncg.inference.translator import Translator
 

@@ -5,10 +5,10 @@ from typing import Any
 from newtoncg.cli.output import JsonFlag, print_json, print_table, printable, shorten
 from newtoncg.cli.read_flags import ReadFlags
 from newtoncg.cli.task_flags import TargetFlag
+from newtoncg.data.corpora.read_examples import read_examples
+from newtoncg.data.corpora.read_pairs import read_pairs
+from newtoncg.data.corpora.summary import summarise, summarise_pairs
 from newtoncg.data.options import NO_OPTIONS
-from newtoncg.data.read import read_examples
-from newtoncg.data.read_pairs import read_pairs
-from newtoncg.data.summary import summarise, summarise_pairs
 from newtoncg.training.settings import TaskName
 
 _SHOWN = 20  # rows of a long list; --json has them all

@@ -18,7 +18,7 @@ from newtoncg.errors import InputError
 
 if TYPE_CHECKING:
     from newtoncg.cli.replies import Reply
-    from newtoncg.data.inputs import Input, Inputs
+    from newtoncg.data.corpora.inputs import Input, Inputs
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ def predict(
         _check_replaceable(out, file, overwrite)
 
     from newtoncg.cli.replies import Labels, Translations
-    from newtoncg.data.inputs import read_inputs
+    from newtoncg.data.corpora.inputs import read_inputs
     from newtoncg.inference.answers import Answerer
     from newtoncg.inference.saved import load
     from newtoncg.inference.stream import full_batches, ready_batches
@@ -109,7 +109,7 @@ def predict(
 
 
 def _write_table(out: Path, inputs: "Inputs", added: list[str], results: Results) -> None:
-    from newtoncg.data.export import table_writer
+    from newtoncg.data.tables.export import table_writer
     from newtoncg.inference.files import replacing
 
     write = table_writer(out, inputs.layout)

@@ -9,7 +9,7 @@ from cyclopts import App, Parameter, validators
 from newtoncg.cli.output import JsonFlag, print_json, print_table
 
 if TYPE_CHECKING:
-    from newtoncg.data.vectors_search import Neighbours, Source
+    from newtoncg.data.vectors.search import Neighbours, Source
 
 vectors = App(name="vectors", help="Look into word vectors: a file of them, or a saved model's.")
 
@@ -31,7 +31,7 @@ def nearest(
     json: JsonFlag = False,
 ) -> None:
     """List the words nearest to a word, by cosine similarity."""
-    from newtoncg.data import vectors_search
+    from newtoncg.data.vectors import search as vectors_search
 
     words = [word, *more]
     lists = vectors_search.nearest(_open(source, encoding), words, top_k)
@@ -51,7 +51,7 @@ def analogy(
     json: JsonFlag = False,
 ) -> None:
     """A is to B as C is to what? List the words nearest to B - A + C."""
-    from newtoncg.data import vectors_search
+    from newtoncg.data.vectors import search as vectors_search
 
     answers = vectors_search.analogy(_open(source, encoding), a, b, c, top_k)
     _show({f"{b} - {a} + {c}": answers}, json)
@@ -63,7 +63,7 @@ def _open(source: Path, encoding: str) -> "Source":
 
         return saved_words(source)
 
-    from newtoncg.data.vectors_file import read_vectors
+    from newtoncg.data.vectors.formats import read_vectors
 
     return partial(read_vectors, source, encoding)
 

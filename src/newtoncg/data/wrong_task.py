@@ -2,10 +2,10 @@
 
 import logging
 
-from newtoncg.data.examples import Examples
+from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.corpora.pairs import Pairs
 from newtoncg.data.languages import side_of
 from newtoncg.data.names import LABEL_ROLES, is_name, is_number, role_of
-from newtoncg.data.pairs import Pairs
 
 logger = logging.getLogger(__name__)
 

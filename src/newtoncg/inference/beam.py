@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from newtoncg.data.subwords import END
+from newtoncg.data.text.subwords import END
 from newtoncg.models.translation.network import EncoderDecoder, State
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from newtoncg.data.options import NO_NAMES, ColumnNames
-from newtoncg.data.texts import clean_text
+from newtoncg.data.text.cleaning import clean_text
 from newtoncg.inference.scorer import Scorer
 
 CHUNK = 4096  # Texts scored at once, so that working memory does not grow with their number.

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from newtoncg.data.batches import pad, sorted_batches
-from newtoncg.data.subwords import END
+from newtoncg.data.text.batches import pad, sorted_batches
+from newtoncg.data.text.subwords import END
 from newtoncg.models.translation.network import EncoderDecoder
 
 Ids = Sequence[np.ndarray]

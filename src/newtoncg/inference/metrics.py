@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
-from newtoncg.data.examples import Examples
+from newtoncg.data.corpora.examples import Examples
 from newtoncg.errors import InputError
 from newtoncg.inference.classifier import CHUNK, Classifier
 

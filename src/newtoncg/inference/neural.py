@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from newtoncg.data.batches import pad, sorted_batches
-from newtoncg.data.tokens import encode
+from newtoncg.data.text.batches import pad, sorted_batches
+from newtoncg.data.text.tokens import encode
 from newtoncg.inference.scorer import Parts
 from newtoncg.models.network import Architecture, Network
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from newtoncg.data.counts import Vocabulary
-from newtoncg.data.ngrams import cut, normalize
-from newtoncg.data.tfidf import weigh
+from newtoncg.data.ngrams.counts import Vocabulary
+from newtoncg.data.ngrams.cutting import cut, normalize
+from newtoncg.data.ngrams.tfidf import weigh
 from newtoncg.inference.scorer import Parts
 from newtoncg.models.linear import Head, per_class
 

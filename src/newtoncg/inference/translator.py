@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from newtoncg.data import subwords
-from newtoncg.data.batches import pad, sorted_batches
 from newtoncg.data.options import NO_NAMES, ColumnNames
-from newtoncg.data.texts import clean_text
+from newtoncg.data.text import subwords
+from newtoncg.data.text.batches import pad, sorted_batches
+from newtoncg.data.text.cleaning import clean_text
 from newtoncg.inference.beam import beam_search
 from newtoncg.inference.classifier import as_strings
 from newtoncg.inference.scorer import Parts

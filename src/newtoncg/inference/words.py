@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from newtoncg.data.vectors_search import Source
+from newtoncg.data.vectors.search import Source
 from newtoncg.errors import InputError
 from newtoncg.inference.classifier import Classifier
 from newtoncg.inference.neural import NeuralScorer

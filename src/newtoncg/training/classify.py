@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from newtoncg.data.examples import Examples
+from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.corpora.read_examples import read_examples
 from newtoncg.data.options import NO_OPTIONS, ReadOptions
-from newtoncg.data.read import read_examples
 from newtoncg.inference.calibration import fit_temperature
 from newtoncg.inference.classifier import Classifier
 from newtoncg.training.checkpoint import Checkpoints, fingerprint

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from newtoncg.data.counts import Vocabulary
-from newtoncg.data.ngrams import normalize
-from newtoncg.data.tfidf import learn_scales, weigh
+from newtoncg.data.ngrams.counts import Vocabulary
+from newtoncg.data.ngrams.cutting import normalize
+from newtoncg.data.ngrams.tfidf import learn_scales, weigh
 from newtoncg.inference.ngram import NgramScorer
 from newtoncg.models.linear import Head, SparseMatrix
 from newtoncg.training.convex_search import Design

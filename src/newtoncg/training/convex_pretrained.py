@@ -6,7 +6,7 @@ from functools import partial
 
 import torch
 
-from newtoncg.data.counts import chunks
+from newtoncg.data.ngrams.counts import chunks
 from newtoncg.inference.device import pick_device
 from newtoncg.inference.encoder import Encoder
 from newtoncg.inference.pretrained import PretrainedScorer

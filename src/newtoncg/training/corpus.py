@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
-from newtoncg.data import subwords
+from newtoncg.data.corpora.pairs import Pairs
+from newtoncg.data.corpora.read_pairs import read_pairs
+from newtoncg.data.corpora.split import hold_out, plain, sample
 from newtoncg.data.options import NO_OPTIONS, ColumnNames, ReadOptions
-from newtoncg.data.pairs import Pairs
-from newtoncg.data.read_pairs import read_pairs
-from newtoncg.data.split import hold_out, plain, sample
+from newtoncg.data.text import subwords
 from newtoncg.errors import InputError
 from newtoncg.models.translation.network import EncoderDecoder
 from newtoncg.training.checkpoint import fingerprint

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from newtoncg.data.batches import pad, shuffled_batches
-from newtoncg.data.embeddings import RANDOM, load_embeddings
-from newtoncg.data.tokens import unknown_share
-from newtoncg.data.vectors_file import is_vector_file
+from newtoncg.data.text.batches import pad, shuffled_batches
+from newtoncg.data.text.tokens import unknown_share
+from newtoncg.data.vectors.embeddings import RANDOM, load_embeddings
+from newtoncg.data.vectors.formats import is_vector_file
 from newtoncg.inference.device import pick_device
 from newtoncg.inference.neural import NeuralScorer
 from newtoncg.models.network import Architecture, Network

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import torch
 
-from newtoncg.data.examples import Examples
-from newtoncg.data.split import hold_out, plain, sample
+from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.corpora.split import hold_out, plain, sample
 from newtoncg.errors import InputError
 from newtoncg.training.problem import Problem, Split
 from newtoncg.training.settings import TrainSettings

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from newtoncg.data.batches import shuffled_batches
+from newtoncg.data.text.batches import shuffled_batches
 from newtoncg.inference.device import pick_device
 from newtoncg.inference.likelihood import PADDING, pair_figures, pair_logits
 from newtoncg.models.translation.network import EncoderDecoder, Shape

@@ -4,7 +4,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from newtoncg.data.read import read_examples
+from newtoncg.data.corpora.read_examples import read_examples
 from newtoncg.errors import InputError
 
 

@@ -5,8 +5,8 @@ import sys
 import openpyxl
 import pytest
 
+from newtoncg.data.corpora.read_examples import read_examples
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.read import read_examples
 from newtoncg.errors import InputError
 
 TABLE = [["text", "label"], ["a fine film", 1], ["a dull film", 0.0], [1984, "1"]]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from newtoncg.data.export import table_writer
+from newtoncg.data.tables.export import table_writer
 from newtoncg.experiments.report import plots
 from newtoncg.experiments.report.entries import Entry
 from newtoncg.inference.files import replacing, write_atomically

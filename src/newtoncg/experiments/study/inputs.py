@@ -7,12 +7,12 @@ from pathlib import Path
 import torch
 from tokenizers import Tokenizer
 
-from newtoncg.data.embeddings import load_embeddings
+from newtoncg.data.corpora.read_examples import read_examples
+from newtoncg.data.corpora.split import plain
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.read import read_examples
-from newtoncg.data.split import plain
-from newtoncg.data.vectors import load_word_table
-from newtoncg.data.vectors_file import is_vector_file
+from newtoncg.data.vectors.embeddings import load_embeddings
+from newtoncg.data.vectors.formats import is_vector_file
+from newtoncg.data.vectors.word_table import load_word_table
 from newtoncg.errors import InputError
 from newtoncg.experiments.study.settings import StudySettings
 from newtoncg.training.checkpoint import fingerprint

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.tokens import encode
+from newtoncg.data.text.tokens import encode
 from newtoncg.experiments.records import Run
 from newtoncg.experiments.study.inputs import read_reviews, read_table
 from newtoncg.experiments.study.models import Attention, Recurrent

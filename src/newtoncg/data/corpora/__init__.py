@@ -1,0 +1,1 @@
+"""Examples and sentence pairs: reading, checking, splitting and summarising them."""

@@ -1,0 +1,108 @@
+"""Texts to predict for, as a stream: plain lines, or a table in any format."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from newtoncg.data.names import TEXT_ROLES, plain_role
+from newtoncg.data.options import ReadOptions
+from newtoncg.data.schema.choice import Columns
+from newtoncg.data.schema.sides import PairColumns
+from newtoncg.data.tables.opening import open_table
+from newtoncg.data.tables.rows import Row, Table, as_text, peek
+from newtoncg.data.text.cleaning import join_text
+from newtoncg.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+# Prose puts a space after its punctuation, except in numbers such as 1,000.
+_DELIMITER = re.compile(r"\t|[;|](?=\S)|,(?=\S)(?!\d{3}\b)")
+
+
+class Input(NamedTuple):
+    """A text, with the line on which it starts and the cells of its row."""
+
+    line: int
+    text: str
+    cells: list[Any]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The names of the columns, an item for every input, even an empty one, and the layout."""
+
+    columns: list[str]
+    items: Iterator[Input]
+    layout: dict[str, object]
+
+
+def read_inputs(
+    path: Path | None, options: ReadOptions, *, known_labels: Sequence[str] = ()
+) -> Inputs:
+    """Open a file, or standard input for `None` or `-`. It closes when its items run out.
+
+    With the model's `known_labels`, a file of "label, space, text" is told from plain lines.
+    """
+    source = None if path == Path("-") else path
+    if source and source.is_dir():
+        raise InputError(
+            f"{source} is a folder, and predict reads one file. Gather the texts in a table, or "
+            "one a line. To score a folder with one folder for each class, use evaluate."
+        )
+    with ExitStack() as stack:
+        table = stack.enter_context(open_table(source, options, known_labels, labelled=False))
+        if table.layout["format"] == "lines" or not table.names:
+            lines = table.rows if options.format else _doubted(table, options)
+            return Inputs(["text"], _items(table, lines, [0], stack.pop_all()), table.layout)
+        sample, rows = peek(table.rows)
+        chooser = PairColumns if options.translating else Columns
+        texts = _text_columns(chooser(table, sample, options)) if sample else []
+        names = [name or f"column_{i}" for i, name in enumerate(table.names, 1)]
+        return Inputs(names, _items(table, rows, texts, stack.pop_all()), table.layout)
+
+
+def _doubted(table: Table, options: ReadOptions) -> Iterator[Row]:
+    """Pass plain lines on as they come, and warn if the first two look like the top of a table."""
+    delimiters: set[str] = set()
+    for index, (line, cells) in enumerate(table.rows):
+        text = as_text(cells)
+        if index == 0:
+            delimiters = set(_DELIMITER.findall(text))
+            named = plain_role(text) in TEXT_ROLES or options.trained_on.text_among([text])
+            if named and not delimiters and options.header is None:
+                logger.warning(
+                    "%s: %r is answered as a text. If it names the column, pass --header.",
+                    *(table.place(line), text),
+                )
+        elif index == 1 and delimiters.intersection(_DELIMITER.findall(text)):
+            logger.warning(
+                "%s looks like a table, but each whole line is answered as a text. Pass "
+                "--text-column if it is a table, or --format lines if not.",
+                table.source,
+            )
+        yield line, cells
+
+
+def _text_columns(columns: Columns) -> list[int]:
+    label = columns.label() if columns.options.label_column else None
+    texts = columns.text(label)
+    if len(columns.all) > 1:
+        logger.info("%s: the text is column %s.", columns.source, " + ".join(map(str, texts)))
+    return [column.index for column in texts]
+
+
+def _items(table: Table, rows: Iterator[Row], texts: list[int], file: ExitStack) -> Iterator[Input]:
+    empty = 0
+    with file:
+        for line, cells in rows:
+            if len(cells) > len(table.names):
+                cells = table.rejoin(cells, texts[-1])
+            text = join_text(table, line, cells, texts)
+            empty += not text
+            yield Input(line, text, cells)
+    if empty:
+        logger.warning("%s: %d of the inputs had no text.", table.source, empty)

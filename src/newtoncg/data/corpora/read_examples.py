@@ -1,0 +1,66 @@
+"""Any source of labelled text → examples."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from newtoncg.data.corpora.examples import Examples, first_skips
+from newtoncg.data.corpora.folders import read_folders
+from newtoncg.data.corpora.imdb import read_imdb
+from newtoncg.data.corpora.labelled import label_table
+from newtoncg.data.options import NO_OPTIONS, ReadOptions
+from newtoncg.data.schema.labels import settle_labels
+from newtoncg.data.tables.opening import open_table
+from newtoncg.data.wrong_task import warn_if_pairs
+from newtoncg.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+def read_examples(
+    source: str | Path, options: ReadOptions = NO_OPTIONS, *, known_labels: Sequence[str] = ()
+) -> Examples:
+    """Read a file, a folder of class folders, or the built-in set, named by the string `imdb`.
+
+    `known_labels`, a model's or a training file's, help to find the label column and decide how
+    labels are spelled, so that a small file is read as the large one was.
+    """
+    if source == "imdb":
+        examples = read_imdb()
+    elif Path(source).is_dir():
+        examples = read_folders(Path(source), options.encoding)
+    else:
+        with open_table(Path(source), options, known_labels) as table:
+            examples = label_table(table, options, known_labels)
+    if not examples:
+        skips = first_skips(examples.skipped, examples.unit)
+        raise InputError(f"{source} has no row with both a text and a label{skips}.")
+    if not known_labels:
+        warn_if_pairs(examples)  # first, since the labels may be refused
+    settle_labels(examples, options, known_labels)
+    _report_doubts(examples, known_labels)
+    return examples
+
+
+def _report_doubts(examples: Examples, known_labels: Sequence[str]) -> None:
+    """Say what was left out, and point at lone labels, which are often typos or broken rows."""
+    source, layout = examples.source, examples.layout
+    if unused := layout.get("unused_columns"):
+        logger.info(
+            "%s: the label is column %s and the text is column %s. Not used: %s.",
+            *(source, layout["label_column"], " + ".join(layout["text_column"])),
+            ", ".join(unused[:10]),
+        )
+    if count := len(examples.skipped):
+        total, skips = count + len(examples), first_skips(examples.skipped, examples.unit)
+        logger.warning("%s: skipped %d of %d rows%s.", source, count, total, skips)
+    counts = Counter(examples.labels)
+    lone = [label for label, count in counts.items() if count == 1 and label not in known_labels]
+    if lone and len(lone) < len(counts):
+        place = examples.place(examples.lines[examples.labels.index(lone[0])])
+        others = f" So do {len(lone) - 1} other labels." if len(lone) > 1 else ""
+        if lone[0] == examples.labels[0] and layout.get("format") in ("csv", "xlsx"):
+            above = f"--skip-rows {examples.lines[0] - 1} " if examples.lines[0] > 1 else ""
+            others += f" If that row names the columns, pass {above}--header."
+        logger.warning("%s: the label %r occurs only once.%s", place, lone[0][:60], others)

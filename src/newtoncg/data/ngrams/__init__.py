@@ -1,0 +1,1 @@
+"""Texts → weighted word and character n-grams."""

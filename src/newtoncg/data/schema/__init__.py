@@ -1,0 +1,1 @@
+"""Rows → typed columns → the columns that a task needs."""
