@@ -3,9 +3,9 @@
 import torch
 from torch.autograd.functional import hessian
 
-from newtoncg.optim.curvature.cached import Budget
+from newtoncg.optim.curvature.cached.cacher import Budget
 from newtoncg.optim.curvature.gauss_newton import Lineariser
-from newtoncg.optim.curvature.trace import Runner
+from newtoncg.optim.curvature.tracing.runner import Runner
 from newtoncg.optim.ranks import Ranks
 
 

@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from newtoncg import ClassicNewtonCG, FullBatchNewtonCG, NewtonCG
 from newtoncg.optim import devices
 from newtoncg.optim.curvature.jacobian import noise
-from newtoncg.optim.curvature.rules import unfused
+from newtoncg.optim.curvature.rules.recurrent import unfused
 from newtoncg.optim.step.constants import CONSTANTS
 from newtoncg.optim.watching.tape import tensors_in
 from tests.loops.kit import MLP, RNN, TRANSFORMER, WORDS, Rnn, Task, gap, texts, weights

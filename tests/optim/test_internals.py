@@ -14,9 +14,9 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
 
 from newtoncg.optim import internals
-from newtoncg.optim.curvature.graph import LAYOUTS, RESHAPES, edges_of, survey
-from newtoncg.optim.curvature.owners import _MOVERS, may_reorder
+from newtoncg.optim.curvature.cached.owners import _MOVERS, may_reorder
 from newtoncg.optim.curvature.rules.losses import _BETWEEN, _LINKS
+from newtoncg.optim.curvature.tracing.graph import LAYOUTS, RESHAPES, edges_of, survey
 from newtoncg.optim.forms.scale import _FACTORS
 
 IDS = torch.tensor([2, 0, 1])

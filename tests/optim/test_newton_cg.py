@@ -14,7 +14,7 @@ from torch.nn.utils import parameters_to_vector
 
 from newtoncg import ClassicNewtonCG, FullBatchNewtonCG, NewtonCG
 from newtoncg.optim.curvature.gradient import Gradient
-from newtoncg.optim.curvature.trace import Runner
+from newtoncg.optim.curvature.tracing.runner import Runner
 from newtoncg.optim.ranks import Ranks
 from tests.optim import dense, zoo
 

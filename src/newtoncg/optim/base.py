@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.optim.optimizer import Optimizer, ParamsT
 
-from newtoncg.optim.curvature.trace import Closure, Runner
+from newtoncg.optim.curvature.tracing.runner import Closure, Runner
 from newtoncg.optim.devices import Casting
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, StepReport

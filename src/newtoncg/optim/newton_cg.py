@@ -9,7 +9,7 @@ from torch.optim.optimizer import ParamsT
 
 from newtoncg.optim.base import SecondOrderOptimizer
 from newtoncg.optim.curvature.gauss_newton import Lineariser
-from newtoncg.optim.curvature.trace import Runner
+from newtoncg.optim.curvature.tracing.runner import Runner
 from newtoncg.optim.devices import Casting
 from newtoncg.optim.forms.closures import closure_batch
 from newtoncg.optim.forms.loop import Loop, model_of_trainer, run_closure

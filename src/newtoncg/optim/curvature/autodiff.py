@@ -3,12 +3,16 @@
 import torch
 from torch import Tensor
 
-from newtoncg.optim.curvature.graph import edges_of, survey
 from newtoncg.optim.curvature.jacobian import add_gradients, noise, tolerance
 from newtoncg.optim.curvature.residuals import Examples
-from newtoncg.optim.curvature.second import REMEDY, differentiate_again, refuse_once_differentiable
+from newtoncg.optim.curvature.second_derivatives import (
+    REMEDY,
+    differentiate_again,
+    refuse_once_differentiable,
+)
 from newtoncg.optim.curvature.space import Space
-from newtoncg.optim.curvature.trace import Trace, refuse_reentrant
+from newtoncg.optim.curvature.tracing.graph import edges_of, survey
+from newtoncg.optim.curvature.tracing.trace import Trace, refuse_reentrant
 
 
 class AutodiffJacobian:

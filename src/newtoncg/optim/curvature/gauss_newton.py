@@ -8,14 +8,15 @@ import torch
 from torch import Tensor
 
 from newtoncg.optim.curvature.autodiff import AutodiffJacobian
-from newtoncg.optim.curvature.cached import Budget, Cacher
+from newtoncg.optim.curvature.cached.cacher import Budget, Cacher
 from newtoncg.optim.curvature.jacobian import Jacobian, noise
-from newtoncg.optim.curvature.parts import mean_loss
+from newtoncg.optim.curvature.mean_loss import mean_loss
 from newtoncg.optim.curvature.residuals import CURVATURE_FLOOR, Residuals
 from newtoncg.optim.curvature.rules import AUTODIFF, CACHED
 from newtoncg.optim.curvature.space import Reach, Space, working_dtype
-from newtoncg.optim.curvature.taps import UncacheableError
-from newtoncg.optim.curvature.trace import Leaf, Runner, Trace
+from newtoncg.optim.curvature.tracing.runner import Runner
+from newtoncg.optim.curvature.tracing.taps import UncacheableError
+from newtoncg.optim.curvature.tracing.trace import Leaf, Trace
 from newtoncg.optim.ranks import Ranks
 from newtoncg.optim.report import Path
 

@@ -2,10 +2,10 @@
 
 import math
 
-from newtoncg.optim.curvature.parts import mean_loss
+from newtoncg.optim.curvature.mean_loss import mean_loss
 from newtoncg.optim.curvature.rules import CPU_GRADIENT, GRADIENT
 from newtoncg.optim.curvature.space import Space
-from newtoncg.optim.curvature.trace import Runner
+from newtoncg.optim.curvature.tracing.runner import Runner
 from newtoncg.optim.ranks import Ranks
 
 

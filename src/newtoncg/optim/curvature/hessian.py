@@ -7,12 +7,16 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from newtoncg.optim.curvature.graph import edges_of
-from newtoncg.optim.curvature.parts import mean_loss
+from newtoncg.optim.curvature.mean_loss import mean_loss
 from newtoncg.optim.curvature.rules import HESSIAN
-from newtoncg.optim.curvature.second import differentiate_again, refuse_once_differentiable
+from newtoncg.optim.curvature.second_derivatives import (
+    differentiate_again,
+    refuse_once_differentiable,
+)
 from newtoncg.optim.curvature.space import Space
-from newtoncg.optim.curvature.trace import Runner, Trace
+from newtoncg.optim.curvature.tracing.graph import edges_of
+from newtoncg.optim.curvature.tracing.runner import Runner
+from newtoncg.optim.curvature.tracing.trace import Trace
 from newtoncg.optim.ranks import Ranks
 
 

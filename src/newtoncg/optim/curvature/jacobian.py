@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from newtoncg.optim.curvature.space import Reach, Space
-from newtoncg.optim.curvature.trace import Leaf
+from newtoncg.optim.curvature.tracing.trace import Leaf
 
 
 class Jacobian(Protocol):

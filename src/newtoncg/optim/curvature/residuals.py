@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from newtoncg.optim.curvature.graph import (
+from newtoncg.optim.curvature.rules.losses import LossCall
+from newtoncg.optim.curvature.second_derivatives import NoSecondDerivativeError, differentiate_again
+from newtoncg.optim.curvature.tracing.graph import (
     RESHAPES,
     Edge,
     edges_of,
@@ -14,9 +16,7 @@ from newtoncg.optim.curvature.graph import (
     sources,
     survey,
 )
-from newtoncg.optim.curvature.rules.losses import LossCall
-from newtoncg.optim.curvature.second import NoSecondDerivativeError, differentiate_again
-from newtoncg.optim.curvature.trace import Trace
+from newtoncg.optim.curvature.tracing.trace import Trace
 from newtoncg.optim.devices import add_rows_
 from newtoncg.optim.internals import operation
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from newtoncg.optim.curvature.gauss_newton import GaussNewton, Lineariser
 from newtoncg.optim.curvature.gradient import Gradient
 from newtoncg.optim.curvature.residuals import UnknownLossError
-from newtoncg.optim.curvature.trace import Runner
+from newtoncg.optim.curvature.tracing.runner import Runner
 from newtoncg.optim.forms.solving import (
     budget_of,
     entries_in,
@@ -33,29 +33,29 @@ def closure_batch(
     linearise: Lineariser,
 ) -> Batch:
     """`groups[i]` is the group of `runner.params[i]`."""
-    settings, effort = groups[0], progress.effort
-    asked, path = settings["cg_max_iter"], effort.path(settings)
-    effort.watch(progress.steps, len(runner.params))
-    runner.recording = effort.will_probe(progress.steps, asked)
+    settings, planner = groups[0], progress.planner
+    asked, path = settings["cg_max_iter"], planner.path(settings)
+    planner.watch(progress.steps, len(runner.params))
+    runner.recording = planner.will_probe(progress.steps, asked)
     small = (
-        effort.solving is None and sum(map(Tensor.numel, runner.params)) <= CONSTANTS.toy_jacobian
+        planner.solving is None and sum(map(Tensor.numel, runner.params)) <= CONSTANTS.toy_jacobian
     )
     system: GaussNewton | None = None
-    if effort.will_solve(asked) or small:
+    if planner.will_solve(asked) or small:
         try:
-            system = linearise(runner, ranks, path, budget_of(settings, effort))
-            effort.autodiff |= system.path != "cached" and path == "auto"
+            system = linearise(runner, ranks, path, budget_of(settings, planner))
+            planner.autodiff |= system.path != "cached" and path == "auto"
         except UnknownLossError as error:
             if asked:
                 raise
-            give_up_solving(effort, error)
+            give_up_solving(planner, error)
     found = system or Gradient(runner, ranks, stock=path == "autodiff")
     if math.isfinite(found.loss) and not found.space.rows:
         raise RuntimeError("the loss does not depend on any of this optimizer's parameters")
     if system and asked:
         refuse_negative(system)
     elif system and system.loss < 0:
-        give_up_solving(effort, "the loss is negative")
+        give_up_solving(planner, "the loss is negative")
         system = None
 
     rows = list(found.space.rows)

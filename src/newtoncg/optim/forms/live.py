@@ -9,13 +9,14 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
-from newtoncg.optim.curvature.cached import Budget
+from newtoncg.optim.curvature.cached.cacher import Budget
 from newtoncg.optim.curvature.gauss_newton import Lineariser, Part
-from newtoncg.optim.curvature.graph import Edge, edges_of, gradient_edges
 from newtoncg.optim.curvature.rules import LIVE
 from newtoncg.optim.curvature.space import working_dtype
-from newtoncg.optim.curvature.taps import UncacheableError
-from newtoncg.optim.curvature.trace import Method, Runner, Trace, kernels, leaves_of
+from newtoncg.optim.curvature.tracing.graph import Edge, edges_of, gradient_edges
+from newtoncg.optim.curvature.tracing.runner import Runner
+from newtoncg.optim.curvature.tracing.taps import UncacheableError
+from newtoncg.optim.curvature.tracing.trace import Method, Trace, kernels, leaves_of
 from newtoncg.optim.devices import Casting
 from newtoncg.optim.forms.scale import unscale
 from newtoncg.optim.watching.rerun import repeatable

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from newtoncg.optim import internals
 from newtoncg.optim.curvature.gauss_newton import GaussNewton, Given, Lineariser, NotCachedError
-from newtoncg.optim.curvature.trace import Runner, check_params
+from newtoncg.optim.curvature.tracing.runner import Runner, check_params
 from newtoncg.optim.forms.live import LivePasses, Replays
 from newtoncg.optim.forms.solving import (
     budget_of,
@@ -45,12 +45,12 @@ class Loop:
         self, groups: Groups, settings: dict[str, Any], progress: Progress, linearise: Lineariser
     ) -> None:
         """Watch the next step's passes, if it will need them."""
-        params, effort, asked = list(groups), progress.effort, settings["cg_max_iter"]
-        solving = effort.will_solve(asked)
-        self._watching = bool(params) and (solving or effort.will_probe(progress.steps, asked))
+        params, planner, asked = list(groups), progress.planner, settings["cg_max_iter"]
+        solving = planner.will_solve(asked)
+        self._watching = bool(params) and (solving or planner.will_probe(progress.steps, asked))
         self._live = None
-        if solving and effort.path(settings) != "autodiff" and not any(map(is_sharded, params)):
-            self._live = LivePasses(params, linearise, budget_of(settings, effort))
+        if solving and planner.path(settings) != "autodiff" and not any(map(is_sharded, params)):
+            self._live = LivePasses(params, linearise, budget_of(settings, planner))
         if self._watching:
             self._watcher.start(params, self._live)
         else:
@@ -78,9 +78,9 @@ class Loop:
             self._note_unseen()
             return Batch(entries, ranks)
         self._unseen = 0
-        settings, effort = entries[0].group, progress.effort
-        effort.barred |= any(map(is_sharded, params))
-        if not effort.will_solve(settings["cg_max_iter"]):
+        settings, planner = entries[0].group, progress.planner
+        planner.barred |= any(map(is_sharded, params))
+        if not planner.will_solve(settings["cg_max_iter"]):
             return Batch(entries, ranks, replays)
 
         given = _given(params, entries)
@@ -115,24 +115,24 @@ class Loop:
         given: Given,
     ) -> GaussNewton | None:
         """Where the live passes gave no curvature, `runner` replays them."""
-        live, effort, asked = self._live, progress.effort, settings["cg_max_iter"]
+        live, planner, asked = self._live, progress.planner, settings["cg_max_iter"]
         same = live and list(map(id, live.params)) == list(map(id, runner.params))
         usable = live and same and not live.obstacle and len(live.parts) == len(runner.closures)
-        path = effort.path(settings)
+        path = planner.path(settings)
         try:
             if live and not ranks.total(not usable)[0]:
                 system = GaussNewton(runner.params, live.parts, ranks, "cached", given)
             elif not asked and ranks.total(bool(live and live.obstacle))[0]:
                 raise NotCachedError((live and live.obstacle) or "another rank's batch has none")
             else:
-                system = linearise(runner, ranks, path, budget_of(settings, effort), given)
+                system = linearise(runner, ranks, path, budget_of(settings, planner), given)
             refuse_negative(system)
         except (RuntimeError, ValueError) as error:
             if asked:
                 raise
-            give_up_solving(effort, getattr(error, "cause", error))
+            give_up_solving(planner, getattr(error, "cause", error))
             return None
-        effort.autodiff |= system.path != "cached" and path == "auto"
+        planner.autodiff |= system.path != "cached" and path == "auto"
         return system
 
     def _note_unseen(self) -> None:

@@ -4,8 +4,8 @@ import math
 
 import torch
 
-from newtoncg.optim.curvature.graph import edges_of, shape_of, sources
-from newtoncg.optim.curvature.trace import Trace
+from newtoncg.optim.curvature.tracing.graph import edges_of, shape_of, sources
+from newtoncg.optim.curvature.tracing.trace import Trace
 from newtoncg.optim.internals import operation
 
 _FACTORS = ("Mul", "Div", "Neg")

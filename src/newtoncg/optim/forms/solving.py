@@ -7,12 +7,12 @@ from typing import Any
 
 from torch import Tensor
 
-from newtoncg.optim.curvature.cached import Budget
+from newtoncg.optim.curvature.cached.cacher import Budget
 from newtoncg.optim.curvature.gauss_newton import GaussNewton
 from newtoncg.optim.curvature.space import Space
 from newtoncg.optim.step.constants import CONSTANTS
-from newtoncg.optim.step.effort import Effort
 from newtoncg.optim.step.entries import Entry, State
+from newtoncg.optim.step.planner import Planner
 
 
 def entries_in(
@@ -31,9 +31,9 @@ def entries_in(
     return entries
 
 
-def budget_of(settings: dict[str, Any], effort: Effort) -> Budget:
+def budget_of(settings: dict[str, Any], planner: Planner) -> Budget:
     """Rows of per-example gradients are formed only for a step that will take enough products."""
-    least = 0 if effort.will_solve(settings["cg_max_iter"]) else CONSTANTS.speedup_to_start
+    least = 0 if planner.will_solve(settings["cg_max_iter"]) else CONSTANTS.speedup_to_start
     return Budget(settings["cache_megabytes"] * 1e6, least)
 
 
@@ -45,12 +45,12 @@ def refuse_negative(system: GaussNewton) -> None:
         )
 
 
-def give_up_solving(effort: Effort, cause: object) -> None:
+def give_up_solving(planner: Planner, cause: object) -> None:
     """Go on without the solve that `NewtonCG` had chosen by itself."""
-    if effort.recurrent:
+    if planner.recurrent:
         warnings.warn(
             f"NewtonCG goes on without its solve, which is fastest on long recurrences: {cause}. "
             "Pass cg_max_iter=0 to choose that and silence this warning.",
             stacklevel=2,
         )
-    effort.barred = True
+    planner.barred = True

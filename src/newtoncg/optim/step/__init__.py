@@ -1,1 +1,1 @@
-"""The parts of a `NewtonCG` step, in order: gradient, effort, probe, size, metric, direction."""
+"""The parts of a `NewtonCG` step, in order: gradient, planner, probe, size, metric, direction."""

@@ -77,7 +77,7 @@ class Solved:
         for bundle in self._bundles:
             bundle.advance(self._intake, None)
         system, sensitivity = self._system, self._progress.sensitivity
-        age = self._progress.steps - self._progress.effort.since
+        age = self._progress.steps - self._progress.planner.since
         inverse = self._inverse()
         damping = self._damping(inverse)
         last = self._gather("direction") if age else self._space.zeros()

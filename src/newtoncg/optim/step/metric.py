@@ -168,7 +168,7 @@ class Metric:
     def bundles(self, entries: Sequence[Entry], progress: Progress) -> Iterator[Bundle]:
         """Yield them one by one: a sharded model's are whole on each rank only for that moment."""
         longest_side = (
-            progress.longest_side or CONSTANTS.sides[0 if progress.effort.solving else -1]
+            progress.longest_side or CONSTANTS.sides[0 if progress.planner.solving else -1]
         )
         direct = {id(entry.param): entry for entry in entries if entry.direct}
         key = longest_side, tuple(direct)

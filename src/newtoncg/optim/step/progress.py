@@ -7,9 +7,11 @@ from typing import Any
 from torch import Tensor
 
 from newtoncg.optim.step.constants import CONSTANTS
-from newtoncg.optim.step.effort import Effort
+from newtoncg.optim.step.planner import Planner
 from newtoncg.optim.step.schedule import Schedule
 from newtoncg.optim.step.size import Sensitivity
+
+_PLANNER_KEY = "effort"  # the planner's name in every stored format
 
 
 @dataclass
@@ -31,15 +33,16 @@ class Progress:
     work: list[float] = field(default_factory=list)
     eigenvalue: float | None = None
     sensitivity: Sensitivity = field(default_factory=Sensitivity)
-    effort: Effort = field(default_factory=Effort)
+    planner: Planner = field(default_factory=Planner)
     schedule: Schedule = field(default_factory=Schedule)
 
     def to_plain(self) -> dict[str, Any]:
-        return asdict(self)
+        return {_PLANNER_KEY if k == "planner" else k: v for k, v in asdict(self).items()}
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> "Progress":
-        parts = {"sensitivity": Sensitivity, "effort": Effort, "schedule": Schedule}
+        values = {"planner" if k == _PLANNER_KEY else k: v for k, v in values.items()}
+        parts = {"sensitivity": Sensitivity, "planner": Planner, "schedule": Schedule}
         return cls(**values | {k: kind(**values[k]) for k, kind in parts.items() if k in values})
 
     @classmethod
@@ -53,15 +56,15 @@ class Progress:
             for state in states
             if "second_moment" in state
         )
-        effort = values.get("effort", {"solving": bool(values)})  # format 1 always solved
+        planner = values.get(_PLANNER_KEY, {"solving": bool(values)})  # format 1 always solved
         return cls(
             steps=values.get("steps", 0),
             unit=sum(squares) ** 0.5 or 1.0,
             eigenvalue=values.get("averages", {}).get("mean_eigenvalue"),
-            effort=Effort(
-                solving=effort["solving"],
-                since=effort.get("since", 0),
-                speedup=effort.get("speedup"),
-                recurrent=bool(effort["solving"]),
+            planner=Planner(
+                solving=planner["solving"],
+                since=planner.get("since", 0),
+                speedup=planner.get("speedup"),
+                recurrent=bool(planner["solving"]),
             ),
         )

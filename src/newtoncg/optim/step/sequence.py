@@ -17,10 +17,10 @@ from newtoncg.optim.step.progress import Progress
 def take_step(
     batch: Batch, groups: Sequence[dict[str, Any]], metric: Metric, progress: Progress
 ) -> PendingReport:
-    settings, effort = groups[0], progress.effort
+    settings, planner = groups[0], progress.planner
     asked = settings["cg_max_iter"]
     report = partial(
-        StepReport, path="autodiff" if effort.path(settings) == "autodiff" else "cached"
+        StepReport, path="autodiff" if planner.path(settings) == "autodiff" else "cached"
     )
     skipped = PendingReport(report(exit_reason=ExitReason.NON_FINITE, skipped=True))
     if not batch.entries or not math.isfinite(batch.loss or 0.0):
@@ -37,7 +37,7 @@ def take_step(
         return PendingReport(report(exit_reason=ExitReason.MAX_ITERATIONS), intake.norm)
 
     # 3. Choose a direction, and follow it.
-    iterations = effort.choose(progress.steps, asked, batch.system, toys=batch.loss is not None)
+    iterations = planner.choose(progress.steps, asked, batch.system, toys=batch.loss is not None)
     direction: Solved | Unsolved
     if iterations and batch.system:
         direction = Solved(bundles(), intake, batch.entries, batch.system, progress, iterations)

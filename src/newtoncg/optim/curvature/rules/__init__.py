@@ -11,9 +11,9 @@ from newtoncg.optim.curvature.rules import (
     linear,
     losses,
     norm,
-    recurrent,
 )
-from newtoncg.optim.curvature.trace import Method
+from newtoncg.optim.curvature.rules.recurrent import layers as recurrent
+from newtoncg.optim.curvature.tracing.trace import Method
 
 _COMMON = guards.RULES | losses.RULES | embedding.RULES
 _LAYERS = (

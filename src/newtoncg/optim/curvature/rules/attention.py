@@ -5,7 +5,7 @@ from typing import Any
 import torch.nn.functional as F
 
 from newtoncg.optim import internals
-from newtoncg.optim.curvature.trace import Rule, Trace
+from newtoncg.optim.curvature.tracing.trace import Rule, Trace
 
 
 def _attend(trace: Trace, *args: Any, **kwargs: Any) -> Any:

@@ -10,8 +10,8 @@ from torch import Tensor
 from newtoncg.optim import internals
 from newtoncg.optim.curvature.rules import guards
 from newtoncg.optim.curvature.rules.embedding import look_up_for_each
-from newtoncg.optim.curvature.taps import kept, slot_of, tap
-from newtoncg.optim.curvature.trace import Rule, Trace
+from newtoncg.optim.curvature.tracing.taps import kept, slot_of, tap
+from newtoncg.optim.curvature.tracing.trace import Rule, Trace
 
 
 def _combine(

@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from newtoncg.optim import internals
-from newtoncg.optim.curvature.graph import edges_of
-from newtoncg.optim.curvature.taps import Tap, Use, slot_of
-from newtoncg.optim.curvature.trace import Leaf, Rule, Trace
+from newtoncg.optim.curvature.tracing.graph import edges_of
+from newtoncg.optim.curvature.tracing.taps import Tap, Use, slot_of
+from newtoncg.optim.curvature.tracing.trace import Leaf, Rule, Trace
 from newtoncg.optim.devices import add_rows_
 
 

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from newtoncg.optim import devices, internals
-from newtoncg.optim.curvature.rules import unfused
-from newtoncg.optim.curvature.trace import Rule, Trace
+from newtoncg.optim.curvature.rules.recurrent import unfused
+from newtoncg.optim.curvature.tracing.trace import Rule, Trace
 
 
 def _backward(trace: Trace, *args: Any, **kwargs: Any) -> NoReturn:

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from newtoncg.optim.curvature.taps import kept, slot_of, tap
-from newtoncg.optim.curvature.trace import Rule, Trace
+from newtoncg.optim.curvature.tracing.taps import kept, slot_of, tap
+from newtoncg.optim.curvature.tracing.trace import Rule, Trace
 
 
 def linear(trace: Trace, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

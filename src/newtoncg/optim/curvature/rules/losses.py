@@ -8,10 +8,10 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor
 
-from newtoncg.optim.curvature.graph import LAYOUTS, Edge, edges_of, sources
 from newtoncg.optim.curvature.space import working_dtype
-from newtoncg.optim.curvature.taps import slot_of
-from newtoncg.optim.curvature.trace import Rule, Trace
+from newtoncg.optim.curvature.tracing.graph import LAYOUTS, Edge, edges_of, sources
+from newtoncg.optim.curvature.tracing.taps import slot_of
+from newtoncg.optim.curvature.tracing.trace import Rule, Trace
 from newtoncg.optim.internals import operation
 
 _LINKS = {"LogSoftmax", "Softmax", "Sigmoid"}

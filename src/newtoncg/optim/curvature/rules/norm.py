@@ -8,8 +8,8 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor
 
-from newtoncg.optim.curvature.taps import kept, tap
-from newtoncg.optim.curvature.trace import Rule, Trace
+from newtoncg.optim.curvature.tracing.taps import kept, tap
+from newtoncg.optim.curvature.tracing.trace import Rule, Trace
 
 
 def _normalise(

@@ -46,9 +46,9 @@ def probe_if_due(
     Return whether the gradient still holds, which it does unless the head was rescaled.
     """
     replays, entries, ranks = batch.replays, batch.entries, batch.ranks
-    if not (progress.effort.will_probe(progress.steps, asked) and ranks.total(len(replays))[0]):
+    if not (progress.planner.will_probe(progress.steps, asked) and ranks.total(len(replays))[0]):
         if any("head" not in entry.state for entry in entries):
-            progress.effort.next_probe = progress.steps
+            progress.planner.next_probe = progress.steps
             if not progress.steps:  # Compiled code hid the pass, so this step is a short guess.
                 set_paces(entries)
         return True
@@ -56,7 +56,7 @@ def probe_if_due(
     before = [Pass(replay) for replay in replays]
     if any("head" not in entry.state for entry in entries):
         _check_repeatable(replays, before, ranks)
-        progress.sensitivity, progress.effort.since = Sensitivity(), progress.steps
+        progress.sensitivity, progress.planner.since = Sensitivity(), progress.steps
     if progress.longest_side is None:
         progress.work += ranks.total(sum(each.work for each in before))
         if len(progress.work) == _BATCHES:
@@ -69,7 +69,7 @@ def probe_if_due(
 
     progress.sensitivity = _measure(batch, before, bundles, intake, progress)
     own = max((each.recurrence for each in before), default=0.0)
-    progress.effort.probed(progress.steps, max(row[0] for row in ranks.each(own)))
+    progress.planner.probed(progress.steps, max(row[0] for row in ranks.each(own)))
     return True
 
 
@@ -99,7 +99,7 @@ def _measure(
         elif (alone.body or alone.head) and _misleads(tried, alone.sizes(), bool(coarse)):
             known = alone
         else:
-            settled = progress.steps - progress.effort.since > CONSTANTS.unsettled_steps
+            settled = progress.steps - progress.planner.since > CONSTANTS.unsettled_steps
             known = known.after(tried, seen, kept=0.5 if settled else 0.0)
             break
     return replace(known, **limit)

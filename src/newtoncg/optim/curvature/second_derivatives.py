@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from newtoncg.optim import internals
-from newtoncg.optim.curvature.graph import Edge, edges_of, survey
-from newtoncg.optim.curvature.trace import Trace
+from newtoncg.optim.curvature.tracing.graph import Edge, edges_of, survey
+from newtoncg.optim.curvature.tracing.trace import Trace
 
 REMEDY = "write that part of the model with ordinary PyTorch operations, or freeze what precedes it"
 

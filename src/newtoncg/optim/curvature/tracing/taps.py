@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from newtoncg.optim import internals
-from newtoncg.optim.curvature.graph import Edge, edges_of
-from newtoncg.optim.curvature.trace import Trace
+from newtoncg.optim.curvature.tracing.graph import Edge, edges_of
+from newtoncg.optim.curvature.tracing.trace import Trace
 
 
 class UncacheableError(Exception):

@@ -15,9 +15,9 @@ from torch import Tensor
 from torch.autograd.graph import Node
 
 from newtoncg.optim import internals
-from newtoncg.optim.curvature.graph import RESHAPES, Survey, shape_of, sources
 from newtoncg.optim.curvature.space import working_dtype
-from newtoncg.optim.curvature.taps import Tap, UncacheableError
+from newtoncg.optim.curvature.tracing.graph import RESHAPES, Survey, shape_of, sources
+from newtoncg.optim.curvature.tracing.taps import Tap, UncacheableError
 
 _BASE = 64  # owners told apart by one pass; 2⁶³ leaves float32 room to spare
 _VANISHED = 1e-30  # a gradient this small may have lost bits to underflow

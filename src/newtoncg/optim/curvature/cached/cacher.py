@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from newtoncg.optim import internals
-from newtoncg.optim.curvature import pieces
-from newtoncg.optim.curvature.graph import Survey, edges_of, survey
+from newtoncg.optim.curvature.cached import pieces
+from newtoncg.optim.curvature.cached.owners import Owners, Ownership, may_reorder, rectangular
 from newtoncg.optim.curvature.jacobian import add_gradients, noise, tolerance
-from newtoncg.optim.curvature.owners import Owners, Ownership, may_reorder, rectangular
 from newtoncg.optim.curvature.residuals import Examples, Residuals
 from newtoncg.optim.curvature.space import Space
-from newtoncg.optim.curvature.taps import Slot, Tap, UncacheableError
-from newtoncg.optim.curvature.trace import Trace, refuse_reentrant
+from newtoncg.optim.curvature.tracing.graph import Survey, edges_of, survey
+from newtoncg.optim.curvature.tracing.taps import Slot, Tap, UncacheableError
+from newtoncg.optim.curvature.tracing.trace import Trace, refuse_reentrant
 from newtoncg.optim.ranks import Ranks
 
 
@@ -28,10 +28,10 @@ class Budget:
 
 
 class CachedJacobian:
-    def __init__(self, parts: list[pieces.Piece], speedup: float, scales: Tensor) -> None:
-        self._pieces = parts
+    def __init__(self, held: list[pieces.Piece], speedup: float, scales: Tensor) -> None:
+        self._pieces = held
         self.scales = scales
-        self.reaches = [piece.reach for piece in parts]
+        self.reaches = [piece.reach for piece in held]
         self.speedup = speedup
 
     def project(self, space: Space, vector: Tensor) -> Tensor:

@@ -12,9 +12,9 @@ from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 
 from newtoncg.optim import internals
-from newtoncg.optim.curvature.rules.cells import Cell, States
 from newtoncg.optim.curvature.rules.linear import tap_linear
-from newtoncg.optim.curvature.trace import Trace
+from newtoncg.optim.curvature.rules.recurrent.cells import Cell, States
+from newtoncg.optim.curvature.tracing.trace import Trace
 
 
 def scan(

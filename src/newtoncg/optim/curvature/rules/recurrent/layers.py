@@ -9,12 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from newtoncg.optim import internals
-from newtoncg.optim.curvature.rules import cells
-from newtoncg.optim.curvature.rules.cells import Cell, States
 from newtoncg.optim.curvature.rules.linear import linear
-from newtoncg.optim.curvature.rules.scan import scan
-from newtoncg.optim.curvature.taps import slot_of
-from newtoncg.optim.curvature.trace import Rule, Trace
+from newtoncg.optim.curvature.rules.recurrent import cells
+from newtoncg.optim.curvature.rules.recurrent.cells import Cell, States
+from newtoncg.optim.curvature.rules.recurrent.scan import scan
+from newtoncg.optim.curvature.tracing.taps import slot_of
+from newtoncg.optim.curvature.tracing.trace import Rule, Trace
 
 
 def _network(cell: Cell, trace: Trace, input: Tensor, *args: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What a step spends beyond its gradient: a probe, or a solve. Shapes decide, never the clock."""
+"""Planning which steps probe and which solve. Shapes decide, never the clock."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ _FALSE_STARTS = 3
 
 
 @dataclass
-class Effort:
+class Planner:
     """
     Attributes:
         solving: Whether steps solve. None before the first.

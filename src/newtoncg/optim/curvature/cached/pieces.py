@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from newtoncg.optim.curvature.owners import Owners, vanished
+from newtoncg.optim.curvature.cached.owners import Owners, vanished
 from newtoncg.optim.curvature.space import Reach, Space
-from newtoncg.optim.curvature.taps import Slot
+from newtoncg.optim.curvature.tracing.taps import Slot
 
 # A product with the factors costs as much arithmetic as one with the rows for each token of an
 # example, but the rows must come from memory. They win from about this many tokens.

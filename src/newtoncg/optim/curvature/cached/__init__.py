@@ -1,0 +1,1 @@
+"""The cached path: per-example Jacobians, read from one forward and backward pass."""

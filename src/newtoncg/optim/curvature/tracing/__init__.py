@@ -1,0 +1,1 @@
+"""Watching a forward pass: the calls that it makes, and the graph that they leave."""
