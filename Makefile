@@ -19,7 +19,7 @@ test: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 bench: .venv/.bench
-	$(BIN)/python benchmarks/race.py $(FORM)
+	$(BIN)/python -m benchmarks.race $(FORM)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -4,12 +4,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from newtoncg.experiments.race import Standing
+from benchmarks.race import scores
+from benchmarks.race.page import goals, leads
+from benchmarks.race.standings import Standing
+from benchmarks.race.workloads import catalogue
 from newtoncg.experiments.records import Point, Result, Run, Target
 
 
 @pytest.fixture
-def score(script):
+def score():
     """Make a score from each seed's steps, at one a second. A seed of None failed for 100."""
 
     def result(steps):
@@ -21,7 +24,7 @@ def score(script):
     def make(*seeds):
         results = list(map(result, seeds))
         standing = Standing(Target("loss", 1), results, results, [], False)
-        return script("race_scores").Score(standing, pace=1.0)
+        return scores.Score(standing, pace=1.0)
 
     return make
 
@@ -36,12 +39,11 @@ def score(script):
         ((None,), (None,), "both missed (1.00×)"),
     ],
 )
-def test_one_missed_seed_shows_in_the_lead(script, score, ours, rival, text):
-    assert str(script("race_leads").lead(score(*ours), score(*rival))) == text
+def test_one_missed_seed_shows_in_the_lead(score, ours, rival, text):
+    assert str(leads.lead(score(*ours), score(*rival))) == text
 
 
-def test_a_mean_keeps_every_miss_and_leaves_nothing_out(script):
-    leads = script("race_leads")
+def test_a_mean_keeps_every_miss_and_leaves_nothing_out():
     lead, mean = leads.Lead, leads.mean_of
     assert str(mean([lead(2), lead(8)])) == "4.00×"
     assert str(mean([lead(2), lead(8, we_missed=True)])) == "under 4.00×"
@@ -49,7 +51,7 @@ def test_a_mean_keeps_every_miss_and_leaves_nothing_out(script):
     assert mean([lead(2), None]) is None
 
 
-def test_a_goal_is_met_only_with_every_workload_and_no_miss(script, score):
+def test_a_goal_is_met_only_with_every_workload_and_no_miss(score):
     def board(name, workload):
         scores = {name: score(1000) for name in ("adamw", "soap", "muon", "closure")}
         constant = score(1).standing.finals
@@ -63,10 +65,10 @@ def test_a_goal_is_met_only_with_every_workload_and_no_miss(script, score):
         )
 
     def verdicts(boards):
-        rows = script("race_goals").goals(boards).splitlines()[2:]
+        rows = goals.goals(boards).splitlines()[2:]
         return [row.split("|")[-2].strip() for row in rows]
 
-    boards = {name: board(name, w) for name, w in script("workloads").WORKLOADS.items()}
+    boards = {name: board(name, w) for name, w in catalogue.WORKLOADS.items()}
     assert set(verdicts(list(boards.values()))) == {"met"}
     gpt = boards.pop("imdb-gpt2")
     assert verdicts(list(boards.values()))[:4] == ["open", "not measured", "not measured", "open"]

@@ -7,8 +7,15 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.race import driver, files, timing
+from benchmarks.race.page import leads, tables
+from benchmarks.race.peers import build
+from benchmarks.race.scores import read_boards
+from benchmarks.race.track import Form, Track
+from benchmarks.race.workloads import catalogue
 from newtoncg.errors import InputError
 from newtoncg.experiments.results import read_results, write_results
+from newtoncg.training.optimizers import take_step
 
 OURS = ("no-solve", "closure", "newton-cg", "newton-cg:constant")
 PEERS = ("adamw", "adamw:constant")
@@ -31,29 +38,27 @@ class Signs:
 
 
 @pytest.fixture
-def track(script, tmp_path, monkeypatch):
+def track(tmp_path, monkeypatch):
     """Make the track of a workload called signs, on a named machine."""
-    tracks, workloads = script("race_track"), script("workloads")
 
     def make(machine="here", seeds=1, **traits):
-        workload = workloads.Workload("Signs", Signs, examples=128, batch_sizes=(16, 8), **traits)
-        monkeypatch.setitem(workloads.WORKLOADS, "signs", workload)
-        form = tracks.Form(share=1, seeds=seeds, batch_sizes=2, points=2, events=())
-        return tracks.Track(workload, form, tmp_path / "signs.json", "cpu", machine)
+        workload = catalogue.Workload("Signs", Signs, examples=128, batch_sizes=(16, 8), **traits)
+        monkeypatch.setitem(catalogue.WORKLOADS, "signs", workload)
+        form = Form(share=1, seeds=seeds, batch_sizes=2, points=2, events=())
+        return Track(workload, form, tmp_path / "signs.json", "cpu", machine)
 
     return make
 
 
-def test_ours_joins_peers_from_another_machine_and_is_timed_and_forgotten(script, track, tmp_path):
-    race, read_boards = script("race"), script("race_scores").read_boards
-    race.run_workload(track("there", kind="plain RNN"), PEERS)
+def test_ours_joins_peers_from_another_machine_and_is_timed_and_forgotten(track, tmp_path):
+    driver.run_workload(track("there", kind="plain RNN"), PEERS)
     here = track("here", kind="plain RNN")
     about, peers = read_results(here.path)
     with pytest.raises(InputError, match="muon cannot join"):
-        race.run_workload(here, ["muon"])
-    race.run_workload(here, (*PEERS, *OURS))
-    assert script("race_leads").against(*read_boards(tmp_path), "adamw") is None
-    race.time_workload(here, again=False)
+        driver.run_workload(here, ["muon"])
+    driver.run_workload(here, (*PEERS, *OURS))
+    assert leads.against(*read_boards(tmp_path), "adamw") is None
+    driver.time_workload(here, again=False)
 
     (board,) = read_boards(tmp_path)
     assert {*board.scores, *board.unscheduled} == {*PEERS, *OURS}
@@ -63,26 +68,26 @@ def test_ours_joins_peers_from_another_machine_and_is_timed_and_forgotten(script
     assert 4 * 40 < 1e6 * timed["megabytes"] < 4000  # Weights, gradient and two moments.
     assert board.step_cost > 0
     assert [result.steps for result in board.untuned.standing.finals] == [8]
-    blocks = script("race_tables").tables([board], [board])
+    blocks = tables.tables([board], [board])
     assert all("signs" in blocks[name] for name in ("summary", "untuned", "forms", "first"))
     assert "| met |" not in blocks["goals"]
 
-    race.time_workload(here, again=False)
+    driver.time_workload(here, again=False)
     assert read_boards(tmp_path)[0].timing == board.timing
 
     retired = replace(peers[0], run=replace(peers[0].run, optimizer="newton-cg:long"))
     write_results(here.path, about, [*read_results(here.path)[1], retired])
     assert read_boards(tmp_path)[0].scores == board.scores
-    script("race_files").forget(here.path, OURS)
+    files.forget(here.path, OURS)
     assert read_results(here.path) == (about, peers)
     assert not read_boards(tmp_path)[0].timing.optimizers
 
 
-def test_a_costly_workload_has_few_seeds_and_skips_what_it_lacks(script, track, tmp_path):
+def test_a_costly_workload_has_few_seeds_and_skips_what_it_lacks(track, tmp_path):
     costly = track(seeds=3, rates={"adamw": 0.1}, costly=True)
-    script("race").run_workload(costly, script("race").FORMS["full"].events)
-    script("race").time_workload(costly, again=False)
-    (board,) = script("race_scores").read_boards(tmp_path)
+    driver.run_workload(costly, driver.FORMS["full"].events)
+    driver.time_workload(costly, again=False)
+    (board,) = read_boards(tmp_path)
     assert {name: len(s.steps) for name, s in board.scores.items()} == {"adamw": 1, "newton-cg": 2}
     assert [len(runs) for runs in (board.untuned.steps, *board.unscheduled.values())] == [1] * 3
     runs = [result.run for result in read_results(costly.path)[1]]
@@ -90,7 +95,7 @@ def test_a_costly_workload_has_few_seeds_and_skips_what_it_lacks(script, track, 
     assert [(run.target, run.clip) for run in budgets] == [(None, 1.0)]
 
 
-def test_the_one_line_form_steps_on_the_loops_clipped_gradient(script, monkeypatch):
+def test_the_one_line_form_steps_on_the_loops_clipped_gradient(monkeypatch):
     norms = []
 
     class Spy(torch.optim.SGD):
@@ -102,27 +107,26 @@ def test_the_one_line_form_steps_on_the_loops_clipped_gradient(script, monkeypat
         def step(self):
             norms.append(torch.nn.utils.get_total_norm([w.grad for w in task.model.parameters()]))
 
-    peers, task = script("peers"), Signs(0)
-    monkeypatch.setattr(peers, "NewtonCG", Spy)
-    take_step = script("newtoncg.training.optimizers").take_step
-    take_step(peers.build(task.model, "newton-cg", None), lambda: 99 * task.loss([0]), 1.0, 1.0)
+    task = Signs(0)
+    monkeypatch.setattr("benchmarks.race.peers.NewtonCG", Spy)
+    take_step(build(task.model, "newton-cg", None), lambda: 99 * task.loss([0]), 1.0, 1.0)
     assert norms == [pytest.approx(1)]
 
 
-def test_a_timing_of_version_1_gives_the_peers_pace_and_scale(script, track, tmp_path):
-    script("race").run_workload(track(), ["adamw", "muon"])
+def test_a_timing_of_version_1_gives_the_peers_pace_and_scale(track, tmp_path):
+    driver.run_workload(track(), ["adamw", "muon"])
     timed = {"step": 1, "megabytes": 1, "seconds": [1000]}
     stored = {"version": 1, "optimizers": {"adamw": timed, "newton-cg": timed}}
     (tmp_path / "signs.timing.json").write_text(json.dumps(stored))
-    (board,) = script("race_scores").read_boards(tmp_path)
+    (board,) = read_boards(tmp_path)
     assert board.scores["adamw"].seconds == [pytest.approx(1000)]
     assert board.scores["muon"].scale == board.scores["adamw"].scale > 100
     assert board.step_cost is None
 
 
-def test_a_sample_of_batches_has_the_tokens_of_all(script):
+def test_a_sample_of_batches_has_the_tokens_of_all():
     lengths = np.random.default_rng(0).lognormal(3, 0.5, 1000)
     batches = [np.array([row]) for row in range(1000)]
-    sample = script("race_timing").representative(batches, lengths, 30)
+    sample = timing.representative(batches, lengths, 30)
     assert len(sample) == 30
     assert lengths[sample].mean() == pytest.approx(lengths.mean(), rel=0.02)

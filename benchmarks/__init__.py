@@ -1,0 +1,1 @@
+"""The benchmarks, a folder each. README.md lists the commands that run them."""

@@ -1,0 +1,1 @@
+"""Fine-tuning every layer of DistilBERT."""

@@ -1,0 +1,1 @@
+"""The linear models' accuracy, time and memory, beside other libraries'."""

@@ -1,0 +1,1 @@
+"""Untuned NewtonCG against tuned optimizers, on the clock."""

@@ -1,0 +1,3 @@
+from benchmarks.race.driver import main
+
+main()

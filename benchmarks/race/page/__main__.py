@@ -1,0 +1,3 @@
+from benchmarks.race.page.write import main
+
+main()

@@ -1,0 +1,1 @@
+"""The stored runs of `newtoncg study`, as a page of the manual."""

@@ -1,0 +1,1 @@
+"""The translator, trained by NewtonCG and by Adam."""

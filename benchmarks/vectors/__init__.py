@@ -1,0 +1,1 @@
+"""The memory that a large file of word vectors takes."""
