@@ -43,6 +43,11 @@ USUAL_LABELS = frozenset(
     {"pos", "neg", "neu", "positive", "negative", "neutral", "spam", "ham", "true", "false"}
 )
 SPREADSHEET_ERRORS = frozenset({"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"})
+# Cells that are data, and never a column's name; in lower case.
+USUAL_VALUES = USUAL_LABELS.union(
+    {"na", "n/a", "nan", "inf", "none", "null"}, map(str.casefold, SPREADSHEET_ERRORS)
+)
+FASTTEXT_PREFIX = "__label__"
 
 
 def role_of(name: str) -> Role | None:
@@ -88,11 +93,6 @@ def is_name(cell: str) -> bool:
         and not is_number(cell)
         and not cell.endswith(("!", "?", ".", "。"))
     )
-
-
-def is_rule(cell: str) -> bool:
-    """Whether a cell is part of the line under a Markdown table's header."""
-    return re.fullmatch(r":?-{3,}:?", cell) is not None
 
 
 def is_number(cell: str) -> bool:

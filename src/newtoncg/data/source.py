@@ -26,35 +26,38 @@ def name_of(path: Path | None) -> str:
 
 
 @contextmanager
-def open_bytes(path: Path | None) -> Iterator[io.BufferedReader]:
-    """Open a file, or standard input for `None`. Gzip is unpacked, whatever the file's name."""
+def open_bytes(path: Path | None, *, limited: bool = True) -> Iterator[io.BufferedReader]:
+    """Open a file, or standard input for `None`. Gzip is unpacked, whatever the file's name.
+
+    If its size is `limited`, gzip is unpacked once ahead, so that it fails before any slow work.
+    """
     try:
         opened = path.open("rb") if path else nullcontext(sys.stdin.buffer)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
     with opened as raw:
         file = cast(io.BufferedReader, raw)
-        yield _gunzip(file, name_of(path)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        if not file.peek(2).startswith(b"\x1f\x8b"):
+            yield file
+            return
+        file = seekable(file)
+        packed, content = file.seek(0, io.SEEK_END), gzip.GzipFile(fileobj=file)
+        file.seek(0)
+        try:
+            while limited and content.read(_CHUNK):
+                check_unpacked(name_of(path), content.tell(), packed)
+            content.seek(0)
+            yield io.BufferedReader(content)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(
+                f"{name_of(path)}: cannot unpack this damaged or incomplete gzip file ({error}). "
+                "Download or pack it again."
+            ) from None
 
 
 def seekable(file: io.BufferedReader) -> io.BufferedReader:
     """Return the file, or for a pipe its content, for formats that are not read front to back."""
     return file if file.seekable() else io.BufferedReader(io.BytesIO(file.read()))
-
-
-def _gunzip(file: io.BufferedReader, name: str) -> io.BufferedReader:
-    """Unpack once without keeping anything, so that a bad archive fails before any slow work."""
-    file = seekable(file)
-    packed = file.seek(0, io.SEEK_END)
-    file.seek(0)
-    content = gzip.GzipFile(fileobj=file)
-    try:
-        while content.read(_CHUNK):
-            check_unpacked(name, content.tell(), packed)
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{name} is a damaged or incomplete gzip file: {error}.") from None
-    content.seek(0)
-    return io.BufferedReader(content)
 
 
 def decoded_lines(
@@ -68,11 +71,21 @@ def decoded_lines(
 
     With `stray_cr`, a lone CR in a file that has LF is a space, so lines count as `wc` counts them.
     """
-    done = 0
-    unfinished: list[str] = []
     try:
-        for text in _decoded_chunks(file, encoding, flag, stray_cr):
-            first, *others = text.split("\n")
+        "".encode(encoding)  # Unlike `lookup`, this refuses codecs that are not for text.
+    except (LookupError, ValueError):
+        raise InputError(f"{flag} {encoding} is unknown. Try utf-8 or cp1252.") from None
+    codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
+    ends = io.IncrementalNewlineDecoder(None, translate=False)  # It never parts CR from LF.
+    done, unfinished = 0, list[str]()
+    try:
+        chunks, _ = webencodings.iter_decode(
+            iter(partial(file.read1, _CHUNK), b""), codec, "strict"
+        )
+        for chunk in chain(chunks, [""]):
+            text = ends.decode(chunk, final=not chunk).replace("\r\n", "\n")
+            lone_cr = " " if stray_cr and ends.newlines != "\r" else "\n"
+            first, *others = text.replace("\r", lone_cr).split("\n")
             unfinished.append(first)
             # A JSON document is often one long line; its fields are checked once it is parsed.
             if sum(map(len, unfinished)) > MAX_FIELD and unfinished[0][:1] not in ("[", "{"):
@@ -93,18 +106,3 @@ def decoded_lines(
         raise InputError(f"{name} is not {encoding}: {error}. Change {flag}.") from None
     if last := "".join(unfinished):
         yield last
-
-
-def _decoded_chunks(
-    file: io.BufferedIOBase, encoding: str, flag: str, stray_cr: bool
-) -> Iterator[str]:
-    try:
-        "".encode(encoding)  # Unlike `lookup`, this refuses codecs that are not for text.
-    except (LookupError, ValueError):
-        raise InputError(f"{flag} {encoding} is unknown. Try utf-8 or cp1252.") from None
-    codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
-    decoder = io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder(codec, "strict"), False)
-    for data in chain(iter(partial(file.read1, _CHUNK), b""), [b""]):
-        text = decoder.decode(data, final=not data).replace("\r\n", "\n")
-        if text:
-            yield text.replace("\r", " " if stray_cr and decoder.newlines != "\r" else "\n")

@@ -208,7 +208,7 @@ def test_skipped_rows_keep_their_lines_and_reasons(read):
         (8, "no label"),
         (10, "no text"),
         (11, "the header again"),
-        (12, "the label is the spreadsheet error #N/A"),
+        (12, "the spreadsheet error #N/A"),
         (13, "no label"),
         (14, "a row of totals"),
     ]

@@ -8,7 +8,6 @@ from pathlib import Path
 from newtoncg.data.corpora.pairs import Pairs
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.opening import open_table
-from newtoncg.data.text.cleaning import join_text
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -59,4 +58,4 @@ def _read_lines(path: Path, options: ReadOptions, flag: str) -> list[tuple[int, 
                 f"{path}: with {flag}, each whole line of a text file is a sentence. For a "
                 f"table, put both sides in it and leave out {flag}."
             )
-        return [(line, join_text(table, line, cells, [0])) for line, cells in table.rows]
+        return [(line, table.text(line, cells, [0])) for line, cells in table.rows]

@@ -13,12 +13,6 @@ class Skipped(NamedTuple):
     reason: str
 
 
-def first_skips(skipped: list[Skipped], unit: str) -> str:
-    """Return the first skipped rows, in brackets, for the end of a message."""
-    parts = [f"{unit} {line}: {reason}" for line, reason in skipped[:3]]
-    return f" ({'; '.join(parts)}{'; ...' if skipped[3:] else ''})" if parts else ""
-
-
 @dataclass(frozen=True)
 class Examples:
     """Texts and their labels, in the order of the source.

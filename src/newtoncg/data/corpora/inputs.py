@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 from newtoncg.data.names import TEXT_ROLES, plain_role
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.schema.choice import Columns
-from newtoncg.data.schema.sides import PairColumns
+from newtoncg.data.schema.choice import Schema
+from newtoncg.data.schema.roles import choose_source, choose_text
 from newtoncg.data.tables.opening import open_table
 from newtoncg.data.tables.rows import Row, Table, as_text, peek
-from newtoncg.data.text.cleaning import join_text
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -59,8 +58,7 @@ def read_inputs(
             lines = table.rows if options.format else _doubted(table, options)
             return Inputs(["text"], _items(table, lines, [0], stack.pop_all()), table.layout)
         sample, rows = peek(table.rows)
-        chooser = PairColumns if options.translating else Columns
-        texts = _text_columns(chooser(table, sample, options)) if sample else []
+        texts = _text_columns(Schema(table, sample, options), options) if sample else []
         names = [name or f"column_{i}" for i, name in enumerate(table.names, 1)]
         return Inputs(names, _items(table, rows, texts, stack.pop_all()), table.layout)
 
@@ -87,11 +85,10 @@ def _doubted(table: Table, options: ReadOptions) -> Iterator[Row]:
         yield line, cells
 
 
-def _text_columns(columns: Columns) -> list[int]:
-    label = columns.label() if columns.options.label_column else None
-    texts = columns.text(label)
-    if len(columns.all) > 1:
-        logger.info("%s: the text is column %s.", columns.source, " + ".join(map(str, texts)))
+def _text_columns(schema: Schema, options: ReadOptions) -> list[int]:
+    texts = [choose_source(schema)] if options.translating else choose_text(schema, schema.label)
+    if len(schema.columns) > 1:
+        logger.info("%s: the text is column %s.", schema.source, " + ".join(map(str, texts)))
     return [column.index for column in texts]
 
 
@@ -101,7 +98,7 @@ def _items(table: Table, rows: Iterator[Row], texts: list[int], file: ExitStack)
         for line, cells in rows:
             if len(cells) > len(table.names):
                 cells = table.rejoin(cells, texts[-1])
-            text = join_text(table, line, cells, texts)
+            text = table.text(line, cells, texts)
             empty += not text
             yield Input(line, text, cells)
     if empty:

@@ -1,21 +1,18 @@
-"""Rows of a table → labelled examples."""
+"""Rows of a table → labelled examples, with no label or row left inside a text."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from newtoncg.data.corpora.examples import Examples, Skipped
-from newtoncg.data.corpora.leaks import refuse_leaks
-from newtoncg.data.names import SPREADSHEET_ERRORS, is_name, is_rule
-from newtoncg.data.options import ColumnNames, ReadOptions
-from newtoncg.data.schema.choice import Columns
-from newtoncg.data.schema.columns import Column
+from newtoncg.data.corpora.sifting import all_rows, open_quote
+from newtoncg.data.names import is_name
+from newtoncg.data.options import NO_NAMES, ColumnNames, ReadOptions
+from newtoncg.data.schema.choice import Schema
 from newtoncg.data.schema.labels import several_labels
-from newtoncg.data.tables.rows import Row, Table, as_text, is_blank, spanning_sample
-from newtoncg.data.text.cleaning import clean_text, join_text
-from newtoncg.errors import InputError
+from newtoncg.data.schema.roles import choose_label, choose_text
+from newtoncg.data.tables.rows import Row, Table, as_text, is_blank
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
 _NAMELESS_FORMATS = ("fasttext", "label-text")  # Their readers make the column names up.
@@ -24,98 +21,102 @@ _RECORD_FORMATS = ("jsonl", "json", "parquet")  # An empty record is data; an em
 
 def label_table(table: Table, options: ReadOptions, known_labels: Sequence[str]) -> Examples:
     """Return an example for each row that has a text and a label, and a reason for each other."""
-    rows = list(table.rows)
-    if not rows:
-        raise InputError(f"{table.source} has no rows of data.")
-    if len(table.names) < 2:
-        raise InputError(
-            f"{table.source}: found one column, but need a text and a label. Name what separates "
-            "them with --delimiter, or pass --format label-text if the first word is the label. "
-            "If these are sentences to translate, add --task translate and --target."
-        )
-    columns = Columns(table, spanning_sample(rows), options)
-    label = columns.label(known_labels)
-    texts = columns.text(label)
-    examples = _Collector(table, rows, texts, label, known_labels).collect()
-    examples.layout.update(
-        table.layout,
-        label_column=str(label),
-        text_column=[str(column) for column in texts],
-        unused_columns=[str(c) for c in columns.all if c.values and c not in (label, *texts)],
+    rows = all_rows(
+        table,
+        "a text and a label. Name what separates them with --delimiter, or pass --format "
+        "label-text if the first word is the label. If these are sentences to translate, add "
+        "--task translate and --target",
     )
-    refuse_leaks(examples, options)
-    if table.layout["format"] in _NAMELESS_FORMATS:
-        return examples
+    schema, format = Schema(table, rows, options), table.layout["format"]
+    label = choose_label(schema, known_labels)
+    texts = choose_text(schema, label)
+    layout = {
+        **table.layout,
+        "label_column": str(label),
+        "text_column": [str(column) for column in texts],
+        "unused_columns": [str(c) for c in schema.besides(label, *texts) if c.values],
+    }
     names = tuple(column.name.strip() for column in texts)
-    return replace(examples, columns=ColumnNames(names if all(names) else (), label.name.strip()))
+    named = ColumnNames(names if all(names) else (), label.name.strip())
+    columns = NO_NAMES if format in _NAMELESS_FORMATS else named
+    examples = Examples([], [], [], [], table.source, table.unit, layout, columns)
+    main = max(texts, key=lambda column: column.bulk).index
+    _collect(examples, table, rows, [c.index for c in texts], (main, label.index), known_labels)
+    if format == "label-text" and not options.literal_labels:
+        _refuse_second_labels(examples)
+    if layout.get("quote", "none") != "none" and not options.quote:
+        _refuse_swallowed_rows(examples, layout["delimiter"])
+    return examples
 
 
-class _Collector:
-    """Sorts rows into examples and skipped rows, once the columns are chosen."""
-
-    def __init__(
-        self,
-        table: Table,
-        rows: list[Row],
-        texts: list[Column],
-        label: Column,
-        known: Sequence[str],
-    ) -> None:
-        self.table, self.rows, self.width = table, rows, len(table.names)
-        self.texts, self.label = [column.index for column in texts], label.index
-        self.main_text = max(texts, key=lambda column: column.bulk).index
-        self.seen = Counter(self._label(cells) for _, cells in rows if len(cells) == self.width)
-        self.seen.update(known)
-
-    def collect(self) -> Examples:
-        examples = Examples([], [], source=self.table.source, unit=self.table.unit)
-        for line, cells in self.rows:
-            if len(cells) > self.width:
-                cells = self._mend(line, cells)
-            if isinstance(cells[self.label], list) and len(cells[self.label]) > 1:
-                raise several_labels(self.table.place(line), cells[self.label])
-            text, label = join_text(self.table, line, cells, self.texts), self._label(cells)
-            if not (fault := self._fault(line, cells, text, label)):
-                examples.texts.append(text)
-                examples.labels.append(label)
-                examples.lines.append(line)
-            elif not is_blank(cells) or self.table.layout["format"] in _RECORD_FORMATS:
-                examples.skipped.append(Skipped(line, fault))
-        return examples
-
-    def _label(self, cells: list[Any]) -> str:
-        return clean_text(as_text(cells[self.label]))
-
-    def _fault(self, line: int, cells: list[Any], text: str, label: str) -> str | None:
-        """Return why a row is no example."""
-        if len(cells) > self.width:
-            return f"{len(cells)} fields, not {self.width}"
-        if not (text and label):
-            return "no label" if text else "no text"
-        if label in SPREADSHEET_ERRORS:
-            return f"the label is the spreadsheet error {label}"
-        if self.table.repeats_header(cells, [self.label, self.main_text]):
-            return "the header again"
-        if self.seen[label] == 1:
-            if line == self.rows[-1][0] and _TOTAL.fullmatch(as_text(cells[0]).strip()):
-                return "a row of totals"
-            if is_rule(label):
-                return "a ruled line"
-        return None
-
-    def _mend(self, line: int, cells: list[Any]) -> list[Any]:
-        """Put the surplus fields of a row back into its text, if its label is then beyond doubt."""
-        mended = self.table.rejoin(cells, self.main_text)
-        label = self._label(mended)
-        parts = cells[self.main_text :][: len(cells) - self.width + 1]
-        others = [part for cell in parts if (part := as_text(cell).strip()) and part in self.seen]
-        if not others:
-            return mended if label in self.seen or is_name(label) else cells
-        # A digit may be the end of a number, and a phrase may be a note beside the table.
-        if (
-            label != others[0]
-            and not others[0].isdigit()
-            and (label in self.seen or " " not in label)
+def _collect(
+    examples: Examples,
+    table: Table,
+    rows: list[Row],
+    texts: list[int],
+    columns: tuple[int, int],
+    known_labels: Sequence[str],
+) -> None:
+    """Add each row to the examples or their skipped rows. `columns` are the main text and label."""
+    width, labels = len(table.names), [columns[1]]
+    seen = Counter(table.text(line, cells, labels) for line, cells in rows if len(cells) == width)
+    seen.update(known_labels)
+    for line, cells in rows:
+        if len(cells) > width:
+            cells = _mend(table, line, cells, columns, seen)
+        if isinstance(listed := cells[columns[1]], list) and len(listed) > 1:
+            raise several_labels(table.place(line), listed)
+        text, label = table.text(line, cells, texts), table.text(line, cells, labels)
+        fault = table.fault(cells, list(columns))
+        if not (fault or (text and label)):
+            fault = "no label" if text else "no text"
+        elif (
+            line == rows[-1][0] and seen[label] == 1 and _TOTAL.fullmatch(as_text(cells[0]).strip())
         ):
-            raise several_labels(self.table.place(line), [*others, label])
-        return cells
+            fault = "a row of totals"
+        if not fault:
+            examples.texts.append(text)
+            examples.labels.append(label)
+            examples.lines.append(line)
+        elif not is_blank(cells) or table.layout["format"] in _RECORD_FORMATS:
+            examples.skipped.append(Skipped(line, fault))
+
+
+def _mend(
+    table: Table, line: int, cells: list[Any], columns: tuple[int, int], seen: Collection[str]
+) -> list[Any]:
+    """Put the surplus fields of a row back into its text, if its label is then beyond doubt."""
+    mended = table.rejoin(cells, columns[0])
+    label = table.text(line, mended, [columns[1]])
+    parts = cells[columns[0] :][: len(cells) - len(table.names) + 1]
+    others = [part for cell in parts if (part := as_text(cell).strip()) and part in seen]
+    if not others:
+        return mended if label in seen or is_name(label) else cells
+    # A digit may be the end of a number, and a phrase may be a note beside the table.
+    if label != others[0] and not others[0].isdigit() and (label in seen or " " not in label):
+        raise several_labels(table.place(line), [*others, label])
+    return cells
+
+
+def _refuse_second_labels(examples: Examples) -> None:
+    """A text may start with a class's name by chance, but not often, and not with `a_code`."""
+    classes = set(examples.labels)
+    words = (text.split(maxsplit=1)[0] for text in examples.texts)
+    rows = zip(examples.lines, examples.labels, words, strict=True)
+    doubles = [(line, a, b) for line, a, b in rows if b in classes and b != a]
+    coded = [row for row in doubles if re.search(r"\w[_:]\w", row[2])]
+    if coded or len(doubles) > max(1, len(examples) / 10):
+        line, *labels = (coded or doubles)[0]
+        raise several_labels(examples.place(line), labels, guessed=True)
+
+
+def _refuse_swallowed_rows(examples: Examples, delimiter: str) -> None:
+    """Refuse a text in which every line break has a delimiter and a label on the same side."""
+    classes = set(examples.labels)
+    for line, text in zip(examples.lines, examples.texts, strict=True):
+        if "\n" in text:
+            rows = [
+                part.split(delimiter) if delimiter in part else [""] for part in text.split("\n")
+            ]
+            if {row[-1] for row in rows[:-1]} <= classes or {row[0] for row in rows[1:]} <= classes:
+                raise open_quote(examples.place(line))

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from newtoncg.data.corpora.examples import Examples, first_skips
+from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.corpora.folders import read_folders
 from newtoncg.data.corpora.imdb import read_imdb
 from newtoncg.data.corpora.labelled import label_table
+from newtoncg.data.corpora.sifting import report_skipped
 from newtoncg.data.options import NO_OPTIONS, ReadOptions
 from newtoncg.data.schema.labels import settle_labels
 from newtoncg.data.tables.opening import open_table
 from newtoncg.data.wrong_task import warn_if_pairs
-from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -33,9 +33,7 @@ def read_examples(
     else:
         with open_table(Path(source), options, known_labels) as table:
             examples = label_table(table, options, known_labels)
-    if not examples:
-        skips = first_skips(examples.skipped, examples.unit)
-        raise InputError(f"{source} has no row with both a text and a label{skips}.")
+    report_skipped(str(source), examples, "row", "a text and a label")
     if not known_labels:
         warn_if_pairs(examples)  # first, since the labels may be refused
     settle_labels(examples, options, known_labels)
@@ -44,7 +42,7 @@ def read_examples(
 
 
 def _report_doubts(examples: Examples, known_labels: Sequence[str]) -> None:
-    """Say what was left out, and point at lone labels, which are often typos or broken rows."""
+    """Name the unused columns, and point at lone labels, which are often typos or broken rows."""
     source, layout = examples.source, examples.layout
     if unused := layout.get("unused_columns"):
         logger.info(
@@ -52,9 +50,6 @@ def _report_doubts(examples: Examples, known_labels: Sequence[str]) -> None:
             *(source, layout["label_column"], " + ".join(layout["text_column"])),
             ", ".join(unused[:10]),
         )
-    if count := len(examples.skipped):
-        total, skips = count + len(examples), first_skips(examples.skipped, examples.unit)
-        logger.warning("%s: skipped %d of %d rows%s.", source, count, total, skips)
     counts = Counter(examples.labels)
     lone = [label for label, count in counts.items() if count == 1 and label not in known_labels]
     if lone and len(lone) < len(counts):

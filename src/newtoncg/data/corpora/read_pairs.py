@@ -1,22 +1,20 @@
 """A table of sentence pairs, or two line-aligned files → pairs."""
 
 import logging
+import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from newtoncg.data.corpora.aligned import read_aligned
-from newtoncg.data.corpora.examples import Skipped, first_skips
-from newtoncg.data.corpora.leaks import refuse_swallowed_pairs
+from newtoncg.data.corpora.examples import Skipped
 from newtoncg.data.corpora.pairs import Pairs
-from newtoncg.data.names import SPREADSHEET_ERRORS, is_rule
+from newtoncg.data.corpora.sifting import all_rows, open_quote, report_skipped
 from newtoncg.data.options import NO_OPTIONS, ColumnNames, ReadOptions
-from newtoncg.data.schema.sides import PairColumns
+from newtoncg.data.schema.choice import Schema
+from newtoncg.data.schema.roles import choose_sides
 from newtoncg.data.tables.opening import open_table
-from newtoncg.data.tables.rows import Table, as_text, spanning_sample
-from newtoncg.data.text.cleaning import join_text
+from newtoncg.data.tables.rows import Table, as_text
 from newtoncg.data.wrong_task import LABELS_HINT, warn_if_labelled
-from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -34,11 +32,7 @@ def read_pairs(
     else:
         with open_table(path, options) as table:
             pairs = _read_table(table, options, flag)
-    skips = first_skips(pairs.skipped, pairs.unit)
-    if not pairs:
-        raise InputError(f"{source} has no pair with both a source and a target{skips}.")
-    if count := len(pairs.skipped):
-        logger.warning("%s: skipped %d of %d pairs%s.", source, count, count + len(pairs), skips)
+    report_skipped(str(source), pairs, "pair", "a source and a target")
     if pairs.sources == pairs.targets:
         logger.warning("%s: every target is the same as its source.", source)
     warn_if_labelled(pairs)
@@ -46,26 +40,22 @@ def read_pairs(
 
 
 def _read_table(table: Table, options: ReadOptions, flag: str) -> Pairs:
-    rows = list(table.rows)
-    if not rows:
-        raise InputError(f"{table.source} has no rows of data.")
-    if len(table.names) < 2:
-        raise InputError(
-            f"{table.source}: found one column, but need a source and a target. Name the file of "
-            f"its translations with {flag}, or what separates the columns with --delimiter. "
-            f"{LABELS_HINT}."
-        )
-    source, target = PairColumns(table, spanning_sample(rows), options).sides()
+    rows = all_rows(
+        table,
+        f"a source and a target. Name the file of its translations with {flag}, or what "
+        f"separates the columns with --delimiter. {LABELS_HINT}",
+    )
+    source, target = choose_sides(Schema(table, rows, options))
     logger.info("%s: translating column %s to column %s.", table.source, source, target)
     layout = {**table.layout, "text_column": [str(source)], "label_column": str(target)}
     columns = ColumnNames((source.name,) if source.name else (), target.name)
     pairs = Pairs(table.source, unit=table.unit, layout=layout, columns=columns)
     sides = [source.index, target.index]
     for line, cells in rows:
-        texts = [join_text(table, line, cells, [side]) for side in sides]
-        if not options.quote:
-            refuse_swallowed_pairs(table, line, texts)
-        if fault := _fault(table, cells, sides, texts):
+        texts = [table.text(line, cells, [side]) for side in sides]
+        if not options.quote and any(_holds_rows(text, table) for text in texts):
+            raise open_quote(table.place(line))
+        if fault := table.fault(cells, sides):
             pairs.skipped.append(Skipped(line, fault))
         else:
             pairs.add(line, *texts)
@@ -78,15 +68,10 @@ def _read_table(table: Table, options: ReadOptions, flag: str) -> Pairs:
     return pairs
 
 
-def _fault(table: Table, cells: list[Any], sides: list[int], texts: list[str]) -> str | None:
-    """Return why a row is no pair, apart from an empty side."""
-    if len(cells) > len(table.names):  # Either side may hold the stray delimiter.
-        return f"{len(cells)} fields, not {len(table.names)}"
-    if table.repeats_header(cells, sides):
-        return "the header again"
-    if errors := SPREADSHEET_ERRORS.intersection(texts):
-        return f"the spreadsheet error {min(errors)}"
-    return "a ruled line" if all(map(is_rule, texts)) else None
+def _holds_rows(text: str, table: Table) -> bool:
+    """A text of several lines may be real, but not with a delimiter that prose would not have."""
+    delimiter = table.layout.get("delimiter")
+    return bool(delimiter and "\n" in text and re.search(re.escape(delimiter) + r"[^\s\d]", text))
 
 
 def _is_sentence_list(cell: object) -> bool:

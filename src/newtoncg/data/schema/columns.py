@@ -1,12 +1,15 @@
-"""What one column of a table seems to hold, judged by its name and a sample of its cells."""
+"""What one column of a table holds: a kind, told by its cells, and a role, told by its name."""
 
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
+from typing import Any
 
-from newtoncg.data.names import TEXT_ROLES, Role, is_number, role_of
+from newtoncg.data.names import Role, is_number, role_of
 from newtoncg.data.schema.labels import label_key
+from newtoncg.data.tables.rows import as_text
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
@@ -19,18 +22,52 @@ _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
 _UNSPACED_WORD = re.compile("[\u0e00-\u0eff\u3040-\u9fff]{2}")  # Thai, Lao, Japanese, Chinese
 
 
+class Kind(Enum):
+    """What most of a column's cells are. Any kind may also repeat, as classes do."""
+
+    EMPTY = auto()
+    DATE = auto()
+    FRACTION = auto()
+    NUMBER = auto()
+    CODE = auto()  # ids, links and addresses
+    PROSE = auto()  # three words or more, which differ from row to row
+    WORDS = auto()  # any other text
+
+
+_FORMS: dict[Kind, Callable[[str], object]] = {
+    Kind.DATE: _DATE.fullmatch,
+    Kind.FRACTION: _FRACTION.fullmatch,
+    Kind.NUMBER: is_number,
+    Kind.CODE: _IDENTIFIER.fullmatch,
+}
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A column, described by a sample of its cells."""
+    """A column, described by a sample of its cells, which are as the format gave them."""
 
     index: int
     name: str
-    values: list[str]  # the cells that are not empty
-    rows: int
+    cells: list[Any]
 
     @cached_property
     def role(self) -> Role | None:
         return role_of(self.name)
+
+    @cached_property
+    def kind(self) -> Kind:
+        for kind, fits in _FORMS.items():
+            if self.mostly(fits):
+                return kind
+        wordy = self.mostly(lambda v: len(v.split()) + len(_UNSPACED_WORD.findall(v)) > 2)
+        if wordy and self.variety > 0.5:
+            return Kind.PROSE
+        return Kind.WORDS if self.values else Kind.EMPTY
+
+    @cached_property
+    def values(self) -> list[str]:
+        """The cells that are not empty, as text."""
+        return [value for cell in self.cells if (value := as_text(cell).strip())]
 
     @cached_property
     def distinct(self) -> list[str]:
@@ -41,38 +78,17 @@ class Column:
         """1 if no cell comes twice; near 0 for classes."""
         return len(self.distinct) / max(len(self.values), 1)
 
-    @cached_property
-    def bulk(self) -> int:
-        """How much different wording the column holds; the text has the most."""
-        if self.role is Role.OTHER or self.mostly(is_number) or self.mostly(_DATE.fullmatch):
-            return 0
-        return len(self.distinct) if self.is_coded else sum(map(len, self.distinct))
-
-    @cached_property
-    def is_coded(self) -> bool:
-        """Whether the cells are mostly numbers, ids or addresses."""
-        return self.mostly(_IDENTIFIER.fullmatch)
-
-    @cached_property
-    def is_prose(self) -> bool:
-        """Whether the cells are mostly phrases that differ from row to row."""
-        wordy = self.mostly(lambda v: len(v.split()) + len(_UNSPACED_WORD.findall(v)) > 2)
-        return self.bulk > 0 and self.variety > 0.5 and wordy
-
-    @property
-    def could_be_label(self) -> bool:
-        filled = 2 * len(self.values) >= max(self.rows, 1)
-        other_role = self.role is Role.OTHER or (self.role in TEXT_ROLES and self.variety > 0.5)
-        return filled and not other_role and not self.mostly(_DATE.fullmatch)
-
     @property
     def repeats(self) -> bool:
         """Whether values come again as classes do. In a few rows, one repeat is enough."""
-        return self.variety < (1 if self.rows < 30 else 0.8)
+        return self.variety < (1 if len(self.cells) < 30 else 0.8)
 
-    @property
-    def is_measure(self) -> bool:
-        return self.mostly(_FRACTION.fullmatch)
+    @cached_property
+    def bulk(self) -> int:
+        """How much different wording the column holds; the text has the most."""
+        if self.role is Role.OTHER or self.kind not in (Kind.CODE, Kind.PROSE, Kind.WORDS):
+            return 0
+        return len(self.distinct) if self.kind is Kind.CODE else sum(map(len, self.distinct))
 
     @property
     def is_counter(self) -> bool:

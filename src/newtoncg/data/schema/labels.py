@@ -8,8 +8,8 @@ from decimal import Decimal
 
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.limits import MAX_CLASSES
+from newtoncg.data.names import FASTTEXT_PREFIX
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.tables.labelled_lines import FASTTEXT_PREFIX
 from newtoncg.errors import InputError
 
 _FLOAT = re.compile(r"-?\d{1,15}(\.\d{1,20}([eE][-+]?\d\d?)?|[eE][-+]\d\d?)")

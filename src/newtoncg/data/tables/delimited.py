@@ -9,7 +9,7 @@ from itertools import chain, islice
 from newtoncg.data.limits import field_too_long
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.dialect import Dialect, guess_delimiter, guess_quoting
-from newtoncg.data.tables.rows import SAMPLE, Grid, Row
+from newtoncg.data.tables.rows import SAMPLE, Row, Table
 from newtoncg.errors import InputError
 
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)  # Excel's hint, on the first line
@@ -29,7 +29,7 @@ def look_ahead(lines: Iterator[str], size: int = _DELIMITER_WINDOW) -> list[str]
     return head
 
 
-def read_delimited(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Grid:
+def read_delimited(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
     """Return the records in `lines`, the first of which is line `start` of the file."""
     head = look_ahead(lines, _QUOTING_WINDOW)
     if head and (hint := SEPARATOR_LINE.fullmatch(head[0])):
@@ -38,7 +38,7 @@ def read_delimited(lines: Iterator[str], start: int, name: str, options: ReadOpt
         delimiter, _ = guess_delimiter(look_ahead(islice(head, SAMPLE)), options)
     dialect = guess_quoting("\n".join(head), delimiter, options)
     layout = {"format": "csv", "delimiter": delimiter, "quote": dialect.quote or "none"}
-    return Grid(_records(chain(head, lines), start, name, dialect), dict(layout))
+    return Table(name, [], _records(chain(head, lines), start, name, dialect), layout)
 
 
 def _records(lines: Iterator[str], start: int, name: str, dialect: Dialect) -> Iterator[Row]:

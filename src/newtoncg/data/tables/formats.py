@@ -2,17 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
+from newtoncg.data.names import FASTTEXT_PREFIX, USUAL_LABELS, is_number
 from newtoncg.data.options import Format, ReadOptions
 from newtoncg.data.tables.delimited import SEPARATOR_LINE
-from newtoncg.data.tables.dialect import divided_share, guess_delimiter
+from newtoncg.data.tables.dialect import DELIMITERS, divided_share, guess_delimiter
 from newtoncg.data.tables.header import Top
-from newtoncg.data.tables.labelled_lines import is_fasttext, starts_with, starts_with_labels
-from newtoncg.data.tables.pair_header import pair_header
 
 _JSON_RECORD = re.compile(r'\{\s*".*\},?|\[\s*["\d].*["\d]\s*\],?')
 _JSON_START = re.compile(r'\{\s*"|\[\s*(\{\s*"|\[|"|\]$)')
+_FASTTEXT_LINE = re.compile(rf"^{FASTTEXT_PREFIX}|\s{FASTTEXT_PREFIX}\S+$")
+_CODE = re.compile(r"[^\W_]+([_:][^\W_]+)+")  # card_arrival, NUM:dist
+_SENTENCE_OPENERS = {"the", "i", "this", "what", "how"}
 
 
 def guess_format(
@@ -31,79 +33,74 @@ def guess_format(
     if json := _json_format(lines, suffix):
         return json
     delimiter, rows = guess_delimiter(head, options)
+    share = divided_share(rows)
+    divided, named = share > 0.5, suffix in (".csv", ".tsv")
+    # In prose, a space follows each delimiter.
+    tight = 2 * sum(any(not cell.startswith(" ") for cell in row[1:]) for row in rows) > len(rows)
+    may_be_table = labelled or tight or delimiter == "\t" or not divided
+    if divided and Top(rows, options, labels).named_header() is not None:
+        return "csv"
     if options.translating:
-        return "csv" if _is_pair_table(delimiter, rows, suffix, options, labelled) else "lines"
-    stripped = [[cell.strip() for cell in row] for row in rows]
-    divided = divided_share(rows) > 0.5
-    prose = divided and not labelled and delimiter != "\t" and not _is_tight(rows)
-    if divided and Top(stripped, options, labels).named_header() is not None:
-        return "csv"
-    if is_fasttext(lines):
-        return "fasttext"
-    firm = divided_share(rows) >= 0.8 and (not prose or suffix == ".csv")
-    if firm and (delimiter == "\t" or _has_class_column(stripped, labels)):
-        return "csv"
-    if _is_label_text(lines, labels, labelled=labelled, even=firm and _is_even(rows)):
-        return "label-text"
+        sure = delimiter == "\t" or (labelled and (delimiter == "|" or (tight and share >= 0.9)))
+    else:
+        if 2 * sum(bool(_FASTTEXT_LINE.search(line)) for line in lines) > len(lines):
+            return "fasttext"
+        firm = share >= 0.8 and (may_be_table or suffix == ".csv")
+        if firm and (delimiter == "\t" or _has_class_column(rows, labels)):
+            return "csv"
+        even = firm and tight and len(set(map(len, rows))) == 1
+        if _starts_with(labels, lines, labelled) or (
+            labelled and not even and _has_label_words(lines)
+        ):
+            return "label-text"
+        sure = labelled
     asked = options.text_column or options.label_column or options.quote
-    named = suffix in (".csv", ".tsv") and not prose
-    return "csv" if asked or named or (labelled and divided) else "lines"
-
-
-def _is_pair_table(
-    delimiter: str, rows: list[list[str]], suffix: str, options: ReadOptions, paired: bool
-) -> bool:
-    """Whether a file has columns, or is one language's sentences, commas and all."""
-    if options.text_column or options.label_column or options.quote:
-        return True
-    divided, named = divided_share(rows) > 0.5, suffix in (".csv", ".tsv")
-    if not divided:
-        return named
-    if (
-        delimiter == "\t"
-        or pair_header([[c.strip() for c in r] for r in rows], options) is not None
-    ):
-        return True
-    if paired:
-        return named or delimiter == "|" or (_is_tight(rows) and divided_share(rows) >= 0.9)
-    return named and _is_tight(rows)
-
-
-def _is_label_text(
-    lines: list[str], labels: Collection[str], *, labelled: bool, even: bool
-) -> bool:
-    if labelled:
-        return starts_with(labels, lines) or (not even and starts_with_labels(lines))
-    # With classes good and bad, "good film" and "bad film" are still texts to predict for.
-    coded = {label for label in labels if not label.isalpha()}
-    return len(lines) > 1 and starts_with(labels if len(lines) >= 10 else coded, lines)
+    return "csv" if asked or (named and may_be_table) or (divided and sure) else "lines"
 
 
 def _json_format(lines: list[str], suffix: str) -> Format | None:
-    records = sum(bool(_JSON_RECORD.fullmatch(line)) for line in lines)
-    if lines[0].startswith("[") and not (len(lines) > 1 and _JSON_RECORD.fullmatch(lines[0])):
-        return "json" if _JSON_START.match("".join(lines[:3])) else None
-    if 2 * records > len(lines) > 1 and lines[0] != "{" and not lines[0].endswith("["):
-        return "jsonl"
-    if suffix in (".jsonl", ".ndjson"):
+    records = [bool(_JSON_RECORD.fullmatch(line)) for line in lines]
+    one_list = lines[0].startswith("[") and not (len(lines) > 1 and records[0])
+    one_object = lines[0] == "{" or lines[0].endswith("[")
+    several = 2 * sum(records) > len(lines) > 1 and not one_object
+    if not one_list and (several or suffix in (".jsonl", ".ndjson")):
         return "jsonl"
     return "json" if _JSON_START.match("".join(lines[:3])) else None
-
-
-def _is_tight(rows: list[list[str]]) -> bool:
-    """Whether most rows have a delimiter that no space follows."""
-    tight = sum(any(not cell.startswith(" ") for cell in row[1:]) for row in rows)
-    return 2 * tight > len(rows)
-
-
-def _is_even(rows: list[list[str]]) -> bool:
-    return _is_tight(rows) and len(set(map(len, rows))) == 1
 
 
 def _has_class_column(rows: list[list[str]], labels: Collection[str]) -> bool:
     """Whether the first or last fields are known labels, or repeat as labels do."""
     for edge in (0, -1):
-        counts = Counter(row[edge].casefold() for row in rows if len(row) > 1)
+        counts = Counter(row[edge].strip().casefold() for row in rows if len(row) > 1)
         if 2 * sum(n for value, n in counts.items() if n > 1 or value in labels) > len(rows):
             return True
     return False
+
+
+def _starts_with(labels: Collection[str], lines: list[str], labelled: bool) -> bool:
+    """Whether nearly every line is one of `labels`, which are in lower case, and then a text."""
+    if not labelled and len(lines) < 10:
+        # With classes good and bad, "good film" and "bad film" are still texts to predict for.
+        labels = {label for label in labels if not label.isalpha() and len(lines) > 1}
+    parts = [line.split(maxsplit=1) for line in lines]
+    return sum(len(p) == 2 and p[0].casefold() in labels for p in parts) >= 0.9 * len(lines)
+
+
+def _has_label_words(lines: list[str]) -> bool:
+    """Whether the lines' first words behave like labels, and not like the starts of sentences."""
+    words = Counter(line.split(maxsplit=1)[0] for line in lines)
+
+    def mostly(chosen: Iterator[str]) -> bool:
+        return 2 * sum(words[word] for word in chosen) > len(lines)
+
+    if mostly(w for w in words if w.casefold() in USUAL_LABELS or _CODE.fullmatch(w)):
+        return True
+    if mostly(w for w in words if set(w) & set(DELIMITERS)):
+        return False
+    if _SENTENCE_OPENERS & {word.casefold() for word, count in words.items() if count > 1}:
+        return False
+    loners = sum(count == 1 for count in words.values())
+    if mostly(word for word in words if word.istitle()) and loners > 1:
+        return False
+    repeats = len(words) < len(lines) or all(is_number(word) for word in words)
+    return repeats and loners <= 3 + len(lines) / 20

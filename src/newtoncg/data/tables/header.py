@@ -1,16 +1,20 @@
-"""Finding where the data starts, below titles and column names."""
+"""Finding where the data starts, below titles and column names.
+
+The header is the row with the most familiar names; the plainer they are, the more may stand above
+it. Without such a row, it is the first one below the titles, if that does not fit its columns.
+"""
 
 import logging
 from collections import Counter
 from collections.abc import Collection
 from enum import IntEnum
+from itertools import pairwise
 from statistics import median
 
-from newtoncg.data.languages import language_of
+from newtoncg.data.languages import is_heading, language_of, side_of
 from newtoncg.data.names import (
-    SPREADSHEET_ERRORS,
     TEXT_ROLES,
-    USUAL_LABELS,
+    USUAL_VALUES,
     Role,
     is_machine_made,
     is_name,
@@ -19,121 +23,137 @@ from newtoncg.data.names import (
     role_of,
 )
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.tables.titles import REACH, filled, is_list, is_set_apart, may_head_list
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
 
+_REACH = 20  # rows in which a header is looked for
 _COLUMNS = 200  # enough to recognise one
-_MISSING = {"na", "n/a", "nan", "inf", "none", "null", *map(str.casefold, SPREADSHEET_ERRORS)}
 
 
 class _Names(IntEnum):
-    """How familiar a row's cells are as column names."""
+    """How familiar a row's names are. Fewer rows than this may look like data above it."""
 
     NONE = 0
-    SOME = 1
-    TEXT_AND_LABEL = 2
-    EXPECTED = 3  # named by a flag or by the model
+    USUAL = 1
+    SURE = 4  # a text and a label, two languages, or a source and a target
+    ASKED = _REACH  # by a flag
 
 
 class Top:
-    """The first rows of a table, as stripped text, with what their columns usually hold."""
+    """The first rows of a table, with what their columns usually hold."""
 
     def __init__(self, rows: list[list[str]], options: ReadOptions, labels: Collection[str]):
-        self.rows = rows = [row[:_COLUMNS] for row in rows]
-        self.options = options
-        self.labels = {*labels, *USUAL_LABELS, *_MISSING}
+        self.rows = rows = [[cell.strip() for cell in row[:_COLUMNS]] for row in rows]
+        self.options, self.labels = options, {*labels, *USUAL_VALUES}
+        self.reach = min(len(rows), _REACH if options.skip_rows is None else 1)
         # Distinct rows only, or a repeated header would look like data.
         distinct = {tuple(cell.casefold() for cell in row) for row in rows}
         self.counts = Counter(item for row in distinct for item in enumerate(row) if item[1])
-        self.is_list = is_list(rows)
+        # In a single column, a title looks like data.
+        self.is_list = 2 * sum(_filled(row) > 1 for row in rows) <= sum(map(any, rows))
 
     def find_start(self, source: str) -> tuple[int, bool]:
         """Return the index of the table's first row, and whether that row is a header."""
-        options = self.options
-        first = next((i for i, row in enumerate(self.rows) if any(row)), 0)
-        reach = first + (REACH if options.skip_rows is None else 1)
-        if options.header is not False and (named := self.named_header(reach)) is not None:
+        header = self.options.header
+        if header is not False and (named := self.named_header()) is not None:
             return named, True
-        below_titles = self._below_titles(first, reach)
-        header = options.header
+        start = self._below_titles()
         if header is None:
-            header = self._is_unusual_header(below_titles, source)
-        if header:
-            return below_titles, True
+            header = self._is_unusual_header(start, source)
         # A lone cell right above the data may be a text that lacks its label.
-        return below_titles if is_set_apart(self.rows, below_titles) else first, False
+        return start if header or self._is_set_apart(start) else 0, header
 
-    def named_header(self, reach: int = REACH) -> int | None:
+    def named_header(self) -> int | None:
         """Return the index of the row above the data that has the most familiar column names."""
-        best, best_score, data_rows = None, (_Names.NONE, 0), 0
-        for index, row in enumerate(self.rows[:reach]):
-            names = self._familiarity(index)
-            # One row that looks like data may be a note, such as "Version,1". Two are data.
-            needed = _Names.TEXT_AND_LABEL if data_rows else _Names.SOME
-            if names >= needed and (names, filled(row)) > best_score:
-                best, best_score = index, (names, filled(row))
-            data_rows += names is _Names.NONE and self._is_data(row)
-            if data_rows > 1 or (self.is_list and best is not None):
-                break
-        return best
+        ranks = [self._familiarity(index) for index in range(self.reach)]
+        found = [i for i, rank in enumerate(ranks) if rank > self._data_above(i, ranks)]
+        return max(found, key=lambda i: (ranks[i], _filled(self.rows[i])), default=None)
+
+    def _data_above(self, index: int, ranks: list[_Names]) -> int:
+        """Count the rows that may be data. Without labels, only their place marks notes."""
+        above, translating = self.rows[:index], self.options.translating
+        if translating and _filled(self.rows[index]) > 1:
+            return 0 if self._is_set_apart(index) else sum(not _is_title(row) for row in above)
+        if translating or self.is_list:
+            return 0 if index < 5 and self._is_set_apart(index) else index
+        return sum(self._is_data(row) for row, rank in zip(above, ranks, strict=False) if not rank)
 
     def _familiarity(self, index: int) -> _Names:
-        row = self.rows[index]
-        # A cell that comes again in its column is no name.
+        row, below = self.rows[index], self.rows[index + 1 : index + 6]
+        # A cell that comes again in its column is no name, though `English` may be translated.
         fresh = [cell for i, cell in enumerate(row) if self.counts[i, cell.casefold()] == 1]
-        asked = any(cell.casefold() in self.options.column_names for cell in fresh)
-        if asked or (index == 0 and self.options.trained_on.text_among(row)):
-            return _Names.EXPECTED
+        if self.options.translating:
+            after = set(enumerate(below[0])) if below and below[0] != row else set()
+            fresh = [cell for i, cell in enumerate(row) if cell and (i, cell) not in after]
+        trained = self.options.trained_on.text_among(row)
+        if self.options.column_names & set(map(str.casefold, fresh)) or (trained and index == 0):
+            return _Names.ASKED
+        if self.options.translating:
+            return _Names.SURE if trained else self._as_languages(fresh)
         roles = [role for cell in fresh if (role := plain_role(cell))]
         has_text = any(role in TEXT_ROLES for role in roles)
         has_label = Role.LABEL in roles or Role.CATEGORY in roles
-        if self.is_list:
-            return _Names.SOME if has_text and may_head_list(self.rows, index) else _Names.NONE
         if has_text and has_label:
-            return _Names.TEXT_AND_LABEL
-        if filled(row) < 2 or any(map(is_number, row)):
-            return _Names.NONE
+            return _Names.SURE
+        if self.is_list or _filled(row) < 2 or any(map(is_number, row)):
+            return _Names(has_text and self.is_list)
         single_words = all(is_name(cell) and " " not in cell for cell in row)
-        familiar = (
-            len(roles) > 1
-            or "text" in map(str.lower, fresh)
-            or (single_words and self._names_prose(index))
-            or (roles and (has_label or single_words) and not self._is_data(row))
-        )
-        return _Names.SOME if familiar else _Names.NONE
-
-    def _names_prose(self, index: int) -> bool:
-        """Whether a word such as `message` stands above sentences, even beside the label `spam`."""
-        return any(
+        above_prose = any(
             role_of(name) in TEXT_ROLES and cell.count(" ") > 1
-            for below in self.rows[index + 1 : index + 6]
-            for name, cell in zip(self.rows[index], below, strict=False)
+            for other in below
+            for name, cell in zip(row, other, strict=False)
         )
+        if len(roles) > 1 or "text" in map(str.lower, fresh) or (single_words and above_prose):
+            return _Names.USUAL
+        return _Names(bool(roles) and (has_label or single_words) and not self._is_data(row))
+
+    def _as_languages(self, names: list[str]) -> _Names:
+        """A short pair looks like a header, so only known names count."""
+        if self.is_list and len(names) == 1:  # `hi` and `NO` are languages; `Hi` and `No` are not.
+            return _Names(is_heading(names[0]) and not (len(names[0]) == 2 and names[0].istitle()))
+        known = {name.casefold() for name in names if is_heading(name)}
+        if any(len({*map(kind, known)} - {None}) > 1 for kind in (language_of, side_of)):
+            return _Names.SURE
+        return _Names(len(known) > 1 or (len(names) > 1 and is_machine_made(names)))
 
     def _is_data(self, row: list[str]) -> bool:
         """Whether a cell is a label that we know, or comes again further down its column."""
         cells = [cell.casefold() for cell in row]
         return any(c in self.labels or self.counts[i, c] > 1 for i, c in enumerate(cells))
 
-    def _below_titles(self, first: int, reach: int) -> int:
+    def _is_set_apart(self, index: int) -> bool:
+        """Whether an empty row or a comment stands right above a row."""
+        above = self.rows[index - 1]
+        return index > 0 and (not any(above) or above[0].startswith("#"))
+
+    def _below_titles(self) -> int:
         """Pass over lone cells, comments, and a block of notes that an empty row sets apart."""
-        start = first
-        for index, row in enumerate(self.rows[: min(reach, len(self.rows)) - 1]):
-            if self.is_list or self._is_data(row):
+        start = 0
+        for index, (row, after) in enumerate(pairwise(self.rows[: self.reach])):
+            # A short pair looks like a note, and one that lacks a side like a title.
+            is_pair = not _is_title(row) or (any(row) and len(row) > 1 and any(after))
+            if self.is_list or (is_pair if self.options.translating else self._is_data(row)):
                 break
-            notes = [r for r in self.rows[start:index] if any(r)]
-            if not any(row) and all(is_name(r[0]) for r in notes) and 2 * index < len(self.rows):
+            notes = not any(row) and all(is_name(r[0]) for r in self.rows[start:index] if any(r))
+            if (index == start and _is_title(row)) or (notes and 2 * index < len(self.rows)):
                 start = index + 1
-            elif index == start and (filled(row) < 2 or row[0].startswith("# ")):
-                start += 1
-        return next((i for i in range(start, len(self.rows)) if any(self.rows[i])), first)
+        return next((i for i in range(start, len(self.rows)) if any(self.rows[i])), 0)
 
     def _is_unusual_header(self, index: int, source: str) -> bool:
         """Judge a row without familiar names by how it differs from the rows below."""
         row, below = self.rows[index], [r for r in self.rows[index + 1 :] if any(r)]
         names = [cell for cell in row if cell]
+        shown = [name[:40] for name in names[:10]]
+        if self.options.translating:
+            apart = 1 < len(below) == len(self.rows) - index - 2 and not any(self.rows[index + 1])
+            if apart or (below and _is_unlike_pairs(row, below)):
+                logger.warning(
+                    "%s: the first row, %s, is taken as data. If it names the columns, pass "
+                    "--header; if it is a title, --skip-rows.",
+                    *(source, shown),
+                )
+            return False
         if is_machine_made(names):
             return True
         if not below or row in below or self._is_data(row) or any(map(is_number, names)):
@@ -143,7 +163,6 @@ class Top:
         columns = [[r[i] for r in below if i < len(r) and r[i]] for i in range(len(row))]
         pairs = [(c, col) for c, col in zip(row, columns, strict=True) if c and col]
         verdict = (len(pairs) == len(names) and _heads_form(pairs)) or _stands_out(pairs)
-        shown = [name[:40] for name in names[:10]]
         if verdict is None:
             raise InputError(
                 f"{source}: the first row, {shown}, could be column names or data. "
@@ -154,6 +173,23 @@ class Top:
                 "%s: %s are taken as column names; if not, pass --no-header.", source, shown
             )
         return verdict
+
+
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _is_title(row: list[str]) -> bool:
+    return _filled(row) < 2 or row[0].startswith("# ")
+
+
+def _is_unlike_pairs(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a word stands above numbers, or short names above longer texts."""
+    if row[0].strip(".").isalpha() and all(is_number(other[0]) for other in below):
+        return True
+    if all(map(str.isidentifier, row)) and all(" " in "".join(other) for other in below):
+        return True
+    return all(map(is_name, row)) and not any(all(map(is_name, other)) for other in below)
 
 
 def _heads_form(pairs: list[tuple[str, list[str]]]) -> bool:
@@ -185,7 +221,5 @@ def _stands_out(pairs: list[tuple[str, list[str]]]) -> bool | None:
     shorter = any(2 * len(cell) < median(map(len, column)) for cell, column in pairs)
     words = [(cell, column) for cell, column in pairs if all(map(is_name, column))]
     recased = any(cell.istitle() and not any(map(str.istitle, column)) for cell, column in words)
-    only_stranger = any(min(Counter(column).values()) > 1 for _, column in pairs)
-    if shorter and (recased or only_stranger):
-        return True
-    return None if shorter or recased or only_stranger else False
+    stranger = recased or any(min(Counter(column).values()) > 1 for _, column in pairs)
+    return shorter if shorter == stranger else None  # It takes both signs to be sure.

@@ -8,19 +8,28 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 
-from newtoncg.data.names import TEXT_ROLES, is_name, role_of
+from newtoncg.data.names import FASTTEXT_PREFIX, TEXT_ROLES, is_name, role_of
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.source import decoded_lines, name_of, open_bytes, seekable
-from newtoncg.data.tables import labelled_lines, records
 from newtoncg.data.tables.delimited import look_ahead, read_delimited
 from newtoncg.data.tables.dialect import DELIMITERS
 from newtoncg.data.tables.formats import guess_format
+from newtoncg.data.tables.lines import read_fasttext, read_label_text, read_lines
 from newtoncg.data.tables.parquet import read_parquet
-from newtoncg.data.tables.rows import SAMPLE, Grid, Table, peek
+from newtoncg.data.tables.records import read_json, read_json_lines
+from newtoncg.data.tables.rows import SAMPLE, Table, peek
 from newtoncg.data.tables.shape import shape_table
 from newtoncg.data.tables.workbook import read_workbook
 from newtoncg.errors import InputError
 
+_TEXT_READERS = {
+    "csv": read_delimited,
+    "jsonl": read_json_lines,
+    "json": read_json,
+    "fasttext": read_fasttext,
+    "label-text": read_label_text,
+    "lines": read_lines,
+}
 _FENCE = re.compile(r"```\w*\s*")
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _UNREAD = {
@@ -46,14 +55,14 @@ def open_table(
     with open_bytes(path) as file:
         start = file.peek(16)
         if options.format == "xlsx" or start.startswith(b"PK\x03\x04"):
-            grid = read_workbook(seekable(file), name, options)
+            table = read_workbook(seekable(file), name, options)
         elif options.format == "parquet" or start.startswith(b"PAR1\x15"):
-            grid = read_parquet(seekable(file), name)
+            table = read_parquet(seekable(file), name)
         else:
-            grid = _read_text(file, path, options, known, labelled)
+            table = _read_text(file, path, options, known, labelled)
         if start.startswith(_BOMS):
-            grid.layout["byte_order_mark"] = True
-        yield shape_table(grid, name, options, known)
+            table.layout["byte_order_mark"] = True
+        yield table if table.names else shape_table(table, options, known)
 
 
 def _read_text(
@@ -62,7 +71,7 @@ def _read_text(
     options: ReadOptions,
     known: set[str],
     labelled: bool,
-) -> Grid:
+) -> Table:
     name, start = name_of(path), (options.skip_rows or 0) + 1
     lines = islice(_text_lines(file, name, options), start - 1, None)
     head = list(islice(lines, 1))
@@ -73,19 +82,7 @@ def _read_text(
         head = look_ahead(islice(chain(head, lines), SAMPLE))
         suffix = Path(name.lower().removesuffix(".gz")).suffix
         format = guess_format(head, suffix, options, known, labelled=labelled)
-    rest = chain(head, lines)
-    match format:
-        case "jsonl":
-            return records.read_json_lines(rest, start, name, options.translating)
-        case "json":
-            return records.read_json(rest, start, name, options.translating)
-        case "fasttext":
-            return labelled_lines.read_fasttext(rest, start)
-        case "label-text":
-            return labelled_lines.read_label_text(rest, start, options.header)
-        case "lines":
-            return labelled_lines.read_lines(rest, start, bool(options.header))
-    return read_delimited(rest, start, name, options)
+    return _TEXT_READERS[format](chain(head, lines), start, name, options)
 
 
 def _text_lines(file: io.BufferedReader, name: str, options: ReadOptions) -> Iterator[str]:
@@ -114,4 +111,4 @@ def _announces_table(head: list[str], options: ReadOptions) -> bool:
     named = any(role_of(cell) in TEXT_ROLES and " " not in cell for cell in cells)
     usual = named and all(map(is_name, cells))
     header = len(cells) > 1 and (usual or options.trained_on.text_among(cells))
-    return header or line.startswith(('{"', '[{"', labelled_lines.FASTTEXT_PREFIX))
+    return header or line.startswith(('{"', '[{"', FASTTEXT_PREFIX))

@@ -7,13 +7,13 @@ from typing import Any
 from newtoncg.data.extras import missing_extra
 from newtoncg.data.limits import check_unpacked
 from newtoncg.data.tables.records import tabulate
-from newtoncg.data.tables.rows import Grid
+from newtoncg.data.tables.rows import Table
 from newtoncg.errors import InputError
 
 _BATCH = 64  # Few rows at a time, since one stored value may be repeated in every row.
 
 
-def read_parquet(file: io.BufferedReader, name: str) -> Grid:
+def read_parquet(file: io.BufferedReader, name: str) -> Table:
     """Return the rows of a Parquet file, with the fields of structs as columns."""
     return tabulate(enumerate(_records(file, name), 1), name, "parquet", "row")
 

@@ -7,26 +7,27 @@ from itertools import zip_longest
 from typing import Any
 
 from newtoncg.data.limits import check_columns
-from newtoncg.data.tables.rows import Grid, Row, peek
+from newtoncg.data.options import ReadOptions
+from newtoncg.data.tables.rows import Row, Table, peek
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 
-def read_json_lines(lines: Iterator[str], start: int, name: str, ordered: bool) -> Grid:
+def read_json_lines(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
     """Return one record for each line that is not empty."""
     values = (
         (number, _parse(line.rstrip().removesuffix(","), number, name))
         for number, line in enumerate(lines, start)
         if line.strip()
     )
-    return tabulate(values, name, "jsonl", "line", ordered)
+    return tabulate(values, name, "jsonl", "line")
 
 
-def read_json(lines: Iterator[str], start: int, name: str, ordered: bool) -> Grid:
+def read_json(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
     """Return the records of a document: a list, bare or under a key, or a set of columns."""
     records = _find_records(_parse("\n".join(lines), start, name), name)
-    return tabulate(enumerate(records, 1), name, "json", "record", ordered)
+    return tabulate(enumerate(records, 1), name, "json", "record")
 
 
 def _parse(text: str, line: int, name: str) -> Any:
@@ -66,24 +67,17 @@ def _find_records(document: Any, name: str) -> list[Any]:
     return values
 
 
-def tabulate(
-    records: Iterator[tuple[int, Any]], name: str, format: str, unit: str, ordered: bool = False
-) -> Grid:
-    """Return records as rows, with a column for each key that the first of them use.
-
-    Where the columns' order has a meaning, `ordered` takes it from a record that lacks no key.
-    """
+def tabulate(records: Iterator[tuple[int, Any]], name: str, format: str, unit: str) -> Table:
+    """Return records as rows, with a column for each key that the first of them use."""
     head, records = peek(records)
-    layout: dict[str, object] = {"format": format}
     if head and all(isinstance(record, list) for _, record in head):
         rows = ((n, record if isinstance(record, list) else [record]) for n, record in records)
-        return Grid(rows, layout, None, unit)
-    flat = [_flatten(record) for _, record in head]
-    if ordered:
-        flat.sort(key=len, reverse=True)
+        return Table(name, [], rows, {"format": format}, unit)
+    # The fullest record sets the order, which tells a source from its target.
+    flat = sorted((_flatten(record) for _, record in head), key=len, reverse=True)
     names = list(dict.fromkeys(key for record in flat for key in record)) or ["text"]
     check_columns(name, len(names))
-    return Grid(_rows(records, names, f"{name}, {unit}"), layout, names, unit)
+    return Table(name, names, _rows(records, names, f"{name}, {unit}"), {"format": format}, unit)
 
 
 def _rows(records: Iterable[tuple[int, Any]], names: list[str], place: str) -> Iterator[Row]:

@@ -2,10 +2,15 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, TypeVar
+
+from newtoncg.data.limits import MAX_FIELD, field_too_long
+from newtoncg.data.names import SPREADSHEET_ERRORS
+from newtoncg.data.text.cleaning import clean_text
 
 T = TypeVar("T")
 
@@ -13,45 +18,51 @@ SAMPLE = 1000  # Guesses rest on this many rows, so that the rest can be streame
 
 Row = tuple[int, list[Any]]  # the line on which it starts, and its cells
 
-
-@dataclass(frozen=True)
-class Grid:
-    """Rows as a format holds them: titles, header and empty rows included."""
-
-    rows: Iterator[Row]
-    layout: dict[str, object]  # how it was read, keyed by the options that would say so
-    names: list[str] | None = None  # where the format itself names the columns
-    unit: str = "line"
+_RULE = re.compile("(?=.*---)[-:]+")  # under a Markdown table's header
 
 
 @dataclass(frozen=True)
 class Table:
-    """Data rows under their column names, which are empty where the file gives none.
+    """Rows under their column names, which are empty strings where the file gives none.
 
-    Each row has a cell for every column, and more where an unquoted delimiter split a field.
+    Each row has a cell for every column, and more where an unquoted delimiter split a field. A
+    format that does not name its columns leaves `names` empty, for `shape_table` to find them.
     """
 
     source: str
     names: list[str]
     rows: Iterator[Row]
-    layout: dict[str, object] = field(default_factory=dict)
+    layout: dict[str, Any]  # how it was read, keyed by the options that would say so
     unit: str = "line"
 
     def place(self, line: int) -> str:
         """Return the start of a message about one row."""
         return f"{self.source}, {self.unit} {line}"
 
-    def repeats_header(self, cells: list[Any], columns: list[int]) -> bool:
-        """Whether a row holds these columns' names again, as where two files were joined."""
-        return all(
-            self.names[i] and as_text(cells[i]).strip("\ufeff ").lower() == self.names[i].lower()
-            for i in columns
-        )
+    def text(self, line: int, cells: list[Any], columns: list[int]) -> str:
+        """Return these columns of a row as one clean text."""
+        parts = [clean_text(as_text(cells[column])) for column in columns]
+        if max(map(len, parts)) > MAX_FIELD:
+            raise field_too_long(self.place(line))
+        return " ".join(filter(None, parts))
+
+    def fault(self, cells: list[Any], columns: list[int]) -> str | None:
+        """Return why these columns of a row are not data, whatever the task."""
+        if len(cells) > len(self.names):
+            return f"{len(cells)} fields, not {len(self.names)}"
+        values = [as_text(cells[column]).strip("\ufeff ") for column in columns]
+        if all(
+            v and v.lower() == self.names[i].lower() for i, v in zip(columns, values, strict=True)
+        ):
+            return "the header again"
+        if errors := SPREADSHEET_ERRORS.intersection(values):
+            return f"the spreadsheet error {min(errors)}"
+        return "a ruled line" if _RULE.fullmatch("".join(values)) else None
 
     def rejoin(self, cells: list[Any], column: int) -> list[Any]:
         """Return a row that is too long, with the surplus put back into `column`."""
         end = column + 1 + len(cells) - len(self.names)
-        glue = str(self.layout.get("delimiter", ","))
+        glue = self.layout.get("delimiter", ",")
         return [*cells[:column], glue.join(map(as_text, cells[column:end])), *cells[end:]]
 
 
@@ -59,11 +70,6 @@ def peek(items: Iterator[T], count: int = SAMPLE) -> tuple[list[T], Iterator[T]]
     """Return the first items, and an iterator that still gives them all."""
     head = list(islice(items, count))
     return head, chain(head, items)
-
-
-def spanning_sample(rows: list[Row]) -> list[Row]:
-    """Return rows from all over a file, because many are grouped by label or sorted by length."""
-    return rows[:: len(rows) // (2 * SAMPLE) + 1]
 
 
 def as_text(cell: object) -> str:

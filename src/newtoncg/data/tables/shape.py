@@ -3,49 +3,42 @@
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import dropwhile, islice
 from statistics import mode
-from typing import Any
 
 from newtoncg.data.limits import check_columns
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.header import Top
-from newtoncg.data.tables.pair_header import find_pair_start
-from newtoncg.data.tables.rows import Grid, Row, Table, as_text, is_blank, peek
+from newtoncg.data.tables.rows import Row, Table, as_text, is_blank, peek
 
 logger = logging.getLogger(__name__)
 
 
-def shape_table(grid: Grid, name: str, options: ReadOptions, labels: Collection[str]) -> Table:
-    """Find the header, if the format has none of its own, and fit every row to the columns."""
-    if grid.names is not None:
-        rows = ((line, _pad(cells, len(grid.names))) for line, cells in grid.rows)
-        return Table(name, grid.names, rows, grid.layout, grid.unit)
-    head, all_rows = peek(dropwhile(lambda row: is_blank(row[1]), grid.rows))
+def shape_table(raw: Table, options: ReadOptions, labels: Collection[str]) -> Table:
+    """Find the header of a table that has no names yet, and fit every row to the columns."""
+    head, rows = peek(dropwhile(lambda row: is_blank(row[1]), raw.rows))
     if not head:
-        return Table(name, [], iter(()), grid.layout, grid.unit)
-    check_columns(name, min(len(cells) for _, cells in head))  # early, before the work on them
+        return raw
+    check_columns(raw.source, min(len(cells) for _, cells in head))  # before the work on them
     texts = [[as_text(cell) for cell in cells] for _, cells in head]
-    stripped = [[cell.strip() for cell in row] for row in texts]
-    if options.translating:
-        start, has_header = find_pair_start(stripped, options, name)
-    else:
-        start, has_header = Top(stripped, options, labels).find_start(name)
+    start, has_header = Top(texts, options, labels).find_start(raw.source)
     if start:
         logger.warning(
             "%s: the table starts at %s %d; what stands above is left out (see --skip-rows).",
-            *(name, grid.unit, head[start][0]),
+            *(raw.source, raw.unit, head[start][0]),
         )
+    header = [cell.strip() for cell in texts[start] if has_header]
     body = [row for row in texts[start + has_header :] if not is_blank(row)]
-    delimiter = grid.layout.get("delimiter")
-    names = _name_columns(stripped[start] if has_header else [], body, delimiter)
-    check_columns(name, len(names))
-    data = _fit(islice(all_rows, start + has_header, None), len(names), delimiter)
-    layout = {**grid.layout, "skip_rows": head[start][0] - 1, "header": has_header}
-    return Table(name, names, data, layout, grid.unit)
+    delimiter = raw.layout.get("delimiter")
+    names = _name_columns(header, body, delimiter)
+    check_columns(raw.source, len(names))
+    data = _fit(islice(rows, start + has_header, None), len(names), delimiter)
+    layout = {**raw.layout, "skip_rows": head[start][0] - 1, "header": has_header}
+    return replace(raw, names=names, rows=data, layout=layout)
 
 
-def _name_columns(header: list[str], body: list[list[str]], delimiter: object) -> list[str]:
+def _name_columns(header: list[str], body: list[list[str]], delimiter: str | None) -> list[str]:
     """Return a name for each column. Unnamed, mostly empty ones at the right only hold spills."""
     if header and _has_row_numbers(header, body):
         header = ["", *header]
@@ -68,7 +61,7 @@ def _has_row_numbers(header: list[str], body: list[list[str]]) -> bool:
     return longer and len({row[0] for row in body if row[0].isdigit()}) == len(body) > 2
 
 
-def _usual_width(rows: list[list[str]], delimiter: object) -> int:
+def _usual_width(rows: list[list[str]], delimiter: str | None) -> int:
     """Return the number of columns, given that delimiters in unquoted prose add to a row's."""
     widths = Counter(map(len, rows))
     if widths[1] >= len(rows) / 2:
@@ -79,7 +72,7 @@ def _usual_width(rows: list[list[str]], delimiter: object) -> int:
     return min((width for width in common if width > 1), default=min(widths.keys() - {1}))
 
 
-def _fit(rows: Iterator[Row], width: int, delimiter: object) -> Iterator[Row]:
+def _fit(rows: Iterator[Row], width: int, delimiter: str | None) -> Iterator[Row]:
     """Drop empty rows, except where they are the empty texts of a single column."""
     empty: list[Row] = []
     for line, cells in rows:
@@ -91,11 +84,11 @@ def _fit(rows: Iterator[Row], width: int, delimiter: object) -> Iterator[Row]:
         while len(cells) > width and is_blank(cells[-1:]):
             cells.pop()
         if len(cells) > width and delimiter:
-            mended = _mend_prose(cells, str(delimiter))
+            mended = _mend_prose(cells, delimiter)
             cells = mended if len(mended) == width else cells
         yield from empty
         empty.clear()
-        yield line, _pad(cells, width)
+        yield line, cells + [""] * (width - len(cells))
 
 
 def _mend_prose(cells: list[str], delimiter: str) -> list[str]:
@@ -107,7 +100,3 @@ def _mend_prose(cells: list[str], delimiter: str) -> list[str]:
         else:
             groups.append([cell])
     return [delimiter.join(group) for group in groups]
-
-
-def _pad(cells: list[Any], width: int) -> list[Any]:
-    return cells if len(cells) >= width else [*cells, *[""] * (width - len(cells))]

@@ -12,11 +12,11 @@ from newtoncg.data.extras import missing_extra
 from newtoncg.data.limits import check_unpacked
 from newtoncg.data.names import LABEL_ROLES, TEXT_ROLES, role_of
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.tables.rows import Grid, Row, as_text, find_position
+from newtoncg.data.tables.rows import Row, Table, as_text, find_position
 from newtoncg.errors import InputError
 
 
-def read_workbook(file: io.BufferedReader, name: str, options: ReadOptions) -> Grid:
+def read_workbook(file: io.BufferedReader, name: str, options: ReadOptions) -> Table:
     """Return the rows of the sheet that holds the data. Formulas give their last saved values."""
     with _refusing_damage(name):
         unpacked = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
@@ -29,7 +29,7 @@ def read_workbook(file: io.BufferedReader, name: str, options: ReadOptions) -> G
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         sheet = _choose_sheet(book.worksheets, name, options.sheet)
     rows = islice(_rows(sheet, name), options.skip_rows, None)
-    return Grid(rows, {"format": "xlsx", "sheet": sheet.title}, None, "row")
+    return Table(name, [], rows, {"format": "xlsx", "sheet": sheet.title}, "row")
 
 
 @contextmanager
@@ -74,9 +74,8 @@ def _promise(sheet: Any, name: str) -> int:
     top = [[as_text(c) for c in row if c is not None] for _, row in islice(_rows(sheet, name), 30)]
     if sheet.sheet_state != "visible" or not any(top):
         return 0
+    wide = sum(len(row) > 1 for row in top)
     roles = [set(map(role_of, row)) for row in top]
-    if any(row & {*TEXT_ROLES} and row & {*LABEL_ROLES} for row in roles):
+    if wide >= 10 or any(row & {*TEXT_ROLES} and row & {*LABEL_ROLES} for row in roles):
         return 3
-    if sum(len(row) > 1 for row in top) >= 10:
-        return 3
-    return 2 if sum(len(row) > 1 for row in top) > 1 or sum(map(bool, top)) >= 10 else 1
+    return 2 if wide > 1 or sum(map(bool, top)) >= 10 else 1

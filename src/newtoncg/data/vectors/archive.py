@@ -4,18 +4,18 @@ Unlike labelled text it is never held whole, so it needs no limit on its size, a
 unpack once just to check it.
 """
 
-import gzip
 import io
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 
+from newtoncg.data.source import open_bytes
 from newtoncg.errors import InputError
 
-_UNPACKING_ERRORS = EOFError, NotImplementedError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error
+_UNPACKING_ERRORS = EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error
 
 
 def on_disk(path: Path) -> Path:
@@ -29,21 +29,15 @@ def unpacked(path: Path) -> Iterator[io.BufferedIOBase]:
     if not on_disk(path).is_file():
         cause = "not a regular file" if path.exists() else "no such file"
         raise InputError(f"{path}: {cause}.")
-    with ExitStack() as stack:
-        file: io.BufferedIOBase = stack.enter_context(on_disk(path).open("rb"))
-        magic = file.read(4)
-        file.seek(0)
-        try:
-            if magic == b"PK\x03\x04":
-                archive = stack.enter_context(zipfile.ZipFile(file))
-                file = cast(
-                    io.BufferedIOBase, stack.enter_context(archive.open(_member(archive, path)))
-                )
-            elif not path.exists():
+    with open_bytes(on_disk(path), limited=False) as file:
+        if not file.peek(4).startswith(b"PK\x03\x04"):
+            if not path.exists():
                 raise InputError(f"{path}: no such file.")
-            elif magic.startswith(b"\x1f\x8b"):
-                file = stack.enter_context(gzip.GzipFile(fileobj=file))
             yield file
+            return
+        try:
+            with zipfile.ZipFile(file) as archive, archive.open(_member(archive, path)) as member:
+                yield cast(io.BufferedIOBase, member)
         except _UNPACKING_ERRORS as error:
             raise InputError(
                 f"{path}: cannot unpack it ({error}); download or pack it again."

@@ -1,0 +1,37 @@
+"""Formats with one text a line: fastText's, "label, space, text", and bare text."""
+
+import re
+from collections.abc import Iterator
+
+from newtoncg.data.names import FASTTEXT_PREFIX
+from newtoncg.data.options import ReadOptions
+from newtoncg.data.tables.rows import Table
+
+_FASTTEXT_LABEL = re.compile(rf"(?<!\S){FASTTEXT_PREFIX}([^\s,;]+)(?: ?[,;](?!{FASTTEXT_PREFIX}))?")
+
+
+def read_lines(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
+    """Return every line, even an empty one, as a text."""
+    rows = ((number, [line]) for number, line in enumerate(lines, start))
+    if options.header:
+        next(rows, None)
+    return Table(name, ["text"], rows, {"format": "lines"})
+
+
+def read_fasttext(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
+    """Return each line's list of `__label__` words, wherever they stand, and its other words."""
+    parts = (_FASTTEXT_LABEL.split(line.replace(",__label__", " __label__")) for line in lines)
+    rows = enumerate(([part[1::2], "".join(part[::2]).strip()] for part in parts), start)
+    return Table(name, ["label", "text"], rows, {"format": "fasttext"})
+
+
+def read_label_text(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
+    """Return each line's first word and its rest, leaving out a header such as `label text`."""
+    rows = enumerate(([*line.split(maxsplit=1), "", ""][:2] for line in lines), start)
+    header = options.header
+    data = (
+        (number, cells)
+        for number, cells in rows
+        if number > start or not (cells[0].lower() == "label" if header is None else header)
+    )
+    return Table(name, ["label", "text"], data, {"format": "label-text"})
