@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline, make_union
 
 from benchmarks.ngrams.command import newtoncg
 from newtoncg.data.corpora.read_examples import read_examples
-from newtoncg.training.prepare import make_problem
+from newtoncg.tasks.classify.problem import make_problem
+from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training.problem import Problem
-from newtoncg.training.settings import TrainSettings
 
 
 def search_and_refit(problem: Problem, solver: str, values: list[float]):

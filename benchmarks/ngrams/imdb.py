@@ -19,8 +19,8 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.ngrams.command import newtoncg, python, write_csv
 from newtoncg.data.corpora.imdb import read_imdb
 from newtoncg.models.linear import Head, SparseMatrix
-from newtoncg.training.convex_ngram import NgramFeatures
-from newtoncg.training.convex_solver import Solver
+from newtoncg.training.linear.ngrams import NgramFeatures
+from newtoncg.training.linear.solver import Solver
 
 Rows = list[tuple[str, str]]
 Solution = tuple[np.ndarray, float]

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.race.peers import OURS, family
 from newtoncg.errors import InputError
 from newtoncg.experiments.results import read_results, write_results
-from newtoncg.inference.files import write_atomically
+from newtoncg.storage.files import write_atomically
 
 _VERSION = 2
 

@@ -17,12 +17,12 @@ import torch
 from benchmarks.setup_process import prepare
 from newtoncg.experiments.records import Result, Run
 from newtoncg.experiments.results import Experiment
-from newtoncg.inference.bleu import score
-from newtoncg.training.corpus import read_corpus
-from newtoncg.training.minibatch import epoch_count
-from newtoncg.training.settings import TrainSettings
-from newtoncg.training.translate import as_translator
-from newtoncg.training.translate_task import TranslateTask
+from newtoncg.tasks.families.minibatch import epoch_count
+from newtoncg.tasks.settings import TrainSettings
+from newtoncg.tasks.translate.bleu import score
+from newtoncg.tasks.translate.corpus import read_corpus
+from newtoncg.tasks.translate.learner import TranslateTask
+from newtoncg.tasks.translate.train import as_translator
 
 POINTS = 2  # Validations in a run, half way and at the end. The lower loss counts.
 

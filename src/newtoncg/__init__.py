@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from newtoncg.inference.saved import load
     from newtoncg.optim.classic import ClassicNewtonCG
     from newtoncg.optim.full_batch import FullBatchNewtonCG
     from newtoncg.optim.newton_cg import NewtonCG
+    from newtoncg.tasks.saved import load
 
 __all__ = ["ClassicNewtonCG", "FullBatchNewtonCG", "NewtonCG", "load"]
 
@@ -15,7 +15,7 @@ _HOMES = {
     "ClassicNewtonCG": "optim.classic",
     "FullBatchNewtonCG": "optim.full_batch",
     "NewtonCG": "optim.newton_cg",
-    "load": "inference.saved",
+    "load": "tasks.saved",
 }
 
 

@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.text.cleaning import clean_text
-from newtoncg.inference.classifier import as_strings
-from newtoncg.training.classify import train_classifier
-from newtoncg.training.settings import ModelName, OptimizerName, TrainSettings
+from newtoncg.inference.texts import as_strings
+from newtoncg.tasks.classify.train import train_classifier
+from newtoncg.tasks.settings import OptimizerName, TrainSettings
 
 __all__ = ["TextClassifier"]
 
@@ -33,7 +33,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        model: ModelName = _DEFAULTS.model,
+        model: str = _DEFAULTS.model,
         *,
         optimizer: OptimizerName = _DEFAULTS.optimizer,
         embeddings: str = _DEFAULTS.embeddings,
@@ -74,7 +74,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         # Training sorts its labels as strings. Padded numbers keep the order of `classes`.
         labels = [f"{target:09d}" for target in targets]
         trained = train_classifier(Examples(texts, labels), settings)
-        self.classes_, self.report_, self._classifier = classes, trained.report, trained.classifier
+        self.classes_, self.report_, self._classifier = classes, trained.report, trained.model
         return self
 
     def predict(self, X: Iterable[str]) -> np.ndarray:

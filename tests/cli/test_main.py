@@ -13,8 +13,9 @@ from newtoncg.errors import InputError
 @pytest.fixture
 def command(monkeypatch):
     """Make a function the program's only command."""
-    monkeypatch.setattr(app, "app", App())
-    return app.app.default
+    only = App()
+    monkeypatch.setattr(app, "build_app", lambda: only)
+    return only.default
 
 
 def test_help_describes_every_command_without_loading_torch():

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import newtoncg
-from newtoncg.training.minibatch import epoch_count
-from newtoncg.training.settings import TrainSettings
+from newtoncg.tasks.families.minibatch import epoch_count
+from newtoncg.tasks.settings import TrainSettings
 from tests.fixtures.make_models import write_encoder
 from tests.toy import (
     NEURAL_MODELS,
@@ -34,10 +34,10 @@ def data(tmp_path, monkeypatch):
     ids=lambda choices: "-".join(map(str, choices.values())),
 )
 def test_newton_cg_trains_every_model_on_the_cached_path(cli, data, choices):
-    run = cli("train", data, "--out", "model", "--json", *quick(epochs=3, lr=3, **choices))
+    run = cli("train", data, "--out", "model", "--json", *quick(epochs=5, **choices))
     assert run.json["optimizer"] == "newton-cg"
     assert run.json["cached_fraction"] == 1.0
-    assert run.json["validation"]["accuracy"] > 0.7  # Chance is a third.
+    assert run.json["validation"]["accuracy"] > 0.9
     assert "warning" not in run.err
 
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from scipy import sparse
 
-from newtoncg.models.linear import Head, SparseMatrix
+from newtoncg.models.linear import Head, SparseMatrix, per_class
 
 
 @pytest.mark.parametrize("columns", [1, 3])
@@ -19,4 +19,4 @@ def test_sparse_products_and_two_derivatives(columns):
 
 def test_one_column_holds_the_log_odds_of_the_second_class():
     logits = Head(torch.tensor([[2.0]]), torch.tensor([-0.5])).logits(torch.ones(1, 1))
-    assert logits.softmax(dim=1)[0, 1] == pytest.approx(torch.tensor(1.5).sigmoid())
+    assert per_class(logits).softmax(dim=1)[0, 1] == pytest.approx(torch.tensor(1.5).sigmoid())

@@ -4,8 +4,10 @@ import pytest
 import torch
 
 from newtoncg.errors import InputError
+from newtoncg.storage import checkpoint_file
+from newtoncg.storage.checkpoint_file import FILE_NAME
 from newtoncg.training import checkpoint
-from newtoncg.training.checkpoint import FILE_NAME, Checkpoints
+from newtoncg.training.checkpoint import Checkpoints
 
 
 def test_a_nest_comes_back_with_its_keys_types_and_layouts(tmp_path):
@@ -41,7 +43,7 @@ def test_one_is_due_within_a_minute_of_the_last(tmp_path, monkeypatch):
 
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoint, "_VERSION", 99)
+        patch.setattr(checkpoint_file, "VERSION", 99)
         Checkpoints(tmp_path).save([1])
     with pytest.raises(InputError, match=r"version 99.*Upgrade"):
         Checkpoints(tmp_path).load()

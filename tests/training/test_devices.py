@@ -6,13 +6,14 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
-from newtoncg.training import job, ranks
+from newtoncg.tasks import job
+from newtoncg.tasks.classify.objective import figures
+from newtoncg.tasks.settings import TrainSettings
+from newtoncg.tasks.spec import Data
+from newtoncg.training import ranks
 from newtoncg.training.generators import generators_restored
 from newtoncg.training.optimizers import make_optimizer
-from newtoncg.training.problem import figures
-from newtoncg.training.settings import TrainSettings
 
 
 class OnMps(torch.Tensor):
@@ -97,7 +98,7 @@ def test_a_process_takes_its_gpu_before_it_tries_the_device(launch, monkeypatch,
     monkeypatch.setattr(job, "pick_device", calls.append)
     settings, absent = TrainSettings(model="gru", device="cuda"), str(tmp_path / "absent.csv")
     with pytest.raises(InputError, match="absent"):
-        job.train_into(tmp_path, absent, settings, ReadOptions(), resume=False, overwrite=False)
+        job.train_into(tmp_path, Data(absent), settings, resume=False, overwrite=False)
     assert calls == [1, "cuda"]
 
 

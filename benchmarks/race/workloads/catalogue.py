@@ -18,11 +18,11 @@ from newtoncg.data.text.batches import pad
 from newtoncg.data.text.tokens import encode
 from newtoncg.data.vectors.embeddings import load_embeddings
 from newtoncg.models.network import Architecture, Network
+from newtoncg.tasks.classify.objective import figures
+from newtoncg.tasks.classify.problem import make_problem
+from newtoncg.tasks.families.minibatch import Tasks, read_tasks
+from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training.loop import Task
-from newtoncg.training.prepare import make_problem
-from newtoncg.training.problem import figures
-from newtoncg.training.settings import TrainSettings
-from newtoncg.training.tasks import Tasks, read_tasks
 
 _TABLE_WIDTH = 64
 _VALIDATION_ROWS = 1000

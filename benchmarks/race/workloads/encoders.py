@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from benchmarks.race.workloads.data_sets import data_file
 from newtoncg.data.text.batches import pad
-from newtoncg.training.problem import figures
+from newtoncg.tasks.classify.objective import figures
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _LONGEST = 64

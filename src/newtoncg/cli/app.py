@@ -16,7 +16,7 @@ from newtoncg.cli.inspect import inspect
 from newtoncg.cli.output import print_prose
 from newtoncg.cli.predict import predict
 from newtoncg.cli.study import study
-from newtoncg.cli.task_flags import with_implied_task
+from newtoncg.cli.task_flags import with_options, with_settings, with_task
 from newtoncg.cli.train import train
 from newtoncg.cli.vectors import vectors
 from newtoncg.errors import InputError
@@ -37,25 +37,29 @@ _WRONG_PATH = (
     PermissionError,
 )
 
-app = App(
-    name="newtoncg",
-    help="Train text models with Newton-CG, and use them.",
-    default_parameter=Parameter(negative_iterable=()),
-)
-app.command(inspect, sort_key=1)
-app.command(train, sort_key=2)
-app.command(evaluate, sort_key=3)
-app.command(predict, sort_key=4)
-app.command(compare, sort_key=5)
-app.command(study, sort_key=6)
-app.command(vectors)
+
+def build_app() -> App:
+    """Make the commands, with the flags of the tasks that are registered now."""
+    app = App(
+        name="newtoncg",
+        help="Train text models with Newton-CG, and use them.",
+        default_parameter=Parameter(negative_iterable=()),
+    )
+    app.command(with_task(inspect), sort_key=1)
+    app.command(with_settings(train), sort_key=2)
+    app.command(with_options(evaluate, lambda spec: spec.evaluate_options), sort_key=3)
+    app.command(with_options(predict, lambda spec: spec.predict_options), sort_key=4)
+    app.command(with_settings(compare, compared=True), sort_key=5)
+    app.command(study, sort_key=6)
+    app.command(vectors)
+    return app
 
 
 def run(argv: Sequence[str] | None) -> None:
     """Run one command. Exits with 2 for bad input or usage and 1 for any other failure."""
     try:
         with _reporting(leader=os.environ.get("RANK", "0") == "0"):
-            tokens = with_implied_task(sys.argv[1:] if argv is None else argv)
+            app, tokens = build_app(), sys.argv[1:] if argv is None else list(argv)
             command, arguments, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
             command(*arguments.args, **arguments.kwargs)
             sys.stdout.flush()

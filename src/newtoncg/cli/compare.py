@@ -1,6 +1,5 @@
 """`newtoncg compare`."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, get_args
 
@@ -8,35 +7,14 @@ from cyclopts import Parameter
 
 from newtoncg.cli.output import JsonFlag, print_json, print_prose, print_table, printable
 from newtoncg.cli.read_flags import ReadFlags
-from newtoncg.cli.task_flags import TargetFlag
+from newtoncg.cli.task_flags import TargetFlag, settings_for
 from newtoncg.cli.train import Switch
 from newtoncg.data.options import NO_OPTIONS
-from newtoncg.errors import InputError
-from newtoncg.training.settings import ModelName, OptimizerName, TrainSettings
+from newtoncg.tasks.settings import OptimizerName, TrainSettings
+from newtoncg.tasks.spec import Data
 
 if TYPE_CHECKING:
     from newtoncg.experiments.report.entries import Entry
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Settings(TrainSettings):
-    """Those of `train`, for a neural model."""
-
-    model: Annotated[ModelName, Parameter(show_choices=False)] = None  # type: ignore[assignment]
-    """attention (the default), mlp, rnn, lstm, gru or transformer. To translate: transformer (the
-    default), lstm or gru."""
-
-    def __post_init__(self) -> None:
-        if self.model is None and self.task == "classify" and not self.init_from:
-            object.__setattr__(self, "model", "attention")
-        super().__post_init__()
-
-
-_DEFAULTS = _Settings()
-
-Flags = Annotated[
-    _Settings, Parameter(name="*", group="Training", negative=(), parse="^(?!(optimizer|lr)$)")
-]
 
 
 def compare(
@@ -51,7 +29,7 @@ def compare(
     resume: Switch = False,
     overwrite: Switch = False,
     json: JsonFlag = False,
-    settings: Flags = _DEFAULTS,
+    settings: TrainSettings,
     options: ReadFlags = NO_OPTIONS,
 ) -> None:
     """Run optimizers side by side on your data, and write a report.
@@ -75,11 +53,8 @@ def compare(
     overwrite
         Discard the results in --out.
     """
-    if settings.convex:
-        raise InputError(
-            f"--model {settings.model} is linear and is solved exactly, so there are no optimizers "
-            "to compare. Choose a neural model, such as --model attention."
-        )
+    settings = settings_for(settings, Data(data, options, target), compared=True)
+
     from newtoncg.experiments.compare import compare_into
     from newtoncg.experiments.folder import PAGE
     from newtoncg.experiments.report.entries import ranked

@@ -14,6 +14,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from newtoncg.tasks.report import Report
+
 JsonFlag = Annotated[bool, Parameter(negative=(), help="Print the result as JSON.")]
 
 # Control characters, line separators, overrides of direction and lone surrogates.
@@ -35,12 +37,6 @@ def print_prose(text: str, file: TextIO | None = None) -> None:
         width = shutil.get_terminal_size().columns
         text = textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
     print(text, file=file)
-
-
-def shorten(text: str, width: int = 80) -> str:
-    """Return at most `width` characters of the text, with runs of white space made single."""
-    text = " ".join(text.split())
-    return text if len(text) <= width else text[: width - 3] + "..."
 
 
 def print_json(value: Any) -> None:
@@ -67,3 +63,14 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: 
         console.print(table)
     print(f"\n{printable(title)}" if title else "")
     print(re.sub(" +\n", "\n", drawn.get()), end="")
+
+
+def print_report(report: Report, json: bool) -> None:
+    if json:
+        print_json(report.record)
+        return
+    for block in report.blocks:
+        if isinstance(block, str):
+            print(printable(block))
+        else:
+            print_table(*block)

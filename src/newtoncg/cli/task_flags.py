@@ -1,37 +1,127 @@
-"""The flags that belong to one task, in commands that serve both."""
+"""The flags whose choices, defaults or very existence come from the registry of tasks."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import field, make_dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
-from newtoncg.errors import InputError
-from newtoncg.training.settings import flag
+from newtoncg.tasks import registry
+from newtoncg.tasks.options import Option
+from newtoncg.tasks.settings import USUAL, TrainSettings, task_defaults
+from newtoncg.tasks.spec import Data, TaskSpec
+
+Command = Callable[..., None]
 
 TargetFlag = Annotated[
     Path | None,
     Parameter(help="A file that translates DATA line by line. It implies the task translate."),
 ]
-BeamFlag = Annotated[
-    int | None,
-    Parameter(
-        validator=validators.Number(gte=1, lte=256),
-        help="How many translations the search follows at once: 5 by default, and 1 is greedy.",
-    ),
-]
 
 
-def with_implied_task(tokens: Sequence[str]) -> list[str]:
-    """Let `--target` imply `--task translate`. The other defaults follow as flags are parsed."""
-    flags = {token.partition("=")[0] for token in tokens}
-    if "--target" in flags and "--task" not in flags and tokens[0] in ("train", "compare"):
-        return [tokens[0], "--task", "translate", *tokens[1:]]
-    return list(tokens)
+def with_task(command: Command) -> Command:
+    """Give the parameter `task` its choices."""
+    return _with_flags(command, {"task": (_task_flag(), None)})
 
 
-def refuse_flags(folder: Path, kind: str, **given: object) -> None:
-    """Refuse the first of these flags that was given, since such a model has no use for it."""
-    for name, value in given.items():
-        if value:
-            raise InputError(f"{flag(name)} does not apply to {folder}, which is a {kind}.")
+def with_settings(command: Command, *, compared: bool = False) -> Command:
+    """Spread the parameter `settings` into flags. What depends on the task is None unless given.
+
+    `compared` offers only neural models, and leaves `--optimizer` and `--lr` to the command.
+    """
+    types = {"task": _task_flag(), "model": _model_flag(compared)}
+    for name in USUAL:
+        defaults = {task: task_defaults(task)[name] for task in registry.names()}
+        types[name] = Annotated[TrainSettings.__annotations__[name], _showing(defaults)]
+    flags = make_dataclass(
+        "Flags",
+        [(name, type_, field(default=None)) for name, type_ in types.items()],
+        bases=(TrainSettings,),
+        # They are checked once the task is known. Cyclopts spreads no class of the module `types`.
+        namespace={"__post_init__": lambda _: None, "__module__": __name__},
+        frozen=True,
+        kw_only=True,
+    )
+    parse = "^(?!(optimizer|lr)$)" if compared else None
+    spread = Parameter(name="*", group="Training", negative=(), parse=parse)
+    return _with_flags(command, {"settings": (Annotated[flags, spread], flags())})
+
+
+def settings_for(flags: TrainSettings, data: Data, *, compared: bool = False) -> TrainSettings:
+    """Choose the task, then fill in its defaults and check the flags of `with_settings`."""
+    values: dict[str, Any] = vars(flags) | {"task": registry.choose(flags.task, data)}
+    if compared and not (flags.model or flags.init_from):
+        values["model"] = registry.find(values["task"]).compared_model
+    return TrainSettings(**values)
+
+
+def with_options(command: Command, options_of: Callable[[TaskSpec], Sequence[Option]]) -> Command:
+    """Add every task's own flags. Those that are given a new value reach its `**given`."""
+    owners: dict[str, dict[str, Option]] = {}
+    for task in registry.names():
+        for option in options_of(registry.find(task)):
+            owners.setdefault(option.name, {})[task] = option
+    flags, usual = {}, {}
+    for name, options in owners.items():
+        first, *_ = options.values()
+        text = " ".join(dict.fromkeys(option.help for option in options.values()))
+        default = _showing({task: option.default for task, option in options.items()})
+        flags[name] = Annotated[first.type | None, Parameter(help=text, negative=()), default], None
+        if all(option.default == first.default for option in options.values()):
+            usual[name] = first.default
+
+    @wraps(command)
+    def without_usual(*arguments: Any, **keywords: Any) -> None:
+        changed = {k: v for k, v in keywords.items() if k not in usual or v != usual[k]}
+        command(*arguments, **changed)
+
+    return _with_flags(without_usual, flags)
+
+
+def _task_flag() -> Any:
+    return Annotated[_one_of(registry.names()), Parameter(show_default=registry.DEFAULT)]
+
+
+def _model_flag(compared: bool) -> Any:
+    specs = {task: registry.find(task) for task in registry.names()}
+    models = [pair for spec in specs.values() for pair in spec.models.items()]
+    linear = ", ".join(dict.fromkeys(name for name, model in models if model.convex))
+    sentences = ["The neural model." if compared else f"The kind of model. Linear ones: {linear}."]
+    for task, spec in specs.items():
+        if offered := [n for n, model in spec.models.items() if not (compared and model.convex)]:
+            listed = ", ".join([f"{offered[0]} (the default)", *offered[1:]])
+            sentences.append(f"To {task}: {listed}.")
+    described = Parameter(help=" ".join(sentences), show_choices=False)
+    return Annotated[_one_of(name for name, _ in models), described]
+
+
+def _one_of(names: Iterable[str]) -> Any:
+    return Literal[tuple(names)] | None
+
+
+def _showing(defaults: Mapping[str, Any]) -> Parameter:
+    """Show the first task's default, then those of the tasks that differ from it."""
+    first, *_ = defaults.values()
+    others = [f"to {task}, {value}" for task, value in defaults.items() if value != first]
+    return Parameter(show_default="; ".join([str(first), *others]))
+
+
+def _with_flags(command: Command, flags: Mapping[str, tuple[Any, Any]]) -> Command:
+    """Return the command with a parameter of each of these types and defaults."""
+    signature = inspect.signature(command)
+    parameters = {p.name: p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD}
+    for name, (annotation, default) in flags.items():
+        kind = inspect.Parameter.KEYWORD_ONLY
+        parameters[name] = inspect.Parameter(name, kind, default=default, annotation=annotation)
+
+    @wraps(command)
+    def flagged(*arguments: Any, **keywords: Any) -> None:
+        defaults = {name: default for name, (_, default) in flags.items() if default is not None}
+        command(*arguments, **defaults | keywords)
+
+    flagged.__signature__ = signature.replace(parameters=list(parameters.values()))  # type: ignore[attr-defined]
+    flagged.__annotations__ = {name: p.annotation for name, p in parameters.items()}
+    return flagged

@@ -7,14 +7,12 @@ from cyclopts import Parameter
 
 from newtoncg.cli.output import JsonFlag, print_json, printable
 from newtoncg.cli.read_flags import ReadFlags
-from newtoncg.cli.task_flags import TargetFlag
+from newtoncg.cli.task_flags import TargetFlag, settings_for
 from newtoncg.data.options import NO_OPTIONS
-from newtoncg.training.settings import TrainSettings
-
-_DEFAULTS = TrainSettings()
+from newtoncg.tasks.settings import TrainSettings
+from newtoncg.tasks.spec import Data
 
 Switch = Annotated[bool, Parameter(negative=())]
-TrainFlags = Annotated[TrainSettings, Parameter(name="*", group="Training", negative=())]
 
 
 def train(
@@ -26,7 +24,7 @@ def train(
     resume: Switch = False,
     overwrite: Switch = False,
     json: JsonFlag = False,
-    settings: TrainFlags = _DEFAULTS,
+    settings: TrainSettings,
     options: ReadFlags = NO_OPTIONS,
 ) -> None:
     """Train a model and save it.
@@ -43,14 +41,15 @@ def train(
     overwrite
         Replace the finished model or the unfinished run in --out.
     """
+    given = Data(data, options, target)
+    settings = settings_for(settings, given)
+
     from newtoncg.experiments.report.training_curves import leave_curves
-    from newtoncg.training.job import train_into
+    from newtoncg.tasks.job import train_into
 
     kind = "tuned" if settings.init_from else settings.model
     folder = out.expanduser() if out else Path("runs", f"{Path(data).absolute().stem}-{kind}")
-    report = train_into(
-        folder, data, settings, options, target=target, resume=resume, overwrite=overwrite
-    )
+    report = train_into(folder, given, settings, resume=resume, overwrite=overwrite)
     if report is None:
         return
     leave_curves(folder, data, report)
@@ -58,6 +57,5 @@ def train(
         print_json({"out": str(folder), **report})
         return
     if scores := report["validation"]:
-        figure = "BLEU {bleu:.2f}," if "bleu" in scores else "accuracy {accuracy:.1%}, calibrated"
-        print(("Validation on {rows:,} rows: " + figure + " loss {loss:.4f}").format(**scores))
+        print(f"Validation on {settings.spec.headline(scores)}")
     print(f"Trained in {report['train_seconds']:.1f} s and saved to {printable(str(folder))}")

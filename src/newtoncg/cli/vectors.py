@@ -59,7 +59,7 @@ def analogy(
 
 def _open(source: Path, encoding: str) -> "Source":
     if source.is_dir():
-        from newtoncg.inference.words import saved_words
+        from newtoncg.tasks.words import saved_words
 
         return saved_words(source)
 

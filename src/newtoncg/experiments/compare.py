@@ -16,19 +16,20 @@ from newtoncg.errors import InputError
 from newtoncg.experiments.contenders import Link, checked_rate, read_contender
 from newtoncg.experiments.estimate import announce_time
 from newtoncg.experiments.folder import PICTURE, RESULTS, check_place, occupied
-from newtoncg.experiments.manners import build_guarded
 from newtoncg.experiments.plan import Plan
 from newtoncg.experiments.report.answer import summarize
 from newtoncg.experiments.report.curves import write_picture
 from newtoncg.experiments.report.entries import Section
 from newtoncg.experiments.report.page import write_report
 from newtoncg.experiments.results import HARDWARE, SOFTWARE, Experiment
+from newtoncg.experiments.stepping import build_guarded
 from newtoncg.inference.device import pick_device
+from newtoncg.tasks.families.minibatch import Tasks, read_tasks
+from newtoncg.tasks.options import flag
+from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training.checkpoint import fingerprint
 from newtoncg.training.generators import generators_restored
 from newtoncg.training.loop import Task, denormals_flushed
-from newtoncg.training.settings import TrainSettings, flag
-from newtoncg.training.tasks import Tasks, read_tasks
 
 logger = logging.getLogger(__name__)
 
@@ -50,6 +51,11 @@ def compare_into(
     overwrite: bool,
 ) -> Section:
     """Do the runs that the folder lacks, write the report and return its content."""
+    if settings.convex:
+        raise InputError(
+            f"--model {settings.model} is linear and is solved exactly, so there are no optimizers "
+            f"to compare. Choose a neural model, such as --model {settings.spec.compared_model}."
+        )
     if not 1 <= seeds <= _MAX_SEEDS:
         raise InputError(f"--seeds must be a count from 1 to {_MAX_SEEDS}, not {seeds}.")
     rates = sorted(set(map(checked_rate, rates)))
@@ -57,7 +63,7 @@ def compare_into(
     contenders = {name: read_contender(name) for name in optimizers}
     links = [link for chain in contenders.values() for link in chain]
     _warn_of_unused(links, rates, settings)
-    build = partial(build_guarded, {link.optimizer: link.manners for link in links})
+    build = partial(build_guarded, {link.optimizer: link.stepping for link in links})
 
     tasks = read_tasks(source, replace(settings, clip=None), options, target)
     plan = Plan(
@@ -99,7 +105,7 @@ def _warn_of_unused(links: list[Link], rates: Sequence[float], settings: TrainSe
             "--lr has no effect: it sets the rates of first-order optimizers that have none. "
             "Give any other its rate as in --optimizer newton-cg@0.5."
         )
-    if settings.clip and not any(link.manners.first_order for link in links):
+    if settings.clip and not any(link.stepping.first_order for link in links):
         logger.warning("--clip has no effect without a first-order optimizer.")
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from newtoncg.errors import InputError
-from newtoncg.experiments.manners import Manners, find_manners
+from newtoncg.experiments.stepping import Stepping, find_stepping
 from newtoncg.training.optimizers import find_optimizer, is_imported
 
 _LINK = re.compile(r":(\d*\.?\d+)\s*\+")  # The `:2+` of `adam:2+newton-cg`.
@@ -27,7 +27,7 @@ class Link:
         epochs: Its share of a chain. The last link has None, and takes the rest.
         lr: The rate that was given or else its default; None if it takes no rate.
         searched: Whether other rates should be tried.
-        manners: How to step it.
+        stepping: How to step it.
         code: A checksum of the file that defines an imported class.
     """
 
@@ -35,7 +35,7 @@ class Link:
     epochs: float | None
     lr: float | None
     searched: bool
-    manners: Manners
+    stepping: Stepping
     code: str | None
 
 
@@ -71,13 +71,13 @@ def _link(text: str, epochs: float | None) -> Link:
     if imported and (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)  # Last, so that no file here can take a library's place.
     lr = checked_rate(rate) if fixed else _default_rate(name)
-    manners = find_manners(name, lr)
+    stepping = find_stepping(name, lr)
     return Link(
         optimizer=name,
         epochs=epochs,
         lr=lr,
-        searched=manners.first_order and not fixed and lr is not None,
-        manners=manners,
+        searched=stepping.first_order and not fixed and lr is not None,
+        stepping=stepping,
         code=_checksum(name) if imported else None,
     )
 

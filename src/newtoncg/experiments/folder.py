@@ -7,9 +7,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from newtoncg.errors import InputError
+from newtoncg.storage.destination import check_outside_data, check_writable
+from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training import ranks
-from newtoncg.training.job import check_outside_data, check_writable
-from newtoncg.training.settings import TrainSettings
 
 RESULTS, PAGE, TABLE, PICTURE = FILES = ("results.json", "report.html", "curves.csv", "curves.svg")
 _LOCK = ".lock"
@@ -17,7 +17,7 @@ _LOCK = ".lock"
 
 def check_place(folder: Path, source: str, settings: TrainSettings, overwrite: bool) -> None:
     """Refuse, before any work, a folder in which results would harm the data or other files."""
-    check_outside_data(folder, source, settings)
+    check_outside_data(folder, source, settings.validation)
     ours = {(folder / name).resolve() for name in FILES}
     for data in source, str(settings.validation):
         if Path(data).expanduser().resolve() in ours:

@@ -95,8 +95,8 @@ class Plan:
             "lr": link.lr,
             "epochs": epochs,
             "points": max(1, round(epochs * points_an_epoch)),
-            "clip": self.clip if link.manners.first_order else None,
-            "create_graph": link.manners.create_graph,
+            "clip": self.clip if link.stepping.first_order else None,
+            "create_graph": link.stepping.create_graph,
         }
 
 

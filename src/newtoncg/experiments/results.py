@@ -10,8 +10,8 @@ from typing import Any
 from newtoncg.errors import InputError
 from newtoncg.experiments.execute import Build, execute
 from newtoncg.experiments.records import Point, Result, Run, Stage, Target
-from newtoncg.inference.files import write_atomically
-from newtoncg.training.checkpoint import describe_change
+from newtoncg.storage.checkpoint_file import describe_change
+from newtoncg.storage.files import write_atomically
 from newtoncg.training.loop import Task
 from newtoncg.training.optimizers import make_optimizer
 

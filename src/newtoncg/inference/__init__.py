@@ -1,1 +1,1 @@
-"""Saved models: their format, predicting and scoring."""
+"""Scoring, decoding and calibration, for any task."""

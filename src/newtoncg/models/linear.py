@@ -1,4 +1,4 @@
-"""A linear classifier, and a sparse matrix that autograd can differentiate through twice."""
+"""A linear head, and a sparse matrix that autograd can differentiate through twice."""
 
 import warnings
 from collections.abc import Callable
@@ -12,29 +12,24 @@ _Product = Callable[[torch.Tensor], torch.Tensor]
 
 
 class Head(NamedTuple):
-    """Maps features to logits. Two classes need one column: the log-odds of the second."""
+    """Maps features to scores."""
 
     weight: torch.Tensor  # (features, columns)
     bias: torch.Tensor  # (columns,)
 
-    @staticmethod
-    def columns(classes: int) -> int:
-        return 1 if classes == 2 else classes
-
     @classmethod
-    def zeros(cls, features: int, classes: int) -> "Head":
-        columns = cls.columns(classes)
+    def zeros(cls, features: int, columns: int) -> "Head":
         return cls(torch.zeros(features, columns), torch.zeros(columns))
 
     def logits(self, features: torch.Tensor | sparse.csr_array) -> torch.Tensor:
-        """Return (rows, classes)."""
+        """Return (rows, columns)."""
         if isinstance(features, torch.Tensor):
-            return per_class(features @ self.weight + self.bias)
-        return per_class(_product_with(features)(self.weight) + self.bias)
+            return features @ self.weight + self.bias
+        return _product_with(features)(self.weight) + self.bias
 
 
 def per_class(scores: torch.Tensor) -> torch.Tensor:
-    """Spread a single column of log-odds over its two classes."""
+    """Spread a single column, the log-odds of the second of two classes, over both."""
     return torch.cat([-scores, scores], dim=1) / 2 if scores.shape[1] == 1 else scores
 
 

@@ -1,4 +1,4 @@
-"""A neural text classifier: token table, encoder, dropout, output layer."""
+"""A network that scores a whole text: token table, encoder, dropout, output layer."""
 
 from dataclasses import dataclass
 
@@ -30,20 +30,20 @@ class Architecture:
 
 
 class Network(nn.Module):
-    """Maps token ids (batch, time) and a mask of the real ones to logits (batch, classes).
+    """Maps token ids (batch, time) and a mask of the real ones to logits (batch, outputs).
 
     `table` is used in place, since it may be large, and starts frozen.
     """
 
     def __init__(
-        self, architecture: Architecture, table: Tensor, classes: int, dropout: float = 0.0
+        self, architecture: Architecture, table: Tensor, outputs: int, dropout: float = 0.0
     ) -> None:
         super().__init__()
         self.architecture = architecture
         self.embedding = nn.Embedding.from_pretrained(table)
         self.encoder = _encoder(architecture, inputs=table.shape[1])
         self.dropout = nn.Dropout(dropout)
-        self.output = nn.Linear(self.encoder.features, classes)
+        self.output = nn.Linear(self.encoder.features, outputs)
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         return self.output(self.dropout(self.encoder(self.embedding, ids, mask)))

@@ -1,1 +1,1 @@
-"""From examples to a trained model."""
+"""The one minibatch loop and the one convex fitter. Neither knows what its task is."""

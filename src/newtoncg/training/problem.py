@@ -1,17 +1,45 @@
-"""What a fitter is given and what it returns, whatever the model."""
+"""What a fitter is given and what it returns, whatever the task and the model."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
+import numpy as np
 import torch
-import torch.nn.functional as F
+from scipy import sparse
 
-from newtoncg.inference.scorer import Scorer
+from newtoncg.inference.scorers.scorer import Scorer
+
+
+class Objective(Protocol):
+    """What a task wants of the row of scores that a model gives each text."""
+
+    @property
+    def columns(self) -> int:
+        """How many scores a linear model gives. A network gives one for each label."""
+        ...
+
+    def loss(self, scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        """Return the mean loss to train by, which is convex in the scores."""
+        ...
+
+    def figures(self, scores: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
+        """Return what is recorded of held-out rows: `loss`, and perhaps `accuracy` and others."""
+        ...
+
+    def calibrate(self, scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        """Adjust held-out scores as the finished model's will be, so that C is judged fairly."""
+        ...
+
+    def ngram_scales(
+        self, counts: sparse.csr_array, targets: np.ndarray, fewest: int
+    ) -> np.ndarray:
+        """Return a float32 scale for each n-gram, which is 0 for those in under `fewest` texts."""
+        ...
 
 
 @dataclass(frozen=True)
 class Split:
-    """Texts and the index of each one's label."""
+    """Texts, and a row of `targets` for each, in the form that the objective takes."""
 
     texts: list[str]
     targets: torch.Tensor
@@ -19,17 +47,17 @@ class Split:
 
 @dataclass(frozen=True)
 class Problem:
-    """A classification problem, ready to fit.
+    """Texts to be mapped to scores, ready to fit. `labels` name a network's outputs.
 
     `validation` is never empty: when the data is too small to spare a row, it is `train` itself.
-    `class_weights` average 1 over the training rows. `held_out` says that the validation rows
-    were cut from the training data, so that a final fit may take them back.
+    `held_out` says that the validation rows were cut from the training data, so that a final fit
+    may take them back.
     """
 
     train: Split
     validation: Split
     labels: list[str]
-    class_weights: torch.Tensor | None = None
+    objective: Objective
     held_out: bool = True
 
 
@@ -40,15 +68,3 @@ class Fitted:
     scorer: Scorer
     validation_logits: torch.Tensor
     details: dict[str, Any]
-
-
-def figures(
-    logits: torch.Tensor, targets: torch.Tensor, class_weights: torch.Tensor | None = None
-) -> dict[str, float]:
-    """Return the mean loss and the accuracy. They are worked out on the CPU: MPS has no float64."""
-    logits, targets = logits.cpu(), targets.cpu()
-    weights = None if class_weights is None else class_weights.cpu().double()
-    return {
-        "loss": F.cross_entropy(logits.double(), targets, weights).item(),
-        "accuracy": (logits.argmax(1) == targets).double().mean().item(),
-    }

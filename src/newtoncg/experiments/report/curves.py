@@ -7,7 +7,7 @@ from typing import Any
 from newtoncg.data.tables.export import table_writer
 from newtoncg.experiments.report import plots
 from newtoncg.experiments.report.entries import Entry
-from newtoncg.inference.files import replacing, write_atomically
+from newtoncg.storage.files import replacing, write_atomically
 
 _RUN = ("experiment", "optimizer", "lr", "seed", "chosen", "diverged")
 _TIME = ("step", "epoch", "seconds")

@@ -9,7 +9,7 @@ from newtoncg.experiments.folder import PAGE, TABLE
 from newtoncg.experiments.report import plots
 from newtoncg.experiments.report.curves import write_table
 from newtoncg.experiments.report.entries import Section
-from newtoncg.inference.files import write_atomically
+from newtoncg.storage.files import write_atomically
 
 
 def write_report(

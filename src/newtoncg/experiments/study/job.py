@@ -15,9 +15,9 @@ from newtoncg.experiments.study.plan import Part, plan
 from newtoncg.experiments.study.settings import StudySettings
 from newtoncg.experiments.study.summary import INTRODUCTION, section, title
 from newtoncg.experiments.study.tasks import Reviews, StudyTask
+from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training.generators import generators_restored
 from newtoncg.training.loop import denormals_flushed
-from newtoncg.training.settings import TrainSettings
 
 logger = logging.getLogger(__name__)
 

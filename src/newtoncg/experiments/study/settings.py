@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from newtoncg.training.settings import TrainSettings
+from newtoncg.tasks.settings import TrainSettings
 
 Model = Literal["rnn", "attention"]
 ExperimentName = Literal["comparison", "handover", "rates", "grid", "lengths"]

@@ -13,8 +13,8 @@ from newtoncg.experiments.study.inputs import read_reviews, read_table
 from newtoncg.experiments.study.models import Attention, Recurrent
 from newtoncg.experiments.study.settings import SCALES, StudySettings
 from newtoncg.inference.device import pick_device
+from newtoncg.tasks.classify.objective import figures
 from newtoncg.training.checkpoint import fingerprint
-from newtoncg.training.problem import figures
 
 _MODELS = {"rnn": Recurrent, "attention": Attention}
 _PADDING = -1

@@ -1,0 +1,41 @@
+"""What every kind of scorer provides, so that any task can use and store them all."""
+
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
+
+from newtoncg.storage.model_folder import Parts
+
+if TYPE_CHECKING:
+    import torch
+
+# By name, so that opening one kind does not import the libraries of the others.
+KINDS = {
+    "neural": "newtoncg.inference.scorers.neural:NeuralScorer",
+    "ngram": "newtoncg.inference.scorers.ngram:NgramScorer",
+    "pretrained": "newtoncg.inference.scorers.pretrained:PretrainedScorer",
+}
+
+
+class Scorer(Protocol):
+    """Maps each raw text to a row of scores."""
+
+    kind: ClassVar[str]
+
+    def logits(self, texts: Sequence[str]) -> "torch.Tensor":
+        """Return (texts, scores) on the CPU, in input order. An empty text gets a row too."""
+        ...
+
+    def to_parts(self) -> Parts:
+        """Return all that `from_parts` needs, so that no network is."""
+        ...
+
+    @classmethod
+    def from_parts(cls, parts: Parts, device: str) -> Self:
+        """Rebuild the scorer. `device` is as in `--device`."""
+        ...
+
+
+def restore_scorer(kind: str, parts: Parts, device: str) -> Scorer:
+    """Rebuild a scorer of one of the `KINDS`."""
+    return resolve_name(KINDS[kind]).from_parts(parts, device)

@@ -1,0 +1,1 @@
+"""Model folders and checkpoints: versions and atomic writes. None of it needs PyTorch."""

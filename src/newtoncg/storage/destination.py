@@ -1,0 +1,47 @@
+"""Checks of an output folder, made before any work, so that nothing in it or near it is lost."""
+
+import logging
+import os
+from pathlib import Path
+
+from newtoncg.errors import InputError
+from newtoncg.storage.checkpoint_file import FILE_NAME
+from newtoncg.storage.model_folder import holds_model
+
+logger = logging.getLogger(__name__)
+
+
+def check_outside_data(folder: Path, source: str, validation: float | Path) -> None:
+    """Refuse a folder that the next reading of the data would take for a class or its texts."""
+    out = folder.resolve()
+    for data in None if source == "imdb" else Path(source), validation:
+        if isinstance(data, Path) and data.is_dir() and out.is_relative_to(data.resolve()):
+            raise InputError(
+                f"{folder} is inside the data folder {data}, where the model would be read as "
+                "data. Choose an --out outside it."
+            )
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that can be neither made nor written to."""
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise InputError(f"--out {folder}: {existing} is not a folder that can be written to.")
+
+
+def check_free(folder: Path, resume: bool, overwrite: bool) -> None:
+    """Refuse a folder that cannot be written or whose content would be lost."""
+    check_writable(folder)
+    if (folder / FILE_NAME).exists():
+        if not (resume or overwrite):
+            raise InputError(
+                f"{folder} holds an unfinished run. Go on with it by --resume, discard it by "
+                "--overwrite, or choose another --out."
+            )
+        if not resume:
+            logger.warning("--overwrite replaces the unfinished run in %s.", folder)
+    elif holds_model(folder) and not overwrite:
+        raise InputError(
+            f"{folder} holds a finished model{', so there is nothing to resume' if resume else ''}."
+            " Replace it by --overwrite, or choose another --out."
+        )

@@ -1,0 +1,144 @@
+"""The saved-model folder, whatever the task: a versioned `model.json` and the files it lists.
+
+Each listed file has its checksum in its name, so a new model is written beside the old one, and
+replacing `model.json` switches from one to the other in a single step.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from newtoncg.errors import InputError
+from newtoncg.storage.files import write_arrays, write_atomically
+
+FORMAT = "newtoncg-model"
+VERSION = 1
+MANIFEST = "model.json"
+WEIGHTS = "weights.safetensors"
+UPGRADE = "upgrade with `pip install --upgrade newtoncg`"
+
+_FILE_NAME = re.compile(r"\w[\w.-]*")
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A model taken apart into JSON values, arrays and named files such as a tokenizer."""
+
+    config: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+    files: dict[str, bytes] = field(default_factory=dict)
+
+
+def holds_model(folder: Path) -> bool:
+    """Say whether saving to this folder would replace a finished model."""
+    return (folder / MANIFEST).exists()
+
+
+def write_folder(folder: Path, description: dict[str, Any], parts: Parts) -> None:
+    """Store the parts, with `description` at the top of the manifest. Other files are kept."""
+    folder.mkdir(parents=True, exist_ok=True)
+    written: dict[str, str] = {}
+    earlier, staged = _listed_files(folder), folder / ".newtoncg-staged"
+    try:
+        write_arrays(staged, parts.arrays)
+        written[WEIGHTS] = _rename_by_checksum(staged, WEIGHTS)
+        for name, data in parts.files.items():
+            write_atomically(staged, data)
+            written[name] = _rename_by_checksum(staged, name)
+        manifest = {"format": FORMAT, "version": VERSION, **description}
+        manifest |= {"config": parts.config, "files": written}
+        write_atomically(folder / MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
+    finally:  # Whichever model the manifest now describes, the other's files go.
+        new = {_stored_path(folder, *entry) for entry in written.items()}
+        for path in {staged, *earlier, *new} - _listed_files(folder):
+            path.unlink(missing_ok=True)
+
+
+def read_folder(folder: Path) -> tuple[dict[str, Any], Parts]:
+    """Return the manifest and the parts, having checked every file against its checksum."""
+    manifest = _read_manifest(folder)
+    with damage_reported(folder):
+        paths = {name: _verified_path(folder, name, sha) for name, sha in manifest["files"].items()}
+        arrays = load_file(paths.pop(WEIGHTS))
+        files = {name: path.read_bytes() for name, path in paths.items()}
+        return manifest, Parts(manifest["config"], arrays, files)
+
+
+@contextmanager
+def damage_reported(folder: Path) -> Iterator[None]:
+    """Blame the folder when what it holds does not fit together."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (AttributeError, LookupError, RuntimeError, SafetensorError, TypeError, ValueError) as e:
+        cause = f"it lacks {e}" if isinstance(e, KeyError) else e
+        raise InputError(
+            f"{folder}: the saved model is damaged ({cause}); copy it or train it again"
+        ) from e
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    if not folder.is_dir():
+        cause = "this is a file" if folder.exists() else "no such folder"
+        raise InputError(f"{folder}: {cause}; name the folder that `train --out` wrote")
+    if not (folder / MANIFEST).is_file():
+        raise InputError(
+            f"{folder}: no saved model here ({MANIFEST} is missing); name the folder that "
+            "`train --out` wrote, or finish a stopped run with `train --resume`"
+        )
+    with damage_reported(folder):
+        try:
+            manifest = json.loads((folder / MANIFEST).read_bytes())
+        except ValueError as error:
+            raise ValueError(f"{MANIFEST} is not JSON: {error}") from error
+        if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+            raise InputError(f"{folder}: its {MANIFEST} does not describe a newtoncg model")
+        if manifest["version"] > VERSION:
+            raise InputError(
+                f"{folder}: saved in format version {manifest['version']}, and this newtoncg "
+                f"reads up to version {VERSION}; {UPGRADE}"
+            )
+    return manifest
+
+
+def _listed_files(folder: Path) -> set[Path]:
+    with suppress(InputError), damage_reported(folder):
+        return {_stored_path(folder, *entry) for entry in _read_manifest(folder)["files"].items()}
+    return set()
+
+
+def _stored_path(folder: Path, name: str, checksum: str) -> Path:
+    stored = f"{Path(name).stem}-{checksum[:8]}{Path(name).suffix}"
+    if not (_FILE_NAME.fullmatch(name) and _FILE_NAME.fullmatch(stored)):
+        raise ValueError(f"{name!r} is not the name of a file in the folder")
+    return folder / stored
+
+
+def _rename_by_checksum(path: Path, name: str) -> str:
+    checksum = _checksum(path)
+    path.replace(_stored_path(path.parent, name, checksum))
+    return checksum
+
+
+def _verified_path(folder: Path, name: str, checksum: str) -> Path:
+    path = _stored_path(folder, name, checksum)
+    if not path.is_file():
+        raise ValueError(f"{path.name} is missing")
+    if _checksum(path) != checksum:
+        raise ValueError(f"{path.name} has changed or was cut short")
+    return path
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

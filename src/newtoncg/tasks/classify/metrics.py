@@ -1,0 +1,145 @@
+"""How well a classifier does on labelled examples, and where it goes wrong."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics import precision_recall_fscore_support
+
+from newtoncg.data.corpora.examples import Examples
+from newtoncg.errors import InputError
+from newtoncg.tasks.classify.classifier import CHUNK, Classifier
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    rows: int
+    precision: float
+    recall: float
+    f1: float
+
+
+@dataclass(frozen=True)
+class Mistake:
+    line: int | None
+    text: str
+    label: str
+    prediction: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The fields are the keys of `evaluate --json`."""
+
+    rows: int
+    skipped: int
+    loss: float
+    """Mean cross-entropy over the rows whose label the model knows; on others it is infinite."""
+    accuracy: float
+    macro_f1: float
+    """Over the labels that occur in the examples or the predictions."""
+    majority_label: str
+    majority_accuracy: float
+    unseen_labels: dict[str, int]
+    classes: dict[str, ClassScores]
+    confusion: dict[str, dict[str, int]]
+    """Rows by label and then by prediction, without the zeros."""
+    mistakes: list[Mistake]
+    """The most confident wrong answers to labels that the model knows."""
+
+
+def evaluate(classifier: Classifier, examples: Examples, mistakes: int) -> Evaluation:
+    """Score the classifier. A row with a label that training never saw counts as wrong."""
+    counts = Counter(examples.labels)
+    unseen = _unseen_labels(counts, classifier.labels, examples.source)
+    labels = [*classifier.labels, *unseen]
+    index = {label: position for position, label in enumerate(labels)}
+    targets = np.array([index[label] for label in examples.labels])
+    known = targets < len(classifier.labels)
+
+    answers, confidence, losses = _score(classifier, examples.texts, np.where(known, targets, 0))
+    wrong = np.flatnonzero(known & (answers != targets))
+    worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:mistakes]]
+    classes = _class_scores(targets, answers, labels)
+    majority_label, majority_rows = counts.most_common(1)[0]
+    return Evaluation(
+        rows=len(targets),
+        skipped=len(examples.skipped),
+        loss=float(losses[known].mean()),
+        accuracy=float((answers == targets).mean()),
+        macro_f1=float(np.mean([scores.f1 for scores in classes.values()])),
+        majority_label=majority_label,
+        majority_accuracy=majority_rows / len(targets),
+        unseen_labels=unseen,
+        classes=classes,
+        confusion=_confusion(targets, answers, labels),
+        mistakes=[
+            Mistake(
+                examples.lines[row] if examples.lines else None,
+                examples.texts[row],
+                examples.labels[row],
+                labels[answers[row]],
+                float(confidence[row]),
+            )
+            for row in worst
+        ],
+    )
+
+
+def _unseen_labels(counts: Counter[str], labels: list[str], source: str) -> dict[str, int]:
+    known = set(labels)
+    unseen = {label: rows for label, rows in counts.most_common() if label not in known}
+    if len(unseen) == len(counts):
+        raise InputError(
+            f"{source}: training never saw any of its labels ({_listed(list(unseen))}). The model "
+            f"knows {_listed(labels)}. If another column holds those, name it with --label-column."
+        )
+    if unseen:
+        log.warning(
+            "Training never saw the labels %s. Their %d rows count as wrong, and not in the loss.",
+            _listed(list(unseen)),
+            sum(unseen.values()),
+        )
+    return unseen
+
+
+def _listed(labels: list[str], most: int = 20) -> str:
+    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
+    return ", ".join(repr(label[:60]) for label in labels[:most]) + more
+
+
+def _score(
+    classifier: Classifier, texts: list[str], targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each row's answer, its probability and the loss, never holding rows x classes."""
+    chunks = []
+    for start in range(0, len(texts), CHUNK):
+        scores = classifier.predict_log_proba(texts[start : start + CHUNK])
+        losses = -scores[np.arange(len(scores)), targets[start : start + CHUNK]]
+        chunks.append((scores.argmax(axis=1), np.exp(scores.max(axis=1)), losses))
+    answers, confidence, losses = map(np.concatenate, zip(*chunks, strict=True))
+    return answers, confidence, losses
+
+
+def _class_scores(
+    targets: np.ndarray, answers: np.ndarray, labels: list[str]
+) -> dict[str, ClassScores]:
+    present = np.union1d(targets, answers)
+    scores = precision_recall_fscore_support(targets, answers, labels=present, zero_division=0)
+    return {
+        labels[index]: ClassScores(int(rows), float(precision), float(recall), float(f1))
+        for index, precision, recall, f1, rows in zip(present, *scores, strict=True)
+    }
+
+
+def _confusion(
+    targets: np.ndarray, answers: np.ndarray, labels: list[str]
+) -> dict[str, dict[str, int]]:
+    confusion: dict[str, dict[str, int]] = {}
+    for (target, answer), rows in sorted(Counter(zip(targets, answers, strict=True)).items()):
+        confusion.setdefault(labels[target], {})[labels[answer]] = rows
+    return confusion

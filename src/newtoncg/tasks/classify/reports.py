@@ -1,0 +1,95 @@
+"""What `inspect` and `evaluate` show of labelled texts."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.corpora.summary import summarise
+from newtoncg.tasks.inspection import ends, layout_table, length_table, skip_tables
+from newtoncg.tasks.report import Block, Report, Table, shorten
+
+if TYPE_CHECKING:
+    from newtoncg.tasks.classify.metrics import Evaluation
+
+_WIDEST_MATRIX = 12
+_CONFUSIONS_SHOWN = 15
+
+
+def inspection_report(examples: Examples, name: str) -> Report:
+    summary = summarise(examples)
+    rows, labels = summary["rows"], summary["labels"]
+    first = [(r["line"], r["label"], shorten(r["text"])) for r in summary["first_rows"]]
+    counts = [(label, f"{count:,}", f"{count / rows:.1%}") for label, count in labels.items()]
+    blocks: list[Block] = [
+        f"{name}: {rows:,} rows, {len(labels):,} labels, {summary['skipped']:,} skipped",
+        f"Rows that repeat an earlier text: {summary['repeats']:,}",
+        f"Texts with more than one label: {summary['conflicts']:,}",
+        layout_table(summary["layout"]),
+        Table([examples.unit, "label", "text"], first),
+        Table(["label", "rows", "share"], ends(counts)),
+        length_table({kind: summary[kind] for kind in ("characters", "words")}),
+        *skip_tables(summary["skipped_rows"], examples.unit),
+    ]
+    return Report(summary, blocks)
+
+
+def evaluation_report(result: "Evaluation") -> Report:
+    lines = [
+        f"Rows      {result.rows:,}",
+        f"Accuracy  {result.accuracy:.1%} (majority baseline {result.majority_accuracy:.1%}: "
+        f"always {result.majority_label})",
+        f"Macro F1  {result.macro_f1:.3f}",
+        f"Loss      {result.loss:.4f}",
+    ]
+    few = len(result.classes) <= _WIDEST_MATRIX
+    confusions = _confusion_matrix(result) if few else _commonest_confusions(result)
+    tables = [table for table in (_classes(result), confusions, _mistakes(result)) if table.rows]
+    return Report(asdict(result), [*lines, *tables])
+
+
+def _classes(result: "Evaluation") -> Table:
+    rows = [
+        (
+            f"{label} (never seen in training)" if label in result.unseen_labels else label,
+            f"{scores.rows:,}",
+            *(f"{share:.3f}" for share in (scores.precision, scores.recall, scores.f1)),
+        )
+        for label, scores in result.classes.items()
+    ]
+    return Table(["Label", "Rows", "Precision", "Recall", "F1"], rows)
+
+
+def _confusion_matrix(result: "Evaluation") -> Table:
+    """Long labels would not fit above the columns, so those are numbered instead."""
+    labels = [label for label in result.classes if label not in result.unseen_labels]
+    numbered = sum(len(label) + 2 for label in labels) > 60
+    heads = {label: f"#{n}" if numbered else label for n, label in enumerate(result.classes, 1)}
+    rows = [
+        (
+            f"{heads[label]} {label}" if numbered else label,
+            *(f"{counts.get(prediction, 0):,}" for prediction in labels),
+        )
+        for label, counts in result.confusion.items()
+    ]
+    title = "Confusion matrix (a row for each label, a column for each prediction)"
+    return Table(["", *(heads[label] for label in labels)], rows, title)
+
+
+def _commonest_confusions(result: "Evaluation") -> Table:
+    pairs = [
+        (label, prediction, rows)
+        for label, counts in result.confusion.items()
+        for prediction, rows in counts.items()
+        if prediction != label
+    ]
+    pairs.sort(key=lambda pair: -pair[2])
+    title = "Commonest confusions (--json has the whole confusion matrix)"
+    return Table(["Label", "Prediction", "Rows"], pairs[:_CONFUSIONS_SHOWN], title)
+
+
+def _mistakes(result: "Evaluation") -> Table:
+    rows = [
+        (row.line or "", row.label, row.prediction, f"{row.probability:.3f}", shorten(row.text))
+        for row in result.mistakes
+    ]
+    return Table(["Line", "Label", "Prediction", "Probability", "Text"], rows, "Worst mistakes")

@@ -1,0 +1,95 @@
+"""Training a classifier of any kind, from examples to calibrated probabilities."""
+
+import logging
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.corpora.read_examples import read_examples
+from newtoncg.data.options import NO_OPTIONS, ReadOptions
+from newtoncg.inference.calibration import fit_temperature
+from newtoncg.models.linear import per_class
+from newtoncg.tasks.classify.classifier import Classifier
+from newtoncg.tasks.classify.objective import CrossEntropy, figures
+from newtoncg.tasks.classify.problem import make_problem
+from newtoncg.tasks.families.fine_tuning import Start, starting_point
+from newtoncg.tasks.families.posed import Posed
+from newtoncg.tasks.report import training_record
+from newtoncg.tasks.settings import TrainSettings
+from newtoncg.tasks.spec import Data
+from newtoncg.training.checkpoint import Checkpoints, fingerprint
+from newtoncg.training.problem import Problem
+
+logger = logging.getLogger(__name__)
+
+_HARDLY_BETTER = 0.97
+
+
+class Trained(NamedTuple):
+    """A classifier, and JSON values that tell how it was made and how well it validates."""
+
+    model: Classifier
+    report: dict[str, Any]
+
+
+def read_training_examples(data: Data, settings: TrainSettings) -> Examples:
+    """Read the data, with its labels spelled as the model to fine-tune spells them."""
+    start = Start.load(settings)
+    return read_examples(data.source, data.options, known_labels=start.labels if start else ())
+
+
+def train_classifier(
+    examples: Examples,
+    settings: TrainSettings,
+    options: ReadOptions = NO_OPTIONS,
+    checkpoints: Checkpoints | None = None,
+) -> Trained:
+    """Split, fit and calibrate. `options` say how to read a validation file."""
+    started = time.perf_counter()
+    posed = pose_problem(examples, settings, options)
+    problem, settings = posed.problem, posed.settings
+    rows, targets = len(problem.train.texts), problem.validation.targets
+    logger.info("Training %s on %d rows with %d labels.", settings.model, rows, len(problem.labels))
+    fitted = posed.fit(checkpoints or Checkpoints())
+
+    temperature, scores = 1.0, None
+    if problem.validation is not problem.train:
+        logits = per_class(fitted.validation_logits)
+        temperature = fit_temperature(logits, targets)
+        logits = logits / temperature
+        scores = {"rows": len(targets), **figures(logits, targets)}
+        _warn_if_guessing(problem, logits)
+    report = training_record(settings, rows, scores, started, fitted.details)
+    return Trained(Classifier(fitted.scorer, problem.labels, temperature, examples.columns), report)
+
+
+def _warn_if_guessing(problem: Problem, logits: torch.Tensor) -> None:
+    """Set the validation loss against that of always answering with the classes' shares."""
+    assert isinstance(problem.objective, CrossEntropy)
+    targets, weights = problem.validation.targets, problem.objective.class_weights
+    counts = problem.train.targets.bincount(minlength=len(problem.labels))
+    shares = counts if weights is None else counts * weights
+    blind = figures(shares.log().expand_as(logits), targets, weights)["loss"]
+    if figures(logits, targets, weights)["loss"] > _HARDLY_BETTER * blind:
+        logger.warning(
+            "The model does hardly better on the validation rows than one that ignores the text. "
+            "Check the text and label columns with newtoncg inspect, or train on more rows or "
+            "for longer."
+        )
+
+
+def pose_problem(examples: Examples, settings: TrainSettings, options: ReadOptions) -> Posed:
+    """Open the model to fine-tune and the validation file, if there are any, and split."""
+    settings, start = starting_point(settings)
+    identity = settings.identity()
+    identity["the training data"] = fingerprint(examples.texts, examples.labels)
+    validation = None
+    if isinstance(settings.validation, Path):
+        known_labels = sorted({*examples.labels, *(start.labels if start else ())})
+        validation = read_examples(settings.validation, options, known_labels=known_labels)
+        identity["--validation"] = fingerprint(validation.texts, validation.labels)
+    problem = make_problem(examples, settings, validation, start.labels if start else ())
+    return Posed(problem, settings, start, identity)

@@ -1,0 +1,30 @@
+"""Fitting the two linear models, which differ only in where their features come from."""
+
+from functools import partial
+
+from newtoncg.inference.device import pick_device
+from newtoncg.tasks.families.posed import Posed
+from newtoncg.training.checkpoint import Checkpoints, fingerprint
+from newtoncg.training.linear.ngrams import NgramFeatures
+from newtoncg.training.linear.search import Search
+from newtoncg.training.problem import Fitted
+
+
+def fit_ngram(posed: Posed, checkpoints: Checkpoints) -> Fitted:
+    problem = posed.problem
+    search = Search(problem, checkpoints)
+    texts = problem.train.texts + problem.validation.texts
+    return search.run(NgramFeatures(texts, problem.objective).design)
+
+
+def fit_pretrained(posed: Posed, checkpoints: Checkpoints) -> Fitted:
+    """Encode every text once, then fit a head on the vectors."""
+    from newtoncg.inference.scorers.encoder import Encoder  # These need an extra.
+    from newtoncg.training.linear.encodings import encode_texts, vector_design
+
+    problem, settings = posed.problem, posed.settings
+    encoder = Encoder.fetch(settings.embeddings, settings.max_length, pick_device(settings.device))
+    checkpoints.identity["the encoder"] = fingerprint(*encoder.network.state_dict().values())
+    search = Search(problem, checkpoints)
+    vectors = encode_texts(encoder, problem.train.texts + problem.validation.texts, search)
+    return search.run(partial(vector_design, encoder, vectors))

@@ -1,0 +1,42 @@
+"""The tables that `inspect` shows for any task."""
+
+from typing import Any
+
+from newtoncg.tasks.report import Table, shorten
+
+_SHOWN = 20  # rows of a long list; --json has them all
+
+
+def layout_table(layout: dict[str, Any]) -> Table:
+    rows = [(key.replace("_", " "), _in_words(value)) for key, value in layout.items()]
+    return Table(["read as", ""], [(key, shorten(value, 150)) for key, value in rows if value])
+
+
+def length_table(spreads: dict[str, dict[str, int]]) -> Table:
+    rows = [(kind, *spread.values()) for kind, spread in spreads.items()]
+    return Table(["length", "shortest", "median", "95% within", "longest"], rows)
+
+
+def skip_tables(skipped: list[dict[str, Any]], unit: str) -> list[Table]:
+    """Return a table of the skipped rows, or none if there are none."""
+    rows = [(row["line"], row["reason"]) for row in skipped]
+    return [Table([unit, "skipped because of"], ends(rows))] if rows else []
+
+
+def _in_words(value: object) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case list():
+            return ", ".join(value)
+        case dict():
+            return ", ".join(f"{old!r} as {new!r}" for old, new in value.items())
+    return "tab" if value == "\t" else str(value or "")
+
+
+def ends(rows: list[Any]) -> list[Any]:
+    """Leave out the middle of a long list: the rarest labels tell as much as the commonest."""
+    if len(rows) <= _SHOWN + 1:
+        return rows
+    gap = (f"({len(rows) - _SHOWN:,} more)", *[""] * (len(rows[0]) - 1))
+    return [*rows[: _SHOWN // 2], gap, *rows[-_SHOWN // 2 :]]

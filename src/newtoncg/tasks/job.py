@@ -1,0 +1,48 @@
+"""A training run that owns an output folder, and never loses what is in it."""
+
+import logging
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from newtoncg.inference.device import pick_device
+from newtoncg.storage.checkpoint_file import FILE_NAME
+from newtoncg.storage.destination import check_free, check_outside_data
+from newtoncg.tasks.saved import save
+from newtoncg.tasks.settings import TrainSettings
+from newtoncg.tasks.spec import Data
+from newtoncg.training import ranks
+from newtoncg.training.checkpoint import Checkpoints
+
+logger = logging.getLogger(__name__)
+
+
+def train_into(
+    folder: Path, data: Data, settings: TrainSettings, *, resume: bool, overwrite: bool
+) -> dict[str, Any] | None:
+    """Train on a file, save the model and return the report. Ranks other than 0 return None."""
+    leader = ranks.launched_rank() == 0
+    if settings.convex and not leader:
+        return None
+    if settings.convex and ranks.launched_size() > 1:
+        logger.warning("--model %s trains in one process. The others have ended.", settings.model)
+    ranks.take_own_gpu(settings.device)
+    device = pick_device(settings.device)
+    if leader:
+        check_outside_data(folder, data.source, settings.validation)
+        check_free(folder, resume, overwrite)
+    fit = settings.spec.prepare(data, settings)
+
+    checkpoint = folder / FILE_NAME
+    try:
+        with nullcontext() if settings.convex else ranks.joined(device):
+            model, report = fit(Checkpoints(folder, resume))
+        if not leader:
+            return None
+        save(model, folder, report)
+    except (KeyboardInterrupt, OSError) as error:
+        if checkpoint.exists():
+            error.add_note(f"To go on from {checkpoint}, repeat the command with --resume.")
+        raise
+    checkpoint.unlink(missing_ok=True)
+    return report

@@ -1,0 +1,41 @@
+"""The one list of tasks. Looking a task up loads its description, and no PyTorch."""
+
+from pkgutil import resolve_name
+
+from newtoncg.errors import InputError
+from newtoncg.tasks.spec import Data, TaskSpec
+
+DEFAULT = "classify"
+
+# In the order in which they are asked to claim a file.
+_TASKS: dict[str, str | TaskSpec] = {
+    "classify": "newtoncg.tasks.classify:SPEC",
+    "translate": "newtoncg.tasks.translate:SPEC",
+}
+
+
+def register(name: str, spec: TaskSpec) -> None:
+    """Add a task that lives outside this package."""
+    if name in _TASKS:
+        raise ValueError(f"there is already a task named {name!r}")
+    _TASKS[name] = spec
+
+
+def names() -> list[str]:
+    return list(_TASKS)
+
+
+def find(name: str) -> TaskSpec:
+    if name not in _TASKS:
+        raise InputError(f"--task must be one of {', '.join(_TASKS)}, not {name}.")
+    entry = _TASKS[name]
+    return resolve_name(entry) if isinstance(entry, str) else entry
+
+
+def choose(name: str | None, data: Data) -> str:
+    """Return the task that `--task` names, or else the first to claim the data, or the default."""
+    name = name or next((each for each in _TASKS if find(each).claims(data)), DEFAULT)
+    if data.target and not find(name).takes_target:
+        takers = " or ".join(each for each in _TASKS if find(each).takes_target)
+        raise InputError(f"--target names a file of translations, so it needs --task {takers}.")
+    return name

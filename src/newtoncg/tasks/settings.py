@@ -1,0 +1,184 @@
+"""What to train and how: the one source of defaults for the command line and for Python."""
+
+import logging
+import math
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from newtoncg.errors import InputError
+from newtoncg.tasks import registry
+from newtoncg.tasks.options import flag
+from newtoncg.tasks.spec import TaskSpec
+
+logger = logging.getLogger(__name__)
+
+OptimizerName = Literal["newton-cg", "classic", "adam", "rmsprop", "adagrad", "sgd"]
+
+_FIRST_ORDER = {"adam", "rmsprop", "adagrad", "sgd"}
+_LIMITS = {"width": 4096, "layers": 48, "max_length": 1_000_000, "vocabulary": 100_000}
+_FEWEST_SUBWORDS = 257  # Every byte, and the end of a sentence.
+_EVERY_TASK_USES = {
+    "task",
+    "model",
+    "optimizer",
+    "validation",
+    "limit",
+    "seed",
+    "init_from",
+    "clip",
+}
+
+# A task's `defaults` may replace any of these.
+USUAL = {"validation": 0.1, "max_length": 512, "width": 64, "layers": 1, "label_smoothing": 0.0}
+_BY_TASK: Any = None  # Replaced by the task's default as the settings are made.
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings:
+    """The settings of one training run. Each is a flag of `newtoncg train`."""
+
+    task: str = registry.DEFAULT
+    """What the model learns to do."""
+    model: str = _BY_TASK
+    """The kind of model."""
+    optimizer: OptimizerName = "newton-cg"
+    """What trains a neural model."""
+    validation: float | Path = _BY_TASK
+    """The share of the rows to validate on, or a file of other rows."""
+    validation_target: Path | None = None
+    """The translations of the lines in the --validation file."""
+    limit: int | None = None
+    """Use a random sample of this many rows."""
+    class_weight: Literal["none", "balanced"] = "none"
+    """With balanced, every class counts the same however rare it is."""
+    seed: int = 0
+    """Fixes the split, the initial weights, the batches and dropout."""
+    device: str = "auto"
+    """cpu, cuda or cuda:N. auto takes CUDA when there is one."""
+
+    embeddings: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """A word-vector file, a Hugging Face model name or folder, or random."""
+    embeddings_encoding: str = "utf-8"
+    """The text encoding of a word-vector file."""
+    train_embeddings: bool = False
+    """Train pretrained embeddings too. Random ones are always trained."""
+    init_from: Path | None = None
+    """Fine-tune the neural model saved in this folder."""
+    vocabulary: int = 5000
+    """The most subwords that a translator learns for its two languages, up to 100,000."""
+    max_length: int = _BY_TASK
+    """Tokens read from the start of each text, up to 1,000,000. To translate, pairs with a longer
+    side are skipped."""
+    width: int = _BY_TASK
+    """Units in a hidden layer, up to 4,096."""
+    layers: int = _BY_TASK
+    """Layers of the transformer (to translate, on each side), up to 48."""
+    activation: Literal["tanh", "relu", "gelu"] = "relu"
+    """The nonlinearity of mlp and transformer."""
+    positions: Literal["sinusoidal", "learned"] = "sinusoidal"
+    """How mlp and transformer encode word order."""
+    pooling: Literal["last", "attention"] = "last"
+    """How rnn, lstm and gru sum up a text: by their final states or by self-attention."""
+    attention: Literal["additive", "dot", "none"] = "additive"
+    """How lstm and gru look at the source as they translate."""
+    dropout: float = 0.1
+    """The share of features dropped before the output layer, or between a translator's layers."""
+    label_smoothing: float = _BY_TASK
+    """The share of each training target spread over all classes."""
+
+    epochs: int | None = None
+    """Passes over the data. By default from 2 on large files to 40 on small ones."""
+    batch_size: int = 64
+    """The most examples in a step, over all processes."""
+    lr: float | None = None
+    """The learning rate. Each optimizer has its own default; newton-cg needs no tuning."""
+    clip: float | None = None
+    """Clip the gradient of a first-order optimizer to this norm."""
+
+    def __post_init__(self) -> None:
+        for name, default in task_defaults(self.task).items():
+            if getattr(self, name) is _BY_TASK:
+                object.__setattr__(self, name, default)
+        self._check_values()
+        self._check_combination()
+
+    def _check_values(self) -> None:
+        for field in fields(self):
+            if get_origin(field.type) is Literal:
+                choices = get_args(field.type)
+                known = getattr(self, field.name) in choices
+                self._require(field.name, known, f"one of {', '.join(choices)}")
+        for name in ("limit", "max_length", "width", "layers", "epochs", "batch_size"):
+            count = getattr(self, name)
+            self._require(name, count is None or count >= 1, "at least 1")
+        for name, most in _LIMITS.items():
+            self._require(name, getattr(self, name) <= most, f"at most {most:,}")
+        for name in ("lr", "clip"):
+            size = getattr(self, name)
+            self._require(name, size is None or 0 < size < math.inf, "a number above 0")
+        self._require("seed", 0 <= self.seed < 2**32, f"from 0 to {2**32 - 1}")
+        self._require("vocabulary", self.vocabulary >= _FEWEST_SUBWORDS, "above 256")
+        for name in ("dropout", "label_smoothing"):
+            self._require(name, 0 <= getattr(self, name) < 1, "at least 0 and below 1")
+        if not isinstance(self.validation, Path):
+            self._require("validation", 0 < self.validation < 1, "a file, or between 0 and 1")
+
+    def _check_combination(self) -> None:
+        models = self.spec.models
+        self._require("model", self.model in models, f"one of {', '.join(models)} to {self.task}")
+        if self.validation_target and not isinstance(self.validation, Path):
+            raise InputError("--validation-target needs --validation FILE, with its sources.")
+        heads = models[self.model].heads
+        self._require(
+            "width", self.width % heads == 0, f"a multiple of {heads}, the number of heads"
+        )
+        if self.convex and self.optimizer != "newton-cg":
+            raise InputError(
+                f"--optimizer {self.optimizer} cannot train --model {self.model}, which Newton-CG "
+                "solves exactly. Choose a neural model, such as --model "
+                f"{self.spec.compared_model}."
+            )
+
+    @property
+    def spec(self) -> TaskSpec:
+        return registry.find(self.task)
+
+    @property
+    def convex(self) -> bool:
+        """Whether the model is solved on all rows at once. `init_from` brings a neural one."""
+        return self.spec.models[self.model].convex and self.init_from is None
+
+    def chosen(self) -> list[str]:
+        """Name the settings that differ from the task's defaults."""
+        defaults = vars(TrainSettings(task=self.task))
+        return [name for name, default in defaults.items() if getattr(self, name) != default]
+
+    def warn_of_unused(self) -> None:
+        """Say of each chosen setting that has no effect why it has none."""
+        spec = self.spec
+        for name in self.chosen():
+            if name not in _EVERY_TASK_USES | spec.uses | spec.models[self.model].uses:
+                others_use = any(name in model.uses for model in spec.models.values())
+                cause = f"--model {self.model}" if others_use else f"--task {self.task}"
+                logger.warning("%s has no effect on %s.", flag(name), cause)
+        if self.clip is not None and self.optimizer not in _FIRST_ORDER:
+            logger.warning("--clip has no effect on --optimizer %s.", self.optimizer)
+
+    def as_json(self) -> dict[str, Any]:
+        values = vars(self).items()
+        return {name: str(value) if isinstance(value, Path) else value for name, value in values}
+
+    def identity(self) -> dict[str, Any]:
+        """Name the flags that a resumed run must share with the first. It may change device."""
+        return {flag(name): value for name, value in self.as_json().items() if name != "device"}
+
+    def _require(self, name: str, holds: bool, requirement: str) -> None:
+        if not holds:
+            raise InputError(f"{flag(name)} must be {requirement}, not {getattr(self, name)}.")
+
+
+def task_defaults(task: str) -> dict[str, Any]:
+    """Return the defaults that depend on the task."""
+    spec = registry.find(task)
+    return {"model": next(iter(spec.models)), **USUAL, **spec.defaults}

@@ -1,0 +1,174 @@
+"""What a task states. The commands and `load` know a task by this alone."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+
+from newtoncg.data.corpora.inputs import Inputs, read_inputs
+from newtoncg.data.options import NO_OPTIONS, ColumnNames, ReadOptions
+from newtoncg.errors import InputError
+from newtoncg.tasks.options import Option
+from newtoncg.tasks.report import Report
+
+if TYPE_CHECKING:
+    from newtoncg.storage.model_folder import Parts
+    from newtoncg.tasks.families.minibatch import Tasks
+    from newtoncg.tasks.settings import TrainSettings
+    from newtoncg.training.checkpoint import Checkpoints
+
+
+@dataclass(frozen=True)
+class Data:
+    """The file or folder that a command was given, how to read it, and its `--target`."""
+
+    source: str
+    options: ReadOptions = NO_OPTIONS
+    target: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSpec:
+    """One choice of `--model`.
+
+    Attributes:
+        convex: It is solved on all rows at once, by Newton-CG and in one process.
+        uses: The settings that affect it, beyond those that affect all the task's models.
+        heads: Its attention heads, which must divide `--width`.
+    """
+
+    convex: bool
+    uses: frozenset[str] = frozenset()
+    heads: int = 1
+
+
+class Model(Protocol):
+    """A trained model, as `newtoncg.load` returns it. `task` is its task's name in the registry."""
+
+    task: ClassVar[str]
+
+    @property
+    def columns(self) -> ColumnNames:
+        """The columns of the training file, which `evaluate` and `predict` prefer to a guess."""
+        ...
+
+    def predict(self, texts: Any) -> list[Any]:
+        """Return an answer for each text."""
+        ...
+
+    def to_stored(self) -> tuple[dict[str, Any], "Parts"]:
+        """Return its own entries for `model.json`, with `kind` among them, and its parts."""
+        ...
+
+
+class Stored(NamedTuple):
+    """What a model's folder holds."""
+
+    manifest: dict[str, Any]
+    parts: "Parts"
+    columns: ColumnNames
+
+
+class Reply(NamedTuple):
+    """One answer in its three forms: for JSON, for a table, and the fields of a printed line."""
+
+    record: dict[str, Any]
+    cells: list[object]
+    fields: list[str]
+
+
+class Responder(NamedTuple):
+    """The columns that `predict --out` adds, and what gives a reply to each text of a batch."""
+
+    columns: list[str]
+    answer: Callable[[Sequence[Any]], list[Reply]]
+
+
+RowsT = TypeVar("RowsT")
+ModelT = TypeVar("ModelT", bound=Model)
+
+Fit = Callable[["Checkpoints"], tuple[Model, dict[str, Any]]]
+
+
+class TaskSpec(ABC, Generic[RowsT, ModelT]):
+    """A task. `--help` loads every task's spec, so methods import what is slow when they run.
+
+    Attributes:
+        model_noun: What messages call its model, such as "classifier".
+        data_noun: What they call its data, such as "labelled texts".
+        models: The choices of `--model`. The first is the default.
+        kinds: The values of `kind` in `model.json` that `restore` opens.
+        defaults: Its own values for any of `settings.USUAL`.
+        uses: The settings that affect all its models, beyond those that affect every task.
+        examples_a_run: About how many rows a network sees if `--epochs` is not given.
+        takes_target: Whether its data may be two files, the second named by `--target`.
+        evaluate_options: Its flags of `evaluate`, whose values reach the method of that name.
+        predict_options: Its flags of `predict`, whose values reach `responder`.
+    """
+
+    model_noun: str
+    data_noun: str
+    models: Mapping[str, ModelSpec]
+    defaults: Mapping[str, Any] = MappingProxyType({})
+    uses: frozenset[str] = frozenset()
+    examples_a_run: int = 45_000
+    takes_target: bool = False
+    evaluate_options: Sequence[Option] = ()
+    predict_options: Sequence[Option] = ()
+
+    @property
+    @abstractmethod
+    def kinds(self) -> Collection[str]: ...
+
+    @property
+    def compared_model(self) -> str:
+        """The default model of `compare`: the first that is trained in minibatches, if any is."""
+        return min(self.models, key=lambda name: self.models[name].convex)
+
+    def claims(self, data: Data) -> bool:
+        """Whether the form of the data leaves no doubt that it is for this task.
+
+        This is asked only without `--task`. In doubt, raise an `InputError` that names the flags.
+        """
+        return False
+
+    @abstractmethod
+    def read(self, data: Data, model: ModelT | None = None) -> RowsT:
+        """Read rows with their answers, to inspect them or to evaluate `model` on them."""
+
+    @abstractmethod
+    def inspect(self, rows: RowsT, name: str) -> Report:
+        """Show how the file of this name was read."""
+
+    @abstractmethod
+    def prepare(self, data: Data, settings: "TrainSettings") -> Fit:
+        """Read the data, before any process waits for another, and return what trains on it.
+
+        That returns the model and a `report.training_record`.
+        """
+
+    @abstractmethod
+    def headline(self, validation: dict[str, Any]) -> str:
+        """Word the validation figures of a training record, to follow "Validation on"."""
+
+    def networks(self, data: Data, settings: "TrainSettings") -> "Tasks":
+        """Read and split the data as `prepare` does, for the many networks of `compare`."""
+        raise InputError(f"--task {settings.task} has no neural model to compare optimizers on.")
+
+    @abstractmethod
+    def restore(self, stored: Stored, device: str) -> ModelT:
+        """Rebuild a model. A `ValueError` or a `KeyError` is reported as a damaged folder."""
+
+    @abstractmethod
+    def evaluate(self, model: ModelT, rows: RowsT, options: Mapping[str, Any]) -> Report:
+        """Score the model on rows that `read` gave."""
+
+    def read_inputs(self, model: ModelT, file: Path, options: ReadOptions) -> Inputs:
+        """Open the texts to predict for, as a stream."""
+        return read_inputs(file, options)
+
+    @abstractmethod
+    def responder(self, model: ModelT, options: Mapping[str, Any]) -> Responder:
+        """Return how `predict` answers."""

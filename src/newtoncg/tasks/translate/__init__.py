@@ -1,0 +1,107 @@
+"""Translate each sentence with an encoder-decoder."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from newtoncg.data.corpora.inputs import Inputs, read_inputs
+from newtoncg.data.corpora.pairs import Pairs
+from newtoncg.data.corpora.read_pairs import read_pairs
+from newtoncg.data.options import ReadOptions
+from newtoncg.tasks.families import HEADS, NETWORK_SETTINGS
+from newtoncg.tasks.options import Option
+from newtoncg.tasks.report import Report
+from newtoncg.tasks.settings import TrainSettings
+from newtoncg.tasks.spec import Data, Fit, ModelSpec, Reply, Responder, Stored, TaskSpec
+from newtoncg.tasks.translate.reports import evaluation_report, inspection_report
+
+if TYPE_CHECKING:
+    from newtoncg.tasks.families.minibatch import Tasks
+    from newtoncg.tasks.translate.translator import Translator
+
+BEAM = 5
+HYPOTHESES = 256  # Decoded at once, whatever the beam. No vocabulary is smaller.
+
+_BEAM_OPTION = Option(
+    "beam",
+    int,
+    BEAM,
+    "How many translations the search follows at once; 1 is greedy.",
+    least=1,
+    most=HYPOTHESES,
+)
+_TRANSFORMER = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"layers"}, heads=HEADS)
+_RECURRENT = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"attention"})
+
+
+class Translate(TaskSpec[Pairs, "Translator"]):
+    model_noun = "translator"
+    data_noun = "sentence pairs"
+    models = MappingProxyType({"transformer": _TRANSFORMER, "lstm": _RECURRENT, "gru": _RECURRENT})
+    defaults = MappingProxyType(
+        {"validation": 0.03, "max_length": 128, "width": 128, "layers": 2, "label_smoothing": 0.1}
+    )
+    uses = frozenset({"validation_target", "vocabulary"})
+    examples_a_run = 112_000
+    takes_target = True
+    evaluate_options = predict_options = (_BEAM_OPTION,)
+
+    @property
+    def kinds(self) -> Collection[str]:
+        from newtoncg.tasks.translate.translator import Translator
+
+        return {Translator.kind}
+
+    def claims(self, data: Data) -> bool:
+        return data.target is not None
+
+    def read(self, data: Data, model: "Translator | None" = None) -> Pairs:
+        return read_pairs(data.source, data.options, data.target)
+
+    def inspect(self, rows: Pairs, name: str) -> Report:
+        return inspection_report(rows, name)
+
+    def prepare(self, data: Data, settings: TrainSettings) -> Fit:
+        from newtoncg.tasks.translate.corpus import read_corpus
+        from newtoncg.tasks.translate.train import train_translator
+
+        corpus = read_corpus(data.source, settings, data.options, data.target)
+        return partial(train_translator, corpus)
+
+    def headline(self, validation: dict[str, Any]) -> str:
+        return "{rows:,} rows: BLEU {bleu:.2f}, loss {loss:.4f}".format(**validation)
+
+    def networks(self, data: Data, settings: TrainSettings) -> "Tasks":
+        from newtoncg.tasks.families.minibatch import Tasks
+        from newtoncg.tasks.translate.corpus import read_corpus
+        from newtoncg.tasks.translate.learner import TranslateTask
+
+        corpus = read_corpus(data.source, settings, data.options, data.target)
+        sizes = len(corpus.train), len(corpus.validation)
+        return Tasks(corpus.settings, corpus.identity, *sizes, partial(TranslateTask, corpus))
+
+    def restore(self, stored: Stored, device: str) -> "Translator":
+        from newtoncg.tasks.translate.translator import Translator
+
+        return Translator.from_parts(stored.parts, device, stored.columns)
+
+    def evaluate(self, model: "Translator", rows: Pairs, options: Mapping[str, Any]) -> Report:
+        from newtoncg.tasks.translate.bleu import score
+
+        return evaluation_report(score(model, rows.sources, rows.targets, options["beam"]), rows)
+
+    def read_inputs(self, model: "Translator", file: Path, options: ReadOptions) -> Inputs:
+        return read_inputs(file, replace(options, translating=True))
+
+    def responder(self, model: "Translator", options: Mapping[str, Any]) -> Responder:
+        def answer(texts: Sequence[str]) -> list[Reply]:
+            translations = model.predict(texts, beam=options["beam"])
+            return [Reply({"translation": text}, [text], [text]) for text in translations]
+
+        return Responder(["translation"], answer)
+
+
+SPEC = Translate()

@@ -1,0 +1,1 @@
+"""The one convex fitter: features, a solver, and the search for its regularisation."""

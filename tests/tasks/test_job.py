@@ -1,0 +1,190 @@
+"""Nothing is lost, however a run ends."""
+
+import itertools
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from newtoncg.storage.checkpoint_file import FILE_NAME
+from newtoncg.training import checkpoint, loop
+from tests.toy import quick, same_weights, toy_rows, write_rows
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.fixture
+def train(cli, tmp_path):
+    """Train on the toy file, at 3 steps an epoch, into a folder of `tmp_path`."""
+    data = write_rows(tmp_path / "toy.csv", toy_rows(45))
+    return lambda out, *flags: cli("train", data, "--out", tmp_path / out, *flags)
+
+
+@pytest.fixture
+def before_step(monkeypatch):
+    """Arrange for something to happen once, as the step with this number begins."""
+
+    def arrange(number, event):
+        take_step, steps = loop.take_step, itertools.count(1)
+
+        def eventful(*arguments):
+            if next(steps) == number:
+                event()
+            return take_step(*arguments)
+
+        monkeypatch.setattr(loop, "take_step", eventful)
+
+    # A test run that was started in the background ignores Ctrl-C.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield arrange
+    signal.signal(signal.SIGINT, inherited)
+
+
+def ctrl_c():
+    signal.raise_signal(signal.SIGINT)
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        *({"model": model} for model in ("lstm", "transformer")),
+        *({"optimizer": name} for name in ("classic", "adam", "rmsprop", "adagrad", "sgd")),
+    ],
+    ids=lambda choices: "-".join(choices.values()),
+)
+def test_ctrl_c_loses_no_step(train, before_step, tmp_path, choices):
+    flags = quick(dropout=0.3, **choices)
+    before_step(5, ctrl_c)
+    stopped = train("broken", *flags)
+    assert stopped.status == 1
+    assert "--resume" in stopped.err
+
+    assert "Resuming after step 5 of 6" in train("broken", *flags, "--resume").err
+    assert train("whole", *flags, "--resume").status == 0
+    assert same_weights(tmp_path / "broken", tmp_path / "whole")
+    assert not (tmp_path / "broken" / FILE_NAME).exists()
+
+
+def test_a_second_ctrl_c_falls_back_on_the_timed_checkpoint(train, before_step, monkeypatch):
+    monkeypatch.setattr(checkpoint, "_INTERVAL", -1)
+    before_step(3, lambda: (ctrl_c(), ctrl_c()))
+    assert train("out", *quick()).status == 1
+    assert "Resuming after step 2 of" in train("out", *quick(), "--resume").err
+
+
+def test_a_killed_run_resumes_in_another_process(train, tmp_path):
+    flags = quick(epochs=30, optimizer="adam")
+    command = ["train", tmp_path / "toy.csv", "--out", tmp_path / "broken", *flags]
+    with subprocess.Popen(
+        [sys.executable, "-m", "newtoncg", *command], stderr=subprocess.PIPE
+    ) as run:
+        next(line for line in run.stderr if line.startswith(b"Epoch 1"))
+        run.kill()
+    assert "Resuming" in train("broken", *flags, "--resume").err
+    train("whole", *flags)
+    assert same_weights(tmp_path / "broken", tmp_path / "whole")
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(train, before_step, tmp_path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    before_step(5, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1])))
+    try:
+        failed = train("broken", *quick())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert failed.status == 1
+    assert "--resume" in failed.err
+    assert [path.name for path in (tmp_path / "broken").iterdir()] == [FILE_NAME]
+
+    assert "Resuming after step 3 of" in train("broken", *quick(), "--resume").err
+    train("whole", *quick())
+    assert same_weights(tmp_path / "broken", tmp_path / "whole")
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "repeats_no", "unbroken_loss"),
+    [
+        (
+            "v1/adam",
+            quick(optimizer="adam", width=4, dropout=0, lr=0.05, max_length=256),
+            "Epoch 1",
+            0.1687041,
+        ),
+        ("v1/newton-cg", quick(width=4, dropout=0, epochs=5), "Epoch 4", 0.7199283),
+        ("v1/ngram", [], "C = 4:", 0.001788469),
+        ("v2/solved", quick(width=4, dropout=0, epochs=5), "Epoch 4", 0.7302305),
+        (
+            "v2/unsolved",
+            quick(model="transformer", width=12, dropout=0, epochs=16, batch_size=64),
+            "Epoch 11",
+            0.5699685,
+        ),
+    ],
+)
+def test_a_released_checkpoint_still_resumes(cli, tmp_path, name, flags, repeats_no, unbroken_loss):
+    """The losses are those of unbroken runs, in the release that wrote the checkpoints.
+
+    `NewtonCG` took other steps in those releases, so it has only to end nearby.
+    """
+    shutil.copy(FIXTURES / "checkpoints" / name / FILE_NAME, tmp_path)
+    run = cli("train", FIXTURES / "data.csv", "--out", tmp_path, "--resume", "--json", *flags)
+    assert repeats_no not in run.err
+    tolerance = {"v1/newton-cg": 0.06, "v2/solved": 0.02}.get(name, 1e-3)
+    assert run.json["validation"]["loss"] == pytest.approx(unbroken_loss, rel=tolerance)
+
+
+def test_changes_are_refused_by_name(train, before_step, tmp_path):
+    vectors = tmp_path / "vectors.txt"
+    vectors.write_text("apple 1 0\niron 0 1\n")
+    flags = quick(embeddings=vectors)
+    before_step(1, ctrl_c)
+    train("out", *flags)
+    saved = (tmp_path / "out" / FILE_NAME).read_bytes()
+
+    def refusal(*more):
+        run = train("out", *flags, *more, "--resume")
+        assert run.status == 2
+        assert (tmp_path / "out" / FILE_NAME).read_bytes() == saved
+        return run.err
+
+    assert "--lr was not given and is now 0.5" in refusal("--lr", 0.5)
+    vectors.write_text("apple 1 0\niron 1 1\n")
+    assert "--embeddings changed" in refusal()
+    write_rows(tmp_path / "toy.csv", toy_rows(44))
+    assert "the training data changed" in refusal()
+
+
+def test_an_unfinished_run_is_not_discarded_silently(train, before_step):
+    before_step(1, ctrl_c)
+    train("out", *quick())
+    refused = train("out", *quick())
+    assert refused.status == 2
+    assert "--resume" in refused.err
+    replaced = train("out", *quick(seed=1), "--overwrite")
+    assert replaced.status == 0
+    assert "warning: --overwrite replaces the unfinished run" in replaced.err
+
+
+def test_a_finished_model_stays_until_its_replacement_is_done(train, before_step, tmp_path):
+    train("out", *quick())
+    shutil.copytree(tmp_path / "out", tmp_path / "copy")
+    for flags in ([], ["--resume"]):
+        refused = train("out", *quick(seed=1), *flags)
+        assert refused.status == 2
+        assert "--overwrite" in refused.err
+
+    before_step(5, ctrl_c)
+    train("out", *quick(seed=1), "--overwrite")
+    assert same_weights(tmp_path / "out", tmp_path / "copy")
+    assert train("out", *quick(seed=1), "--resume").status == 0
+    assert not same_weights(tmp_path / "out", tmp_path / "copy")
+
+
+def test_an_out_that_is_a_file_is_refused_before_training(train):
+    refused = train("toy.csv/model", *quick())
+    assert refused.status == 2
+    assert "Training" not in refused.err
