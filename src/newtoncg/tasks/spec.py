@@ -155,7 +155,7 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
 
     def networks(self, data: Data, settings: "TrainSettings") -> "Tasks":
         """Read and split the data as `prepare` does, for the many networks of `compare`."""
-        raise InputError(f"--task {settings.task} has no neural model to compare optimizers on.")
+        raise InputError(f"Optimizers cannot be compared on --task {settings.task}.")
 
     @abstractmethod
     def restore(self, stored: Stored, device: str) -> ModelT:
