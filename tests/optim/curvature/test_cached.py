@@ -82,6 +82,23 @@ def test_vanished_gradients_are_not_mistaken_for_coupling(dtype):
     dense.assert_close(system.gradient, dense.flat_grad(case.closure(), case.params), 1e-5)
 
 
+@pytest.mark.parametrize("coupled", [False, True])
+def test_a_long_batch_is_checked_to_its_last_token(coupled):
+    first, second = nn.Linear(1, 4), nn.Linear(4, zoo.CLASSES)
+    x = torch.randn(zoo.BATCH, 4000, 1)
+
+    def outputs():
+        states = first(x).tanh()
+        return second(states.mean(1) + coupled * states[-1, -1])
+
+    case = zoo.Case([first, second], outputs)
+    if coupled:
+        with pytest.raises(RuntimeError, match="mixes the examples"):
+            check(case, "cached")
+    else:
+        check(case, "cached")
+
+
 def test_rows_stay_within_the_budget():
     case = zoo.make("transformer_encoder")
 

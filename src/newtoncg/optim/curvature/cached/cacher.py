@@ -15,7 +15,7 @@ from newtoncg.optim.curvature.residuals import Examples, Residuals
 from newtoncg.optim.curvature.space import Space
 from newtoncg.optim.curvature.tracing.graph import Survey, edges_of, survey
 from newtoncg.optim.curvature.tracing.taps import Slot, Tap, UncacheableError
-from newtoncg.optim.curvature.tracing.trace import Trace, refuse_reentrant
+from newtoncg.optim.curvature.tracing.trace import Leaf, Trace, refuse_reentrant
 from newtoncg.optim.ranks import Ranks
 
 
@@ -25,6 +25,15 @@ class Budget:
 
     memory: float
     least_speedup: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Reference:
+    """Autograd's `gradients` in the `leaves`, with each example weighted by its factor."""
+
+    factors: Tensor
+    leaves: list[Leaf]
+    gradients: Sequence[Tensor | None]
 
 
 class CachedJacobian:
@@ -82,9 +91,11 @@ class Cacher:
             examples, owners = self._measure(trace, taps, deltas, groupings)
 
         scales = examples.scales()
+        # Taken first, so that its backward pass and the rows are never in memory together.
+        reference = _reference(trace, examples, scales) if check else None
         jacobian = CachedJacobian(*_pieces(taps, deltas, owners, scales.dtype, budget), scales)
-        if check:
-            _compare_with_autograd(jacobian, trace, examples, taps)
+        if reference:
+            _compare_with_autograd(jacobian, reference, trace, taps)
             if scales.count_nonzero() > 1:  # one example alone reveals no coupling
                 self._checked.add(signature)
         return jacobian
@@ -162,20 +173,23 @@ def _pieces(
     return built, speedup
 
 
+def _reference(trace: Trace, examples: Examples, like: Tensor) -> _Reference:
+    leaves = trace.leaves(survey(examples.edges).leaves)
+    factors = noise(examples.count, 0, like) + 0.5
+    inputs = edges_of(*(leaf.tensor for leaf in leaves))
+    return _Reference(factors, leaves, trace.grad(examples.edges, inputs, examples.seeds(factors)))
+
+
 def _compare_with_autograd(
-    jacobian: CachedJacobian, trace: Trace, examples: Examples, taps: Sequence[Tap]
+    jacobian: CachedJacobian, reference: _Reference, trace: Trace, taps: Sequence[Tap]
 ) -> None:
     """Test a random combination of the rows, parameter by parameter."""
-    leaves = trace.leaves(survey(examples.edges).leaves)
     params = [leaf.tensor for leaf in trace.whole.values()]
-    reaches = [*jacobian.reaches, *(leaf.reach for leaf in leaves)]
+    reaches = [*jacobian.reaches, *(leaf.reach for leaf in reference.leaves)]
     space = Space.spanning(params, reaches, Ranks(False, params[0].device))
-    factors = noise(examples.count, 0, jacobian.scales) + 0.5
     cached, expected = space.zeros(), space.zeros()
-    jacobian.combine(space, factors, cached)
-    inputs = edges_of(*(leaf.tensor for leaf in leaves))
-    grads = trace.grad(examples.edges, inputs, examples.seeds(factors))
-    add_gradients(space, leaves, grads, expected)
+    jacobian.combine(space, reference.factors, cached)
+    add_gradients(space, reference.leaves, reference.gradients, expected)
 
     allowed = tolerance(trace.precision)
     # Some gradients, such as that of attention's key bias, are nothing but rounding error.

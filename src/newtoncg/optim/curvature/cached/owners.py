@@ -21,6 +21,7 @@ from newtoncg.optim.curvature.tracing.taps import Tap, UncacheableError
 
 _BASE = 64  # owners told apart by one pass; 2⁶³ leaves float32 room to spare
 _VANISHED = 1e-30  # a gradient this small may have lost bits to underflow
+_LARGE = 2**16  # the entries from which a temporary tensor is worth making in quarters
 _LAYOUTS = ("batch-first", "time-first")
 
 
@@ -128,20 +129,35 @@ class Ownership:
 
 def vanished(delta: Tensor) -> Tensor:
     """Which tokens have no gradient to speak of: padding, and the far past of an RNN."""
-    return delta.abs().amax(1) < _VANISHED
+    return _largest(delta) < _VANISHED
+
+
+def _largest(values: Tensor) -> Tensor:
+    """Each row's largest magnitude, with no copy of a large tensor."""
+    if values.numel() < _LARGE:
+        return values.abs().amax(1)
+    return values.amax(1).maximum(values.amin(1).neg_())
 
 
 def _exponents(tap: Tap, precision: torch.dtype, delta: Tensor, scaled: Tensor) -> Tensor:
     """For each token, the k with `scaled` = 2ᵏ · `delta`."""
     dtype = working_dtype([delta])
-    new, old = (values.abs().amax(1).to(dtype).log2() for values in (scaled, delta))
-    exponents = (new - old).round().masked_fill(vanished(delta), _BASE - 1).clamp(0, _BASE - 1)
-    error = torch.addcmul(delta, scaled, (-(2.0**-exponents)).to(delta.dtype)[:, None]).norm()
+    new, old = _largest(scaled), _largest(delta)
+    exponents = (new.to(dtype).log2() - old.to(dtype).log2()).round()
+    exponents = exponents.masked_fill(old < _VANISHED, _BASE - 1).clamp(0, _BASE - 1)
+    error = _length_of_addcmul(delta, scaled, (-(2.0**-exponents)).to(delta.dtype)[:, None])
     # Not zero: kernels that add in no fixed order round differently each time.
     rounding = torch.finfo(precision).eps ** 0.5 * delta.norm()
     if not error <= rounding + _VANISHED * delta.numel():
         raise _coupled(tap)
     return exponents.long()
+
+
+def _length_of_addcmul(*operands: Tensor) -> Tensor:
+    if operands[0].numel() < _LARGE:
+        return torch.addcmul(*operands).norm()
+    quarters = zip(*(operand.chunk(4) for operand in operands), strict=True)
+    return torch.stack([torch.addcmul(*quarter).norm() for quarter in quarters]).norm()
 
 
 def _coupled(tap: Tap) -> UncacheableError:

@@ -26,11 +26,13 @@ class Cell:
         backward: (gates, old states, what `forward` returned, weight, carry, input gradient,
             hidden gradient).
         gated_bias: Whether the hidden projection is gated before it joins the input's.
+        plain: Whether `forward` overwrites `gates` with the new state itself.
     """
 
     forward: Callable[[Tensor, States, Tensor, Tensor], States]
     backward: Callable[[Tensor, States, States, Tensor, States, Tensor, Tensor], None]
     gated_bias: bool = False
+    plain: bool = False
 
 
 def _plain_forward(
@@ -106,7 +108,7 @@ def _gru_step_back(
     torch.addmm(kept, hidden_out, weight, out=to_hidden)
 
 
-TANH = Cell(partial(_plain_forward, Tensor.tanh_), _tanh_step_back)
-RELU = Cell(partial(_plain_forward, Tensor.relu_), _relu_step_back)
+TANH = Cell(partial(_plain_forward, Tensor.tanh_), _tanh_step_back, plain=True)
+RELU = Cell(partial(_plain_forward, Tensor.relu_), _relu_step_back, plain=True)
 LSTM = Cell(_lstm_forward, _lstm_step_back)
 GRU = Cell(_gru_forward, _gru_step_back, gated_bias=True)

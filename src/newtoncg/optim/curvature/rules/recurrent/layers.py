@@ -11,7 +11,7 @@ from torch import Tensor
 from newtoncg.optim import internals
 from newtoncg.optim.curvature.rules.linear import linear
 from newtoncg.optim.curvature.rules.recurrent import cells
-from newtoncg.optim.curvature.rules.recurrent.cells import Cell, States
+from newtoncg.optim.curvature.rules.recurrent.cells import Cell
 from newtoncg.optim.curvature.rules.recurrent.scan import scan
 from newtoncg.optim.curvature.tracing.taps import slot_of
 from newtoncg.optim.curvature.tracing.trace import Rule, Trace
@@ -41,29 +41,17 @@ def _network(cell: Cell, trace: Trace, input: Tensor, *args: Any) -> Any:
             if batch_first and not layer:  # projected first, as the input is often the wider
                 projected = projected.transpose(0, 1)
             start = [state[number] for state in initial]
-            states = scan(
+            output, *final = scan(
                 trace, cell, projected.flatten(0, -2), sizes, start, own[1], own[3], bool(direction)
             )
-            outputs.append(states[0])
-            finals.append(_final(states, sizes, bool(direction)))
+            outputs.append(output)
+            finals.append(final)
         input = torch.cat(outputs, 1) if bidirectional else outputs[0]
 
     output = input.unflatten(0, (len(sizes), batch)) if packing is None else input
     return output.transpose(0, 1) if batch_first else output, *map(
         torch.stack, zip(*finals, strict=True)
     )
-
-
-def _final(states: States, sizes: list[int], reverse: bool) -> States:
-    """Each sequence's states after its last step."""
-    batch = sizes[0]
-    if reverse:
-        return [state[:batch] for state in states]
-    if sizes[-1] == batch:
-        return [state[-batch:] for state in states]
-    counts, rows = torch.tensor(sizes, device="cpu"), torch.arange(batch, device="cpu")
-    last = (counts[:, None] > rows).sum(0) - 1
-    return [state[(counts.cumsum(0) - counts)[last] + rows] for state in states]
 
 
 def _cell(
@@ -80,7 +68,7 @@ def _cell(
         return NotImplemented
     initial = [hx] if isinstance(hx, Tensor) else hx
     projected = linear(trace, input, w_ih, b_ih)
-    states = scan(trace, cell, projected, [len(input)], initial, w_hh, b_hh, reverse=False)
+    states = scan(trace, cell, projected, [len(input)], initial, w_hh, b_hh, reverse=False)[1:]
     return states[0] if isinstance(hx, Tensor) else states
 
 

@@ -27,17 +27,24 @@ def scan(
     bias: Tensor | None,
     reverse: bool,
 ) -> States:
-    """From projected inputs (tokens, gates · width), return each state as (tokens, width)."""
+    """From projected inputs (tokens, gates · width), return the outputs, then each final state.
+
+    The outputs are (tokens, width). Slicing the final states out of them would make a gradient of
+    that size, nearly all zeros, for a model that reads only those.
+    """
     with torch.no_grad(), torch.autocast(weight.device.type, enabled=False):
         run = _Run(cell, projected, sizes, initial, weight, bias, reverse)
-        before = run.join([old[0] for old in run.old])
-    hidden = _HiddenProjection.apply(before, weight, bias)
-    hidden = tap_linear(trace, "a recurrent layer", hidden, before, weight, bias)
+    hidden = _HiddenProjection.apply(run.before, weight, bias)
+    hidden = tap_linear(trace, "a recurrent layer", hidden, run.before, weight, bias)
     return _Scan.apply(run, projected, hidden, *initial)
 
 
 class _Run:
-    """The forward pass, and what the backward pass needs of it."""
+    """The forward pass, and what the backward pass needs of it.
+
+    Attributes:
+        before: The hidden state that each token met, (tokens, width).
+    """
 
     def __init__(
         self,
@@ -53,20 +60,30 @@ class _Run:
         self.weight = weight.detach()
         bias = weight.new_zeros(len(weight)) if bias is None else bias.detach()
         projected = projected.to(weight.dtype)
-        self.gates = projected.clone() if cell.gated_bias else projected + bias
+        first = [state.detach().to(weight.dtype) for state in initial]
+        before = None
+        if cell.plain and sizes[0] == sizes[-1]:
+            before, after = _overlapping(first[0], len(projected), reverse)
+            self.gates = torch.add(projected, bias, out=after)
+        else:
+            self.gates = projected.clone() if cell.gated_bias else projected + bias
         self.old: list[States] = []
         self.new: list[States] = []
-        first = [state.detach().to(weight.dtype) for state in initial]
         states: States = first
+        self._ended: list[States] = []
         rows, transposed = sizes[0], self.weight.T.contiguous()
         for size, gates in zip(sizes[:: self.order], self.steps(self.gates), strict=True):
-            if size < rows:  # some sequences have ended
+            if size < rows:  # some sequences have ended or, read backwards, not yet begun
+                if not reverse:
+                    self._ended.append([state[size:] for state in states])
                 states = [state[:size] for state in states]
             elif size > rows:  # read backwards, some begin here
                 states = [torch.cat([s, f[rows:size]]) for s, f in zip(states, first, strict=True)]
             self.old.append(states)
             self.new.append(cell.forward(gates, states, transposed, bias))
             states, rows = self.new[-1][: len(first)], size
+        self._ended.append(states)
+        self.before = self.join([old[0] for old in self.old]) if before is None else before
 
     def steps(self, tokens: Tensor) -> States:
         return tokens.split_with_sizes(self.sizes)[:: self.order]
@@ -74,12 +91,20 @@ class _Run:
     def join(self, steps: list[Tensor]) -> Tensor:
         return torch.cat(steps[:: self.order])
 
-    def backward(self, grads: tuple[Tensor | None, ...]) -> tuple[Tensor, ...]:
+    def results(self) -> tuple[Tensor, ...]:
+        """Copies of the outputs, and of each sequence's states after its last step."""
+        finals = map(torch.cat, zip(*reversed(self._ended), strict=True))
+        return self.join([new[0] for new in self.new]), *finals
+
+    def backward(self, of_outputs: Tensor | None, *of_finals: Tensor | None) -> tuple[Tensor, ...]:
         """Return the gradients of the projected input, the hidden projection and the states."""
         to_input = torch.empty_like(self.gates)
         to_hidden = torch.empty_like(self.gates) if self.cell.gated_bias else to_input
-        totals = [self.gates.new_zeros(self.sizes[0], self.weight.shape[1]) for _ in grads]
-        given = [(i, self.steps(grad)) for i, grad in enumerate(grads) if grad is not None]
+        totals = [self.gates.new_zeros(self.sizes[0], self.weight.shape[1]) for _ in of_finals]
+        for total, grad in zip(totals, of_finals, strict=True):
+            if grad is not None:
+                total.copy_(grad)  # a row waits here until its sequence's last step is reached
+        given = None if of_outputs is None else self.steps(of_outputs)
         gates, inputs = self.steps(self.gates), self.steps(to_input)
         hiddens = self.steps(to_hidden) if self.cell.gated_bias else inputs
         sizes, rows, carry = self.sizes[:: self.order], self.sizes[0], totals
@@ -87,12 +112,23 @@ class _Run:
             if sizes[t] != rows:
                 rows = sizes[t]
                 carry = [total[:rows] for total in totals]
-            for i, steps in given:
-                carry[i].add_(steps[t])
+            if given is not None:
+                carry[0].add_(given[t])
             self.cell.backward(
                 gates[t], self.old[t], self.new[t], self.weight, carry, inputs[t], hiddens[t]
             )
         return to_input, to_hidden, *totals
+
+
+def _overlapping(first: Tensor, tokens: int, reverse: bool) -> tuple[Tensor, Tensor]:
+    """Room for the states before and after each token, as two views that lie one step apart."""
+    rows = len(first)
+    history = first.new_empty(rows + tokens, first.shape[1])
+    if reverse:
+        history[tokens:] = first
+        return history[rows:], history[:tokens]
+    history[:rows] = first
+    return history[:tokens], history[rows:]
 
 
 class _Scan(Function):
@@ -100,13 +136,13 @@ class _Scan(Function):
     def forward(ctx: Any, run: _Run, projected: Tensor, hidden: Tensor, *initial: Tensor) -> Any:
         ctx.run = run
         ctx.set_materialize_grads(False)
-        return tuple(run.join([new[i] for new in run.new]) for i in range(len(initial)))
+        return run.results()
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *grads: Tensor | None) -> Any:
         with internals.unwatched():  # the trace would look at every one of these calls
-            return None, *ctx.run.backward(grads)
+            return None, *ctx.run.backward(*grads)
 
 
 class _HiddenProjection(Function):
