@@ -5,6 +5,7 @@ from torch.autograd.functional import hessian
 
 from newtoncg.optim.curvature.cached.cacher import Budget
 from newtoncg.optim.curvature.gauss_newton import Lineariser
+from newtoncg.optim.curvature.space import write_rows_
 from newtoncg.optim.curvature.tracing.runner import Runner
 from newtoncg.optim.ranks import Ranks
 
@@ -61,8 +62,8 @@ def linearise(params, closures, path, *, budget=1e9, lineariser=None):
 def widen(space, vector):
     """From a step's coordinates to all the parameters'."""
     blocks = [torch.zeros_like(param) for param in space.params]
-    for index in space.rows:
-        space.store(index, blocks[index], space.block(vector, index))
+    for index, ids in space.rows.items():
+        write_rows_(blocks[index], ids, space.block(vector, index))
     return torch.cat([block.flatten() for block in blocks])
 
 

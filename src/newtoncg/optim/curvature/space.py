@@ -19,6 +19,18 @@ def working_dtype(params: Iterable[Tensor]) -> torch.dtype:
     return reduce(torch.promote_types, {param.dtype for param in params}, torch.float32)
 
 
+def read_rows(tensor: Tensor, ids: Tensor | None) -> Tensor:
+    """The rows `ids` of a tensor. None stands for all of it."""
+    return tensor if ids is None else tensor.index_select(0, ids)
+
+
+def write_rows_(tensor: Tensor, ids: Tensor | None, values: Tensor) -> None:
+    if ids is None:
+        tensor.copy_(values)
+    else:
+        tensor.index_copy_(0, ids, values.to(tensor.dtype))
+
+
 class Space:
     """Some of the parameters. A lookup table takes part with only the rows in `rows`."""
 
@@ -86,35 +98,22 @@ class Space:
         else:
             add_rows_(block, self._positions(index, ids), values.to(block.dtype), factor)
 
-    def select(self, index: int, tensor: Tensor) -> Tensor:
-        """Cut a tensor of a parameter's shape down to this space's rows."""
-        ids = self.rows[index]
-        return tensor if ids is None else tensor.index_select(0, ids)
-
-    def store(self, index: int, tensor: Tensor, values: Tensor) -> None:
-        """Write back what `select` read."""
-        ids = self.rows[index]
-        if ids is None:
-            tensor.copy_(values)
-        else:
-            tensor.index_copy_(0, ids, values.to(tensor.dtype))
-
-    def gather(self, tensors: Sequence[Tensor | None]) -> Tensor:
-        """Copy tensors of the parameters' shapes into a vector. None stands for zeros."""
+    def gather(self, tensors: Iterable[Tensor | None]) -> Tensor:
+        """Make a vector from a tensor for each of the space's parameters. None stands for zeros."""
         vector = self.zeros()
-        for index in self.rows:
-            if (tensor := tensors[index]) is not None:
-                self.block(vector, index).copy_(self.select(index, tensor))
+        for (index, ids), tensor in zip(self.rows.items(), tensors, strict=True):
+            if tensor is not None:
+                self.block(vector, index).copy_(read_rows(tensor, ids))
         return vector
 
     def weights(self) -> Tensor:
         """Copy the parameters into a vector."""
-        return self.gather([param.detach() for param in self.params])
+        return self.gather(self.params[index].detach() for index in self.rows)
 
     def assign(self, vector: Tensor) -> None:
         """Copy a vector into the parameters."""
-        for index in self.rows:
-            self.store(index, self.params[index].detach(), self.block(vector, index))
+        for index, ids in self.rows.items():
+            write_rows_(self.params[index].detach(), ids, self.block(vector, index))
 
     def _positions(self, index: int, ids: Tensor) -> Tensor:
         rows = self.rows[index]

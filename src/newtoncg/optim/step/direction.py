@@ -111,11 +111,7 @@ class Solved:
         return Outcome(size, solution.iterations, solution.reason, damping)
 
     def _gather(self, name: str) -> Tensor:
-        vector = self._space.zeros()
-        for entry, block in zip(self._entries, self._space.blocks(vector), strict=True):
-            if name in entry.state:
-                block.copy_(entry.read(entry.state[name]))
-        return vector
+        return self._space.gather(entry.state.get(name) for entry in self._entries)
 
     def _inverse(self) -> Tensor:
         """M⁻¹, in the basis where it is diagonal. A table keeps its pace, which is its scale."""

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from newtoncg.optim import internals
-from newtoncg.optim.curvature.space import working_dtype
+from newtoncg.optim.curvature.space import read_rows, working_dtype, write_rows_
 
 State = dict[str, Any]
 
@@ -61,19 +61,17 @@ class Entry:
 
     def read(self, tensor: Tensor) -> Tensor:
         """The step's share of a tensor that is laid out as the parameter is."""
-        return whole(tensor) if self.rows is None else tensor.index_select(0, self.rows)
+        return whole(tensor) if is_sharded(tensor) else read_rows(tensor, self.rows)
 
     def write(self, tensor: Tensor, values: Tensor) -> None:
-        if self.rows is not None:
-            tensor.index_copy_(0, self.rows, values.to(tensor.dtype))
-        elif is_sharded(tensor):
+        if is_sharded(tensor):
             from torch.distributed.tensor import distribute_tensor
 
             layout: Any = tensor
             mesh, placements = layout.device_mesh, layout.placements
             tensor.copy_(distribute_tensor(values, mesh, placements, src_data_rank=None))
         else:
-            tensor.copy_(values)
+            write_rows_(tensor, self.rows, values)
 
     def store(self, name: str, values: Tensor) -> None:
         """Write to the state's tensor of this name, which starts as zeros."""
