@@ -52,6 +52,12 @@ def cli(capsys, monkeypatch):
     return run
 
 
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """Keep `train` from drawing its curves, which takes a third of a tiny run's time."""
+    monkeypatch.setattr("newtoncg.experiments.report.curves.write_picture", lambda *_: None)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of real data sets beside the repository. Skips the test without it."""

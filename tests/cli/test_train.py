@@ -17,6 +17,8 @@ from tests.toy import (
     write_rows,
 )
 
+pytestmark = pytest.mark.usefixtures("no_pictures")
+
 
 @pytest.fixture
 def data(tmp_path, monkeypatch):

@@ -15,6 +15,8 @@ from newtoncg.errors import InputError
 from newtoncg.training import loop
 from tests.pairs import reversals, write_pairs
 
+pytestmark = pytest.mark.usefixtures("no_pictures")
+
 TRANSLATORS = Path(__file__).parents[1] / "fixtures" / "translators"
 MODEL = TRANSLATORS / "v1" / "transformer"  # It reverses words, from column before to after.
 QUICK = ["--task", "translate", "--width", 8, "--layers", 1, "--epochs", 2, "--max-length", 8]

@@ -13,6 +13,8 @@ from newtoncg.storage.checkpoint_file import FILE_NAME
 from newtoncg.training import checkpoint, loop
 from tests.toy import quick, same_weights, toy_rows, write_rows
 
+pytestmark = pytest.mark.usefixtures("no_pictures")
+
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
