@@ -52,7 +52,7 @@ def test_every_other_optimizer_lowers_the_loss(cli, data, optimizer):
 
 
 def test_the_default_embeddings_are_frozen_and_know_words_that_training_lacked(cli, data):
-    assert cli("train", data, "--model", "mlp", "--epochs", 2, "--lr", 5).status == 0
+    assert cli("train", data, "--model", "mlp", "--epochs", 8).status == 0
     assert newtoncg.load("runs/toy-mlp").predict(["peach", "copper"]) == ["fruit", "metal"]
 
 
@@ -126,7 +126,7 @@ def test_fine_tuning_starts_from_the_saved_weights_and_learns_a_new_label(cli, d
     )
     torch.testing.assert_close(still[:, 1:], old)
 
-    flags = ["--init-from", "old", "--epochs", 3, "--batch-size", 16, "--lr", 3, "--json"]
+    flags = ["--init-from", "old", "--epochs", 6, "--batch-size", 16, "--json"]
     assert cli("train", more, "--out", "new", *flags).json["model"] == "gru"
     assert newtoncg.load("new").predict(["old here here here", "old iron"]) == ["age", "metal"]
 

@@ -26,7 +26,7 @@ def network(inputs=5, **changes):
     torch.manual_seed(0)
     shape = {"max_length": 6, "width": 8, "layers": 2, "activation": "gelu"}
     shape |= {"positions": "sinusoidal", "pooling": "last"} | changes
-    return Network(Architecture(**shape), torch.randn(10, inputs), classes=3).double()
+    return Network(Architecture(**shape), torch.randn(10, inputs), outputs=3).double()
 
 
 @pytest.mark.parametrize("variant", VARIANTS, ids=lambda variant: "-".join(variant.values()))
