@@ -403,3 +403,14 @@ def test_a_lone_label_in_the_first_row_points_to_the_header(read, caplog, above,
     read(content)
     assert f"occurs only once. If that row names the columns, pass {flags}." in caplog.text
     assert read(content, header=True, **options).labels == [label for _, label in PAIRS]
+
+
+def test_a_spreadsheet_error_is_no_text(read):
+    examples = read(CLEAN + "#REF!,praise\n")
+    assert (pairs(examples), examples.skipped) == (PAIRS, [(8, "the spreadsheet error #REF!")])
+
+
+@pytest.mark.parametrize("options", [{"text_column": ("Zeile",)}, {"label_column": "Urteil"}])
+def test_a_name_from_a_flag_finds_the_header_below_any_notes(read, options):
+    notes = "Checked,true\nSigned,true\nShared,false\nLocked,false\n"
+    assert pairs(read(rows("{t},{l}", notes + "Zeile,Urteil\n"), **options)) == PAIRS

@@ -62,6 +62,7 @@ TABLES = {
     "locales": delimited([("en-US", "de_DE"), *PAIRS]),
     "regions": delimited([("English (UK)", "German (Austria)"), *PAIRS]),
     "title": "Phrase book\n\n" + delimited([("English", "Deutsch"), *PAIRS]),
+    "title and no header": "Phrase book\n\n" + typed(PAIRS),
     "notes above": "Phrases, 2024\nAuthor,Ann\n" + delimited([("en", "de"), *PAIRS]),
     "notes with usual names": "Language,German\nRows,6\n\n" + delimited([("en", "de"), *PAIRS]),
     "language tags": delimited(("English", "German", *pair) for pair in PAIRS),
@@ -121,6 +122,12 @@ def test_the_direction_can_be_turned(write, choice):
 def test_a_first_record_without_its_source_does_not_turn_the_direction(write):
     records = [{"de": "allein"}, *({"en": en, "de": de} for en, de in PAIRS)]
     assert both(read_pairs(write(lines(map(json.dumps, records))))) == PAIRS
+
+
+@pytest.mark.parametrize("choice", [{"text_column": ("en",)}, {"trained_on": ColumnNames(("en",))}])
+def test_a_word_that_is_also_a_column_name_stays_data(write, choice):
+    words = [("en", "in"), ("dog", "Hund"), ("cat", "Katze"), ("en", "auf"), ("no", "nein")]
+    assert both(read_pairs(write(typed([("en", "de"), *words])), ReadOptions(**choice))) == words
 
 
 def test_sequences_of_numbers_are_sentences(write):

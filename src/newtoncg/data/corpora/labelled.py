@@ -10,6 +10,7 @@ from newtoncg.data.corpora.sifting import all_rows, open_quote
 from newtoncg.data.names import is_name
 from newtoncg.data.options import NO_NAMES, ColumnNames, ReadOptions
 from newtoncg.data.schema.choice import Schema
+from newtoncg.data.schema.columns import Column
 from newtoncg.data.schema.labels import several_labels
 from newtoncg.data.schema.roles import choose_label, choose_text
 from newtoncg.data.tables.rows import Row, Table, as_text, is_blank
@@ -40,8 +41,7 @@ def label_table(table: Table, options: ReadOptions, known_labels: Sequence[str])
     named = ColumnNames(names if all(names) else (), label.name.strip())
     columns = NO_NAMES if format in _NAMELESS_FORMATS else named
     examples = Examples([], [], [], [], table.source, table.unit, layout, columns)
-    main = max(texts, key=lambda column: column.bulk).index
-    _collect(examples, table, rows, [c.index for c in texts], (main, label.index), known_labels)
+    _collect(examples, table, rows, texts, label.index, known_labels)
     if format == "label-text" and not options.literal_labels:
         _refuse_second_labels(examples)
     if layout.get("quote", "none") != "none" and not options.quote:
@@ -53,26 +53,25 @@ def _collect(
     examples: Examples,
     table: Table,
     rows: list[Row],
-    texts: list[int],
-    columns: tuple[int, int],
-    known_labels: Sequence[str],
+    texts: list[Column],
+    at: int,
+    known: Sequence[str],
 ) -> None:
-    """Add each row to the examples or their skipped rows. `columns` are the main text and label."""
-    width, labels = len(table.names), [columns[1]]
-    seen = Counter(table.text(line, cells, labels) for line, cells in rows if len(cells) == width)
-    seen.update(known_labels)
+    """Add each row, whose label is `at` that index, to the examples or to their skipped rows."""
+    width, indices = len(table.names), [column.index for column in texts]
+    main = max(texts, key=lambda column: column.bulk).index
+    seen = Counter(table.text(line, cells, [at]) for line, cells in rows if len(cells) == width)
+    seen.update(known)
     for line, cells in rows:
         if len(cells) > width:
-            cells = _mend(table, line, cells, columns, seen)
-        if isinstance(listed := cells[columns[1]], list) and len(listed) > 1:
-            raise several_labels(table.place(line), listed)
-        text, label = table.text(line, cells, texts), table.text(line, cells, labels)
-        fault = table.fault(cells, list(columns))
+            cells = _mend(table, line, cells, main, at, seen)
+        if isinstance(cells[at], list) and len(cells[at]) > 1:
+            raise several_labels(table.place(line), cells[at])
+        text, label = table.text(line, cells, indices), table.text(line, cells, [at])
+        fault, lone_last = table.fault(cells, [main, at]), line == rows[-1][0] and seen[label] == 1
         if not (fault or (text and label)):
             fault = "no label" if text else "no text"
-        elif (
-            line == rows[-1][0] and seen[label] == 1 and _TOTAL.fullmatch(as_text(cells[0]).strip())
-        ):
+        elif lone_last and _TOTAL.fullmatch(as_text(cells[0]).strip()):
             fault = "a row of totals"
         if not fault:
             examples.texts.append(text)
@@ -83,12 +82,12 @@ def _collect(
 
 
 def _mend(
-    table: Table, line: int, cells: list[Any], columns: tuple[int, int], seen: Collection[str]
+    table: Table, line: int, cells: list[Any], main: int, at: int, seen: Collection[str]
 ) -> list[Any]:
     """Put the surplus fields of a row back into its text, if its label is then beyond doubt."""
-    mended = table.rejoin(cells, columns[0])
-    label = table.text(line, mended, [columns[1]])
-    parts = cells[columns[0] :][: len(cells) - len(table.names) + 1]
+    mended = table.rejoin(cells, main)
+    label = table.text(line, mended, [at])
+    parts = cells[main:][: len(cells) - len(table.names) + 1]
     others = [part for cell in parts if (part := as_text(cell).strip()) and part in seen]
     if not others:
         return mended if label in seen or is_name(label) else cells

@@ -29,9 +29,9 @@ def choose_label(schema: Schema, known_labels: Sequence[str] = ()) -> Column:
     return schema.only(best(found, lambda c: c.share_in(known)), what, "--label-column")
 
 
-def choose_text(schema: Schema, label: Column | None) -> list[Column]:
-    """Return the columns whose cells, joined, make the text: titles, and then one body."""
-    free = schema.besides(label)
+def choose_text(schema: Schema, *taken: Column | None) -> list[Column]:
+    """Return the free columns whose cells, joined, make the text: titles, and then one body."""
+    free = schema.besides(*taken)
     if given := schema.texts or called(schema.trained_on.text, free):
         return given
     main = free[0] if len(free) == len(schema.columns) == 1 else _main_text(free)
@@ -43,7 +43,7 @@ def choose_text(schema: Schema, label: Column | None) -> list[Column]:
     titles = [column for column in prose if column.role is Role.TITLE and _is_prose(column)]
     named = [c for c in free if c.role is Role.TEXT and (c in prose or c.bulk > main.bulk / 4)]
     bodies = first_fit(
-        schema.besides(label, *titles),
+        schema.besides(*taken, *titles),
         lambda c: c.name.casefold() == "text",
         lambda c: named and (c in named or c is main),
         lambda c: c in prose,

@@ -66,31 +66,30 @@ class Top:
 
     def named_header(self) -> int | None:
         """Return the index of the row above the data that has the most familiar column names."""
-        ranks = [self._familiarity(index) for index in range(self.reach)]
+        judge = self._as_pair_names if self.options.translating else self._as_names
+        ranks = [judge(index) for index in range(self.reach)]
         found = [i for i, rank in enumerate(ranks) if rank > self._data_above(i, ranks)]
-        return max(found, key=lambda i: (ranks[i], _filled(self.rows[i])), default=None)
+        # Of equals the widest wins, except among pairs, whose data may hold a name as well.
+        widest = 2 if self.options.translating else _COLUMNS
+        return max(
+            found, key=lambda i: (ranks[i], min(_filled(self.rows[i]), widest)), default=None
+        )
 
     def _data_above(self, index: int, ranks: list[_Names]) -> int:
         """Count the rows that may be data. Without labels, only their place marks notes."""
         above, translating = self.rows[:index], self.options.translating
-        if translating and _filled(self.rows[index]) > 1:
-            return 0 if self._is_set_apart(index) else sum(not _is_title(row) for row in above)
+        if translating and (_filled(self.rows[index]) > 1 or not self.is_list):
+            return 0 if self._is_set_apart(index) or all(map(_is_title, above)) else index
         if translating or self.is_list:
             return 0 if index < 5 and self._is_set_apart(index) else index
         return sum(self._is_data(row) for row, rank in zip(above, ranks, strict=False) if not rank)
 
-    def _familiarity(self, index: int) -> _Names:
-        row, below = self.rows[index], self.rows[index + 1 : index + 6]
-        # A cell that comes again in its column is no name, though `English` may be translated.
+    def _as_names(self, index: int) -> _Names:
+        """Judge a row of a labelled table. A cell that comes again in its column is no name."""
+        row = self.rows[index]
         fresh = [cell for i, cell in enumerate(row) if self.counts[i, cell.casefold()] == 1]
-        if self.options.translating:
-            after = set(enumerate(below[0])) if below and below[0] != row else set()
-            fresh = [cell for i, cell in enumerate(row) if cell and (i, cell) not in after]
-        trained = self.options.trained_on.text_among(row)
-        if self.options.column_names & set(map(str.casefold, fresh)) or (trained and index == 0):
+        if self._is_asked(fresh) or (index == 0 and self.options.trained_on.text_among(row)):
             return _Names.ASKED
-        if self.options.translating:
-            return _Names.SURE if trained else self._as_languages(fresh)
         roles = [role for cell in fresh if (role := plain_role(cell))]
         has_text = any(role in TEXT_ROLES for role in roles)
         has_label = Role.LABEL in roles or Role.CATEGORY in roles
@@ -101,21 +100,31 @@ class Top:
         single_words = all(is_name(cell) and " " not in cell for cell in row)
         above_prose = any(
             role_of(name) in TEXT_ROLES and cell.count(" ") > 1
-            for other in below
+            for other in self.rows[index + 1 : index + 6]
             for name, cell in zip(row, other, strict=False)
         )
         if len(roles) > 1 or "text" in map(str.lower, fresh) or (single_words and above_prose):
             return _Names.USUAL
         return _Names(bool(roles) and (has_label or single_words) and not self._is_data(row))
 
-    def _as_languages(self, names: list[str]) -> _Names:
-        """A short pair looks like a header, so only known names count."""
+    def _as_pair_names(self, index: int) -> _Names:
+        """Judge a row among pairs. A short pair looks like a header, so only known names count."""
+        row, after = self.rows[index], self.rows[index + 1 : index + 2]
+        names = [cell for cell in row if cell]
+        expected = self._is_asked(names) or self.options.trained_on.text_among(names)
         if self.is_list and len(names) == 1:  # `hi` and `NO` are languages; `Hi` and `No` are not.
-            return _Names(is_heading(names[0]) and not (len(names[0]) == 2 and names[0].istitle()))
-        known = {name.casefold() for name in names if is_heading(name)}
-        if any(len({*map(kind, known)} - {None}) > 1 for kind in (language_of, side_of)):
+            greeting = len(names[0]) == 2 and names[0].istitle()
+            return _Names(expected or (is_heading(names[0]) and not greeting))
+        tags = {item for other in after if other != row for item in enumerate(other)}
+        known = {c.casefold() for i, c in enumerate(row) if (i, c) not in tags and is_heading(c)}
+        if expected or any(
+            len({*map(kind, known)} - {None}) > 1 for kind in (language_of, side_of)
+        ):
             return _Names.SURE
         return _Names(len(known) > 1 or (len(names) > 1 and is_machine_made(names)))
+
+    def _is_asked(self, names: list[str]) -> bool:
+        return not self.options.column_names.isdisjoint(map(str.casefold, names))
 
     def _is_data(self, row: list[str]) -> bool:
         """Whether a cell is a label that we know, or comes again further down its column."""

@@ -18,7 +18,7 @@ SAMPLE = 1000  # Guesses rest on this many rows, so that the rest can be streame
 
 Row = tuple[int, list[Any]]  # the line on which it starts, and its cells
 
-_RULE = re.compile("(?=.*---)[-:]+")  # under a Markdown table's header
+_RULE = re.compile("(?=[-:]*---)[-:]+")  # under a Markdown table's header
 
 
 @dataclass(frozen=True)
