@@ -1,8 +1,10 @@
 PYTHON ?= python3
 FORM ?= quick
 BIN := .venv/bin
+OLDEST_TORCH ?= 2.10.0
+OLDEST := .venv/torch-$(OLDEST_TORCH)
 
-.PHONY: demo test bench
+.PHONY: demo test test-oldest bench
 
 demo: .venv/.imdb
 	$(BIN)/newtoncg train imdb --model rnn --max-length 128 --epochs 1 --out runs/demo --overwrite
@@ -18,6 +20,12 @@ test: .venv/.dev
 	$(BIN)/lint-imports --no-logo
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
+# The optimizers' tests on the oldest PyTorch that pyproject.toml accepts. Needs micromamba.
+# It hides torch.autograd.backward from function modes, so one test of that call is left out.
+test-oldest: $(OLDEST)/.dev
+	OMP_NUM_THREADS=1 $(OLDEST)/bin/python -m pytest tests/optim tests/loops \
+		--deselect "tests/optim/test_support.py::test_backward_in_the_closure[backward1]"
+
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.race $(FORM)
 
@@ -27,4 +35,11 @@ $(BIN)/python:
 # .venv/.NAME marks the extra NAME as installed.
 .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	touch $@
+
+# conda-forge has CPU builds of past releases, where PyPI's for Linux bring gigabytes of CUDA.
+$(OLDEST)/.dev: pyproject.toml | $(BIN)/python
+	micromamba create --quiet --yes --prefix ./$(OLDEST) --override-channels --channel conda-forge \
+		python=3.11 pip "pytorch=$(OLDEST_TORCH)=cpu_*"
+	$(OLDEST)/bin/python -m pip install --quiet "torch==$(OLDEST_TORCH)" --editable ".[dev]"
 	touch $@

@@ -240,7 +240,8 @@ MOVERS = {
 
 def test_operation_gives_the_names_that_are_matched_on():
     every = OPERATIONS | MOVERS
-    assert {name: internals.operation(f(matrix()).grad_fn) for name, f in every.items()} == {
+    results = {name: f(matrix()) for name, f in every.items()}  # a node may go with its tensor
+    assert {name: internals.operation(x.grad_fn) for name, x in results.items()} == {
         name: name for name in every
     }
     assert {*RESHAPES, *LAYOUTS, *_LINKS, *_BETWEEN, *_FACTORS, *_MOVERS} <= every.keys()

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
+from newtoncg import NewtonCG
 from newtoncg.optim.curvature.cached import pieces
 from newtoncg.optim.curvature.cached.owners import Ownership
 from newtoncg.optim.curvature.gauss_newton import Lineariser
@@ -97,6 +98,23 @@ def test_a_long_batch_is_checked_to_its_last_token(coupled):
             check(case, "cached")
     else:
         check(case, "cached")
+
+
+def test_a_loop_solves_though_it_discards_a_recurrent_layers_result():
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.used, self.discarded = nn.RNN(2, 3), nn.RNN(2, 3)
+
+        def forward(self, x):
+            self.discarded(x)
+            return self.used(x)[1][0]
+
+    model = Model()
+    optimizer = NewtonCG(model, cg_max_iter=3, path="cached")
+    F.cross_entropy(model(torch.randn(9, 4, 2)), torch.arange(4) % 3).backward()
+    optimizer.step()
+    assert optimizer.last_step.cg_iterations
 
 
 def test_rows_stay_within_the_budget():

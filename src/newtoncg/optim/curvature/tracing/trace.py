@@ -63,6 +63,8 @@ class Trace(TorchFunctionMode):
     narrowed: list[Leaf] = field(default_factory=list)
     loss_calls: list["LossCall"] = field(default_factory=list)
     taps: list["Tap"] = field(default_factory=list)
+    # Tapped results of custom autograd functions, whose nodes PyTorch 2.10 frees with them.
+    held: list[Tensor] = field(default_factory=list)
     # Each lookup's result, with its table and ids, by the result's `id`.
     lookups: dict[int, tuple[Tensor, Tensor, Tensor, int | None]] = field(default_factory=dict)
     # Running statistics, with their values from before the pass.
@@ -92,6 +94,7 @@ class Trace(TorchFunctionMode):
         self.precision = _coarsest(self.precision, later.precision)
         self.loss_calls += later.loss_calls
         self.taps += later.taps
+        self.held += later.held
         self.lookups |= later.lookups
         self.ragged |= later.ragged
         self.batch_size = later.batch_size or self.batch_size

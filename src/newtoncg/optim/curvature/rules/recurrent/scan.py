@@ -35,6 +35,7 @@ def scan(
     with torch.no_grad(), torch.autocast(weight.device.type, enabled=False):
         run = _Run(cell, projected, sizes, initial, weight, bias, reverse)
     hidden = _HiddenProjection.apply(run.before, weight, bias)
+    trace.held.append(hidden)
     hidden = tap_linear(trace, "a recurrent layer", hidden, run.before, weight, bias)
     return _Scan.apply(run, projected, hidden, *initial)
 
