@@ -69,11 +69,9 @@ class Top:
         judge = self._as_pair_names if self.options.translating else self._as_names
         ranks = [judge(index) for index in range(self.reach)]
         found = [i for i, rank in enumerate(ranks) if rank > self._data_above(i, ranks)]
-        # Of equals the widest wins, except among pairs, whose data may hold a name as well.
-        widest = 2 if self.options.translating else _COLUMNS
-        return max(
-            found, key=lambda i: (ranks[i], min(_filled(self.rows[i]), widest)), default=None
-        )
+        if self.is_list or not self.options.translating:  # Among pairs, data may hold a name too.
+            found.sort(key=lambda index: _filled(self.rows[index]), reverse=True)
+        return max(found, key=ranks.__getitem__, default=None)
 
     def _data_above(self, index: int, ranks: list[_Names]) -> int:
         """Count the rows that may be data. Without labels, only their place marks notes."""
