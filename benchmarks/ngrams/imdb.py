@@ -19,6 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.ngrams.command import newtoncg, python, write_csv
 from newtoncg.data.corpora.imdb import read_imdb
 from newtoncg.models.linear import Head, SparseMatrix
+from newtoncg.tasks.classify.objective import CrossEntropy
 from newtoncg.training.linear.ngrams import NgramFeatures
 from newtoncg.training.linear.solver import Solver
 
@@ -74,7 +75,7 @@ class SolverRace:
 
     def __init__(self, rows: Rows, c: float) -> None:
         self.c, self.targets = c, torch.tensor([int(label == "pos") for _, label in rows])
-        features = NgramFeatures([text for text, _ in rows], classes=2)
+        features = NgramFeatures([text for text, _ in rows], CrossEntropy(2))
         _, self.single, _ = features.matrices(self.targets)
         self.double = self.single.astype(np.float64)
 
@@ -105,8 +106,9 @@ class SolverRace:
         return np.inf
 
     def ours(self, tolerance: float) -> Solution:
-        start = Head.zeros(self.single.shape[1], classes=2)
-        solver = Solver(SparseMatrix(self.single), self.targets, None, start, self.c, tolerance)
+        start = Head.zeros(self.single.shape[1], columns=1)
+        loss = CrossEntropy(2).loss
+        solver = Solver(SparseMatrix(self.single), self.targets, loss, start, self.c, tolerance)
         while not solver.done:
             solver.step()
         weight, bias = solver.head()
