@@ -1,0 +1,14 @@
+"""Each task's default model beside plain peers, on public data.
+
+A benchmark is a module here with `run() -> list[dict]`. Each dict is a row of the page:
+`{"data": "sick", "system": "newtoncg", "Pearson": 0.82, "seconds": 9.1}`. Every key besides `data`,
+`system` and `seconds` names a figure.
+"""
+
+import os
+from pathlib import Path
+
+
+def data_folder() -> Path:
+    """Return the folder that holds the public data sets."""
+    return Path(os.environ.get("NEWTONCG_DATA", "data"))
