@@ -39,7 +39,7 @@ def test_an_unusable_folder_is_refused(model_folder, spoil, message):
 
 
 def test_a_failed_download_names_the_cause_and_a_way_round(monkeypatch):
-    def unreachable(*_):
+    def unreachable(*_, **__):
         raise ConnectionError("no route")
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)

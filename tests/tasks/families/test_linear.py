@@ -9,6 +9,7 @@ import torch
 import newtoncg
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.errors import InputError
+from newtoncg.inference.hugging_face import load_pretrained
 from newtoncg.inference.scorers.encoder import Encoder
 from newtoncg.models.linear import Head, per_class
 from newtoncg.tasks.classify.objective import CrossEntropy
@@ -179,7 +180,7 @@ def test_a_saved_pretrained_model_needs_no_encoder_folder(cli, tmp_path):
 
 def test_pretrained_without_its_extra_gives_the_install_command(pretrained, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    for module in (encodings.__name__, Encoder.__module__):
+    for module in (encodings.__name__, Encoder.__module__, load_pretrained.__module__):
         monkeypatch.delitem(sys.modules, module)
     with pytest.raises(InputError, match=r"pip install .*\[pretrained\]"):
         fit(problem_of(ROWS), pretrained)

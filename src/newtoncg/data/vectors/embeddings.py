@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,10 @@ from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer
 
 from newtoncg.data.text.tokens import train_tokenizer
+from newtoncg.data.vectors.coverage import warn_if_foreign
 from newtoncg.data.vectors.formats import is_vector_file
+from newtoncg.data.vectors.hub import ModelFiles
 from newtoncg.data.vectors.word_table import load_word_table
-from newtoncg.errors import InputError
 
 RANDOM = "random"
 _RANDOM_WIDTH = 64
@@ -43,46 +45,27 @@ def load_embeddings(
         tokenizer, vectors, _ = load_word_table(path, texts, encoding=encoding)
         table = torch.from_numpy(vectors)
     else:
-        tokenizer, table = _model_table(source)
+        tokenizer, table = _model_table(ModelFiles(source))
+        warn_if_foreign(tokenizer, texts, source)
     # NumPy's sum needs no copy and, unlike PyTorch's, is the same for any number of threads.
     squares = np.einsum("ij,ij->", table.numpy(), table.numpy(), dtype=np.float64)
     return tokenizer, table.div_(math.sqrt(squares / len(table)) or 1.0)
 
 
-def _model_table(source: str) -> tuple[Tokenizer, torch.Tensor]:
+def _model_table(files: ModelFiles) -> tuple[Tokenizer, torch.Tensor]:
     """Read a model's input embeddings alone, which needs no code for its architecture."""
-    tokenizer_path, weights_path = (
-        _fetch(source, "tokenizer.json"),
-        _fetch(source, "model.safetensors"),
-    )
+    vocabulary, shards = files.require("tokenizer.json"), files.weights()
     try:
-        tokenizer = Tokenizer.from_buffer(tokenizer_path.read_bytes())
-        with safe_open(weights_path, "pt") as weights:
-            names = [name for name in weights.keys() if name.endswith(_TABLE_NAMES)]  # noqa: SIM118
-            table = max(map(weights.get_tensor, names), key=len, default=torch.empty(0))
+        tokenizer = Tokenizer.from_buffer(vocabulary.read_bytes())
+        table = max(chain(*map(_tables, shards)), key=len, default=torch.empty(0))
     except (SafetensorError, ValueError) as error:
-        raise InputError(f"--embeddings {source}: the model is damaged ({error}).") from error
+        raise files.refusal(f"the model is damaged ({error}).") from error
     if len(table) < tokenizer.get_vocab_size():
-        raise InputError(f"--embeddings {source}: no table in the model fits its tokenizer.")
+        raise files.refusal("no table in the model fits its tokenizer.")
     return tokenizer, table.to(torch.float32, copy=True)
 
 
-def _fetch(source: str, name: str) -> Path:
-    """Find a file of a model in its folder, or else on the Hugging Face Hub."""
-    folder = Path(source).expanduser()
-    if folder.is_dir():
-        if not (folder / name).is_file():
-            raise InputError(f"--embeddings {source}: this folder has no {name}.")
-        return folder / name
-
-    from huggingface_hub import hf_hub_download  # Slow to import, and often not needed.
-
-    try:
-        return Path(hf_hub_download(source, name))
-    except Exception as error:  # The client's errors have no common base.
-        cause = str(error).partition("\n")[0]
-        raise InputError(
-            f"--embeddings {source} is not a file or folder, and its {name} could not be fetched "
-            f"from the Hugging Face Hub: {cause}\nCheck the name and the connection, or train "
-            "without a download by --embeddings random."
-        ) from error
+def _tables(path: Path) -> list[torch.Tensor]:
+    with safe_open(path, "pt") as weights:
+        names = weights.keys()
+        return [weights.get_tensor(name) for name in names if name.endswith(_TABLE_NAMES)]

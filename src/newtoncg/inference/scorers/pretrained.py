@@ -1,7 +1,7 @@
 """The `pretrained` model: a linear head on a frozen encoder, which is saved with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import ClassVar, Self
 
 import torch
@@ -9,6 +9,7 @@ from tokenizers import Tokenizer
 
 from newtoncg.inference.device import pick_device
 from newtoncg.inference.scorers.encoder import Encoder
+from newtoncg.inference.scorers.usage import Usage
 from newtoncg.inference.tensors import as_arrays, as_tensors
 from newtoncg.models.linear import Head
 from newtoncg.storage.model_folder import Parts
@@ -31,7 +32,7 @@ class PretrainedScorer:
 
     def to_parts(self) -> Parts:
         return Parts(
-            {"encoder": self.encoder.config()},
+            {"encoder": self.encoder.config(), "usage": asdict(self.encoder.usage)},
             as_arrays(self.head._asdict() | self.encoder.network.state_dict(prefix=_PREFIX)),
             {_TOKENIZER: self.encoder.tokenizer.to_str().encode()},
         )
@@ -41,5 +42,8 @@ class PretrainedScorer:
         weights = as_tensors({name.removeprefix(_PREFIX): a for name, a in parts.arrays.items()})
         head = Head(weights.pop("weight"), weights.pop("bias"))
         tokenizer = Tokenizer.from_buffer(parts.files[_TOKENIZER])
-        encoder = Encoder.rebuild(parts.config["encoder"], weights, tokenizer, pick_device(device))
-        return cls(encoder, head)
+        config, usage = parts.config["encoder"], Usage(**parts.config.get("usage", {}))
+        scorer = cls(Encoder.rebuild(config, weights, tokenizer, pick_device(device), usage), head)
+        if not scorer.logits(["a text"]).isfinite().all():
+            raise ValueError("the encoder's configuration gives no numbers")
+        return scorer

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import torch
 
 from newtoncg.data.ngrams.counts import chunks
+from newtoncg.data.vectors.coverage import warn_if_foreign
 from newtoncg.inference.scorers.encoder import Encoder
 from newtoncg.inference.scorers.pretrained import PretrainedScorer
 from newtoncg.models.linear import Head
-from newtoncg.training.linear.search import Design, Search
+from newtoncg.training.linear.search import Design, Progress, Search
 
 logger = logging.getLogger(__name__)
 
@@ -18,9 +19,14 @@ _CHUNK_CHARACTERS = 2**15  # Seconds of work on a CPU, so that checkpoints can b
 
 def encode_texts(encoder: Encoder, texts: Sequence[str], search: Search) -> torch.Tensor:
     """Return a row for each text. The chunks that the checkpoint holds are not encoded again."""
-    done = search.progress.encoded
+    warn_if_foreign(encoder.tokenizer, texts, encoder.name)
     order = torch.tensor([len(text) for text in texts]).argsort(stable=True)
     parts = list(chunks([texts[row] for row in order.tolist()], _CHUNK_CHARACTERS))
+    done = search.progress.encoded
+    if done and not _reproduces(encoder, parts[len(done) - 1], done[-1]):
+        logger.warning("The checkpoint used the encoder in another way, so its work is redone.")
+        search.progress = Progress()
+        done = search.progress.encoded
     logger.info("Encoding %d texts.", len(texts))
     for index in range(len(done), len(parts)):
         done.append(encoder.encode(parts[index]))
@@ -28,6 +34,12 @@ def encode_texts(encoder: Encoder, texts: Sequence[str], search: Search) -> torc
         if 5 * (index + 1) // len(parts) > 5 * index // len(parts):
             logger.info("Encoded %d%%.", 100 * (index + 1) // len(parts))
     return torch.cat(done)[order.argsort()]
+
+
+def _reproduces(encoder: Encoder, texts: Sequence[str], stored: torch.Tensor) -> bool:
+    """Whether the longest texts get their stored vectors, as near as another device would come."""
+    now, before = encoder.encode(texts[-16:]), stored[-16:]
+    return now.shape == before.shape and torch.allclose(now, before, atol=1e-3)
 
 
 def vector_design(encoder: Encoder, vectors: torch.Tensor, targets: torch.Tensor) -> Design:

@@ -1,0 +1,124 @@
+"""Loading a Hugging Face network of any kind, without running its code or unpickling."""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import torch
+
+from newtoncg.data.extras import missing_extra
+from newtoncg.data.vectors.hub import ModelFiles
+
+try:
+    import transformers
+except ImportError as error:
+    raise missing_extra("pretrained", "--model pretrained") from error
+
+_VOCABULARIES = ("vocab.txt", "vocab.json", "spiece.model", "sentencepiece.bpe.model")
+_EXTRAS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+
+
+class Loaded(NamedTuple):
+    """A network in float32 on the CPU, its tokenizer, and the most tokens that they take."""
+
+    network: Any  # A transformers.PreTrainedModel.
+    tokenizer: Any  # A transformers tokenizer that has a `backend_tokenizer`.
+    max_length: int
+
+
+def load_pretrained(files: ModelFiles, auto_class: str = "AutoModel") -> Loaded:
+    """Load a model by a class such as `AutoModelForCausalLM`, if its files hold all its weights.
+
+    The library sees only a folder. Given a name, it would ask a service to convert pickles.
+    """
+    folder = files.require("config.json").parent
+    files.weights()
+    _fetch_tokenizer(files)
+    safely = {"trust_remote_code": False, "local_files_only": True}
+    try:
+        with torch.random.fork_rng(devices=[]), quietly():
+            # What the file lacks, such as an unused pooler, must be drawn alike in every run.
+            torch.default_generator.manual_seed(0)
+            network, found = getattr(transformers, auto_class).from_pretrained(
+                folder,
+                use_safetensors=True,
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,  # They are refused below, by name.
+                **safely,
+            )
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
+        tokens = tokenizer.backend_tokenizer.get_vocab_size(with_added_tokens=False)
+        rows = len(network.get_input_embeddings().weight)
+    except Exception as error:  # The library's errors have no common base.
+        cause = str(error).partition("\n")[0]
+        raise files.refusal(f"it did not load as a model of text: {cause}") from error
+    drawn = {*found["missing_keys"], *(name for name, *_ in found["mismatched_keys"])}
+    if drawn := {name for name in drawn if "pooler" not in name.split(".")}:
+        raise files.refusal(
+            f"its weights do not fit a {type(network).__name__}: {len(drawn)} of "
+            f"{len(network.state_dict())}, such as {min(drawn)}, are missing or of another shape, "
+            "and would be random. Check that config.json and the weights belong together."
+        )
+    if tokens > rows:
+        raise files.refusal(f"its tokenizer has {tokens} tokens, but its network only {rows}.")
+    max_length = int(min(tokenizer.model_max_length, positions(network)))
+    return Loaded(network.float().eval(), tokenizer, max_length)
+
+
+def config_of(network: Any) -> dict[str, Any]:
+    """Return the JSON values that `rebuild_network` takes."""
+    return json.loads(network.config.to_json_string())
+
+
+def rebuild_network(
+    config: dict[str, Any], weights: dict[str, torch.Tensor], auto_class: str = "AutoModel"
+) -> Any:
+    """Build a saved network, with no download. Parts that do not fit raise a `ValueError`."""
+    # These entries could name code on the Hub, which the library would fetch and run.
+    plain = {k: v for k, v in config.items() if "implementation" not in k and k != "auto_map"}
+    try:
+        with torch.random.fork_rng(devices=[]), quietly():
+            shape = transformers.AutoConfig.for_model(**plain)
+            if getattr(shape, "num_hidden_layers", 0) > max(len(weights), 100):
+                raise ValueError("it has too many layers")
+            network = getattr(transformers, auto_class).from_config(shape, trust_remote_code=False)
+        network.float().load_state_dict(weights)
+    except Exception as error:  # The library's errors have no common base.
+        raise ValueError(f"the network does not fit its configuration: {error}") from error
+    return network.eval()
+
+
+def positions(network: Any) -> float:
+    """Return the most tokens that the network has positions for, which may be infinite."""
+    count = getattr(network.config, "max_position_embeddings", None) or -1
+    table = getattr(getattr(network.base_model, "embeddings", None), "position_embeddings", None)
+    if (padding := getattr(table, "padding_idx", None)) is not None:
+        count -= padding + 1  # RoBERTa and its kin count on from the padding token's id.
+    return count if count > 0 else math.inf
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Keep the library's bars and reports out of the log. A caller's own settings are restored."""
+    switches: Any = transformers.utils.logging
+    shown, verbosity = switches.is_progress_bar_enabled(), switches.get_verbosity()
+    switches.disable_progress_bar()
+    switches.set_verbosity_error()
+    try:
+        yield
+    finally:
+        switches.set_verbosity(verbosity)
+        if shown:
+            switches.enable_progress_bar()
+
+
+def _fetch_tokenizer(files: ModelFiles) -> None:
+    """Without a vocabulary, the library would make a tokenizer that knows no word."""
+    if not files.find("tokenizer.json"):
+        if not any(map(files.find, (*_VOCABULARIES, "spm.model", "tokenizer.model"))):
+            raise files.lacking("tokenizer.json", " Save the tokenizer beside the weights.")
+        files.find("merges.txt")
+    for name in _EXTRAS:
+        files.find(name)
