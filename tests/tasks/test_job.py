@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import newtoncg
 from newtoncg.storage.checkpoint_file import FILE_NAME
 from newtoncg.training import checkpoint, loop
 from tests.toy import quick, same_weights, toy_rows, write_rows
@@ -39,10 +40,7 @@ def before_step(monkeypatch):
 
         monkeypatch.setattr(loop, "take_step", eventful)
 
-    # A test run that was started in the background ignores Ctrl-C.
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield arrange
-    signal.signal(signal.SIGINT, inherited)
+    return arrange
 
 
 def ctrl_c():
@@ -190,3 +188,47 @@ def test_an_out_that_is_a_file_is_refused_before_training(train):
     refused = train("toy.csv/model", *quick())
     assert refused.status == 2
     assert "Training" not in refused.err
+
+
+@pytest.mark.parametrize("flags", [[], ["--resume"], ["--overwrite"]])
+def test_a_second_run_is_kept_out_of_the_folder(train, before_step, tmp_path, flags):
+    second = []
+    before_step(5, lambda: second.append(train("out", *flags)))
+    assert train("out", *quick()).status == 0
+    assert second[0].status == 2
+    assert "Another command is writing" in second[0].err
+    assert newtoncg.load(tmp_path / "out").scorer.kind == "neural"
+
+
+def test_a_refused_run_leaves_no_folder(train, tmp_path):
+    assert train("new/out", "--text-column", "absent").status == 2
+    assert not (tmp_path / "new").exists()
+
+
+def test_resuming_a_finished_run_reports_it(train, tmp_path):
+    first = train("out", *quick(), "--resume", "--json")
+    saved = (tmp_path / "out" / "model.json").read_bytes()
+    again = train("out", *quick(), "--resume", "--json")
+    assert again.json == first.json
+    assert "has already finished" in again.err
+    assert "Validation on" in train("out", *quick(), "--resume").out
+
+    assert (
+        "--literal-labels was False" in train("out", *quick(), "--resume", "--literal-labels").err
+    )
+    write_rows(tmp_path / "toy.csv", toy_rows(44))
+    changed = train("out", *quick(), "--resume")
+    assert (changed.status, "the training data changed" in changed.err) == (2, True)
+    assert (tmp_path / "out" / "model.json").read_bytes() == saved
+
+
+@pytest.mark.parametrize("flag", ["--resume", "--overwrite"])
+def test_the_files_that_a_killed_save_left_are_removed(train, tmp_path, flag):
+    train("out")
+    expected = {path.name for path in (tmp_path / "out").iterdir()}
+    for pattern in "weights-*", "tokenizer-*":  # The old model's, had the kill come at the switch.
+        shutil.copy(*(FIXTURES / "models/v1/gru").glob(pattern), tmp_path / "out")
+    (tmp_path / "out" / "weights-20240131.safetensors").write_text("the user's own")
+    assert train("out", flag).status == 0
+    left = {path.name for path in (tmp_path / "out").iterdir()}
+    assert left == {*expected, "weights-20240131.safetensors"}

@@ -106,6 +106,7 @@ def test_the_folder_holds_other_tasks_too(tmp_path):
         ({"kind": "forest"}, "'forest'.*upgrade"),
         ({"format": "layers-model"}, "does not describe a newtoncg model"),
         ({"version": "one"}, "damaged"),
+        ({"version": 0}, "damaged"),
         ({"labels": ["food", "sport"]}, "damaged.*3 different strings"),
         ({"labels": [1, 2, 3]}, "damaged.*3 different strings"),
         ({"temperature": 0}, "damaged.*temperature"),
@@ -138,3 +139,65 @@ def test_other_paths_are_refused(folder):
     with pytest.raises(InputError, match="this is a file"):
         newtoncg.load(folder / "model.json")
     assert not holds_model(folder.parent)
+
+
+NONSENSE = [0, -1, 1.5, True, None, "x", [], 10**12, float("nan")]
+
+
+@pytest.mark.parametrize(
+    "name", ["models/v1/gru", "models/v1/mlp", "models/v1/ngram", "translators/v1/gru"]
+)
+def test_nonsense_in_the_configuration_is_refused(tmp_path, name):
+    folder = shutil.copytree(MODELS.parent / name, tmp_path / "model")
+    config = read_folder(folder)[0]["config"]
+    for part in config, *config.get("blocks", ()):
+        for key, right in list(part.items()):
+            for wrong in [0, -1, "x", float("nan")] if key == "stretch" else NONSENSE:
+                part[key] = wrong
+                edit(folder, config=config)
+                with pytest.raises(InputError, match="damaged"):
+                    newtoncg.load(folder)
+            part[key] = right
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"num_attention_heads": 0},
+        {"num_hidden_layers": 10**12},
+        {"hidden_size": "x"},
+        {"layer_norm_eps": -9.0},
+        {"pad_token_id": 99},
+    ],
+)
+def test_nonsense_in_an_encoders_configuration_is_refused(tmp_path, change):
+    folder = shutil.copytree(MODELS / "v1" / "pretrained", tmp_path / "model")
+    edit(folder, config={"encoder": read_folder(folder)[0]["config"]["encoder"] | change})
+    with pytest.raises(InputError, match="damaged"):
+        newtoncg.load(folder)
+
+
+def test_the_advice_to_upgrade_names_the_clone(folder):
+    edit(folder, version=VERSION + 1)
+    with pytest.raises(InputError, match=r"git pull.*`pip install \.`"):
+        newtoncg.load(folder)
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's list of mappings")
+def test_a_loaded_model_maps_no_file_which_windows_could_then_not_replace(folder):
+    model = newtoncg.load(folder)
+    assert str(folder) not in Path("/proc/self/maps").read_text()
+    assert model.predict(["snow"]) == ["weather"]
+
+
+def test_an_old_file_that_windows_holds_open_does_not_fail_a_save(folder, monkeypatch):
+    def in_use(*_, **__):
+        raise PermissionError(errno.EACCES, "The file is being used by another process")
+
+    ngram = newtoncg.load(MODELS / "v1" / "ngram")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "unlink", in_use)
+        save(ngram, folder, {})
+    assert newtoncg.load(folder).scorer.kind == "ngram"
+    save(ngram, folder, {})
+    assert len(list(folder.glob("weights-*"))) == 1

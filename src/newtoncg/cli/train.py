@@ -37,7 +37,8 @@ def train(
     out
         The folder for the model and its checkpoint. By default `runs/DATA-MODEL`.
     resume
-        Go on from the checkpoint in --out. With none there, start afresh.
+        Go on from the checkpoint in --out. With none there, start afresh. If the run has
+        finished, report it.
     overwrite
         Replace the finished model or the unfinished run in --out.
     """

@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from newtoncg.errors import InputError
-from newtoncg.storage.destination import check_outside_data, check_writable
+from newtoncg.storage.destination import check_outside_data, check_writable, locked
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training import ranks
 
 RESULTS, PAGE, TABLE, PICTURE = FILES = ("results.json", "report.html", "curves.csv", "curves.svg")
-_LOCK = ".lock"
 
 
 def check_place(folder: Path, source: str, settings: TrainSettings, overwrite: bool) -> None:
@@ -44,15 +41,7 @@ def occupied(folder: Path, overwrite: bool) -> Iterator[None]:
 
     `overwrite` deletes earlier results and what was made from them, and nothing else.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"Another command is writing its results to {folder}. Wait for it to end, or choose "
-            "another --out."
-        ) from None
-    with lock:
+    with locked(folder):
         for name in reversed(FILES) if overwrite else ():
             (folder / name).unlink(missing_ok=True)
         try:

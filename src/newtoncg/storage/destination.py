@@ -2,13 +2,19 @@
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from newtoncg.errors import InputError
 from newtoncg.storage.checkpoint_file import FILE_NAME
 from newtoncg.storage.model_folder import holds_model
 
 logger = logging.getLogger(__name__)
+
+_LOCK = ".lock"
 
 
 def check_outside_data(folder: Path, source: str, validation: float | Path) -> None:
@@ -29,9 +35,37 @@ def check_writable(folder: Path) -> None:
         raise InputError(f"--out {folder}: {existing} is not a folder that can be written to.")
 
 
-def check_free(folder: Path, resume: bool, overwrite: bool) -> None:
-    """Refuse a folder that cannot be written or whose content would be lost."""
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other commands out of a folder. The lock ends with the process, however that ends.
+
+    A folder that was made for the purpose is removed again if it stays empty.
+    """
     check_writable(folder)
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another command is writing its results to {folder}. Wait for it to end, or choose "
+            "another --out."
+        ) from None
+    try:
+        with lock:
+            try:
+                yield
+            finally:
+                with suppress(OSError):  # On Windows, releasing it is what removes it.
+                    (folder / _LOCK).unlink()
+    finally:
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()
+
+
+def check_free(folder: Path, resume: bool, overwrite: bool) -> None:
+    """Refuse a folder whose content would be lost. A finished run may be resumed, to no effect."""
     if (folder / FILE_NAME).exists():
         if not (resume or overwrite):
             raise InputError(
@@ -40,8 +74,7 @@ def check_free(folder: Path, resume: bool, overwrite: bool) -> None:
             )
         if not resume:
             logger.warning("--overwrite replaces the unfinished run in %s.", folder)
-    elif holds_model(folder) and not overwrite:
+    elif holds_model(folder) and not (overwrite or resume):
         raise InputError(
-            f"{folder} holds a finished model{', so there is nothing to resume' if resume else ''}."
-            " Replace it by --overwrite, or choose another --out."
+            f"{folder} holds a finished model. Replace it by --overwrite, or choose another --out."
         )

@@ -7,7 +7,7 @@ replacing `model.json` switches from one to the other in a single step.
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,9 +24,20 @@ FORMAT = "newtoncg-model"
 VERSION = 1
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
-UPGRADE = "upgrade with `pip install --upgrade newtoncg`"
+UPGRADE = "upgrade: in a clone of newtoncg, run `git pull` and then `pip install .`"
 
 _FILE_NAME = re.compile(r"\w[\w.-]*")
+_CHECKSUM = re.compile(r"-([0-9a-f]{8})(?=\.[^.]*$|$)")
+_USUAL_FILES = (WEIGHTS, "tokenizer.json")
+_MISFITS = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RuntimeError,
+    SafetensorError,
+    TypeError,
+    ValueError,
+)
 
 
 @dataclass(frozen=True)
@@ -59,8 +70,24 @@ def write_folder(folder: Path, description: dict[str, Any], parts: Parts) -> Non
         write_atomically(folder / MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
     finally:  # Whichever model the manifest now describes, the other's files go.
         new = {_stored_path(folder, *entry) for entry in written.items()}
-        for path in {staged, *earlier, *new} - _listed_files(folder):
-            path.unlink(missing_ok=True)
+        _remove({staged, *earlier, *new} - _listed_files(folder))
+    remove_leftovers(folder)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Delete the files that a killed save left beside the model. The caller holds the folder.
+
+    They have the name of a model's file with their own checksum in it, so no user's file is taken.
+    """
+    names = {*_USUAL_FILES, *_read_manifest(folder)["files"]}
+    _remove(
+        path
+        for path in set(folder.iterdir()) - _listed_files(folder)
+        if (mark := _CHECKSUM.search(path.name))
+        and _CHECKSUM.sub("", path.name) in names
+        and path.is_file()
+        and _checksum(path).startswith(mark[1])
+    )
 
 
 def read_folder(folder: Path) -> tuple[dict[str, Any], Parts]:
@@ -68,7 +95,8 @@ def read_folder(folder: Path) -> tuple[dict[str, Any], Parts]:
     manifest = _read_manifest(folder)
     with damage_reported(folder):
         paths = {name: _verified_path(folder, name, sha) for name, sha in manifest["files"].items()}
-        arrays = load_file(paths.pop(WEIGHTS))
+        # Copies, because Windows can neither replace nor delete a file that is still mapped.
+        arrays = {name: array.copy() for name, array in load_file(paths.pop(WEIGHTS)).items()}
         files = {name: path.read_bytes() for name, path in paths.items()}
         return manifest, Parts(manifest["config"], arrays, files)
 
@@ -80,7 +108,7 @@ def damage_reported(folder: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (AttributeError, LookupError, RuntimeError, SafetensorError, TypeError, ValueError) as e:
+    except _MISFITS as e:
         cause = f"it lacks {e}" if isinstance(e, KeyError) else e
         raise InputError(
             f"{folder}: the saved model is damaged ({cause}); copy it or train it again"
@@ -103,12 +131,20 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
             raise ValueError(f"{MANIFEST} is not JSON: {error}") from error
         if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
             raise InputError(f"{folder}: its {MANIFEST} does not describe a newtoncg model")
+        if type(manifest["version"]) is not int or manifest["version"] < 1:
+            raise ValueError("the version must be a whole number from 1")
         if manifest["version"] > VERSION:
             raise InputError(
                 f"{folder}: saved in format version {manifest['version']}, and this newtoncg "
                 f"reads up to version {VERSION}; {UPGRADE}"
             )
     return manifest
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        with suppress(PermissionError):  # Windows keeps what is open, so a later save removes it.
+            path.unlink(missing_ok=True)
 
 
 def _listed_files(folder: Path) -> set[Path]:

@@ -1,13 +1,15 @@
 """A training run that owns an output folder, and never loses what is in it."""
 
 import logging
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
 from newtoncg.inference.device import pick_device
 from newtoncg.storage.checkpoint_file import FILE_NAME
-from newtoncg.storage.destination import check_free, check_outside_data
+from newtoncg.storage.destination import check_free, check_outside_data, locked
+from newtoncg.storage.model_folder import holds_model
+from newtoncg.tasks.finished import describe_inputs, finished_report
 from newtoncg.tasks.saved import save
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
@@ -28,21 +30,27 @@ def train_into(
         logger.warning("--model %s trains in one process. The others have ended.", settings.model)
     ranks.take_own_gpu(settings.device)
     device = pick_device(settings.device)
-    if leader:
-        check_outside_data(folder, data.source, settings.validation)
-        check_free(folder, resume, overwrite)
-    fit = settings.spec.prepare(data, settings)
-
-    checkpoint = folder / FILE_NAME
-    try:
-        with nullcontext() if settings.convex else ranks.joined(device):
-            model, report = fit(Checkpoints(folder, resume))
-        if not leader:
-            return None
-        save(model, folder, report)
-    except (KeyboardInterrupt, OSError) as error:
-        if checkpoint.exists():
-            error.add_note(f"To go on from {checkpoint}, repeat the command with --resume.")
-        raise
-    checkpoint.unlink(missing_ok=True)
+    checkpoint, finished = folder / FILE_NAME, None
+    with ExitStack() as stack:
+        if leader:
+            check_outside_data(folder, data.source, settings.validation)
+            stack.enter_context(locked(folder))
+            check_free(folder, resume, overwrite)
+            inputs = describe_inputs(data, settings)
+            if holds_model(folder) and not (overwrite or checkpoint.exists()):
+                finished = finished_report(folder, settings, inputs)
+        fit = None if finished else settings.spec.prepare(data, settings)
+        try:
+            with nullcontext() if settings.convex else ranks.joined(device):
+                if ranks.anywhere(fit is None) or fit is None:  # Only the leader sees the folder.
+                    return finished
+                model, report = fit(Checkpoints(folder, resume))
+            if not leader:
+                return None
+            save(model, folder, report, inputs)
+        except (KeyboardInterrupt, OSError) as error:
+            if checkpoint.exists():
+                error.add_note(f"To go on from {checkpoint}, repeat the command with --resume.")
+            raise
+        checkpoint.unlink(missing_ok=True)
     return report

@@ -1,11 +1,12 @@
 """Saving a model to a folder, and opening it again."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from newtoncg.data.options import ColumnNames
 from newtoncg.errors import InputError
@@ -16,17 +17,23 @@ from newtoncg.storage.model_folder import (
     write_folder,
 )
 from newtoncg.tasks import registry
+from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Model, Stored
 
 if TYPE_CHECKING:
     import torch
 
+_COUNTS = {"max_length": 1_000_000, "width": 4096, "layers": 48, "longest": 100}
+_CHOICES = ("activation", "positions", "pooling", "attention")
 
-def save(model: Model, folder: Path, training: dict[str, Any]) -> None:
-    """Write the model. `training` records how it was made, and is never read back."""
+
+def save(
+    model: Model, folder: Path, training: dict[str, Any], inputs: dict[str, Any] | None = None
+) -> None:
+    """Write the model. `training` and `inputs` record how it was made, and change no answer."""
     entries, parts = model.to_stored()
     description = {"written_by": f"newtoncg {version('newtoncg')}", "task": model.task, **entries}
-    description |= {"columns": asdict(model.columns), "training": training}
+    description |= {"columns": asdict(model.columns), "training": training, "inputs": inputs or {}}
     write_folder(folder, description, parts)
 
 
@@ -48,7 +55,22 @@ def load(folder: str | os.PathLike[str], *, device: "str | torch.device" = "auto
         columns = _column_names(**manifest.get("columns", {}))
         if task not in registry.names() or kind not in registry.find(task).kinds:
             raise InputError(f"{folder}: this newtoncg has no {kind!r} model to {task}; {UPGRADE}")
+        _check_config(parts.config)
         return registry.find(task).restore(Stored(manifest, parts, columns), str(device))
+
+
+def _check_config(config: dict[str, Any]) -> None:
+    """Refuse values that training never writes. Many would fit the weights, and answer wrongly."""
+    for part in config, *config.get("blocks", ()):
+        for name, most in _COUNTS.items():
+            if name in part and not (type(part[name]) is int and 1 <= part[name] <= most):
+                raise ValueError(f"{name} must be a whole number from 1 to {most:,}")
+    if not 0 < config.get("stretch", 1) < math.inf:
+        raise ValueError("stretch must be a positive number")
+    for name in _CHOICES if "model" in config else ():
+        choices = get_args(TrainSettings.__annotations__[name])
+        if name in config and config[name] not in choices:
+            raise ValueError(f"{name} must be one of {', '.join(choices)}")
 
 
 def _column_names(text: Sequence[str] = (), label: str = "") -> ColumnNames:
