@@ -1,4 +1,4 @@
-from queue import Queue
+from queue import Empty, Queue
 
 import pytest
 
@@ -41,3 +41,20 @@ def test_items_before_an_error_are_delivered():
     with pytest.raises(InputError, match="line 4"):
         delivered.extend(item for batch in ready_batches(items(), 8) for item in batch)
     assert delivered == ["a", "b", "c"]
+
+
+def test_no_wait_is_endless_since_windows_could_not_interrupt_it(monkeypatch):
+    arrivals, timeouts = Queue(), []
+
+    class Watched(Queue):
+        def get(self, block=True, timeout=None):
+            timeouts.append(timeout)
+            if len(timeouts) == 1:
+                raise Empty
+            arrivals.put(None)
+            return super().get(block, timeout)
+
+    monkeypatch.setattr("newtoncg.inference.stream.Queue", Watched)
+    arrivals.put("a")
+    assert list(ready_batches(iter(arrivals.get, None), 8)) == [["a"]]
+    assert all(timeout and timeout <= 1 for timeout in timeouts)

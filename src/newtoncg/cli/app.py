@@ -1,12 +1,13 @@
 """Routes to a command and turns what goes wrong into an exit status."""
 
+import io
 import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
@@ -43,7 +44,7 @@ def build_app() -> App:
     app = App(
         name="newtoncg",
         help="Train text models with Newton-CG, and use them.",
-        default_parameter=Parameter(negative_iterable=()),
+        default_parameter=Parameter(negative_iterable=(), show_default=_spelled),
     )
     app.command(with_task(inspect), sort_key=1)
     app.command(with_settings(train), sort_key=2)
@@ -55,8 +56,18 @@ def build_app() -> App:
     return app
 
 
+def _spelled(default: object) -> Any:
+    """Spell a default for the help. None leaves it out."""
+    if isinstance(default, tuple | list):
+        return ", ".join(map(str, default)) or None
+    return None if default is None else str(default)
+
+
 def run(argv: Sequence[str] | None) -> None:
     """Run one command. Exits with 2 for bad input or usage and 1 for any other failure."""
+    for stream in sys.stdout, sys.stderr:  # Windows would write files and pipes in a code page.
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     try:
         with _reporting(leader=os.environ.get("RANK", "0") == "0"):
             app, tokens = build_app(), sys.argv[1:] if argv is None else list(argv)

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
-from queue import Queue
+from queue import Empty, Queue
 from threading import Thread
 from typing import TypeVar
 
@@ -37,7 +38,7 @@ def ready_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
     # It leaves open one that the thread holds.
     Thread(target=read, args=[sys.stdin], daemon=True).start()
     batch: list[T] = []
-    while not isinstance(item := queue.get(), Exception):
+    while not isinstance(item := _next_in(queue), Exception):
         batch.append(item)
         if len(batch) == size or queue.empty():
             yield batch
@@ -46,3 +47,10 @@ def ready_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
     if not isinstance(item, StopIteration):
         raise item
+
+
+def _next_in(queue: Queue[T]) -> T:
+    """Wait in short spells, because on Windows Ctrl-C does not interrupt a wait."""
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=0.2)
