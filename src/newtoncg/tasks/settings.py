@@ -30,7 +30,14 @@ _EVERY_TASK_USES = {
 }
 
 # A task's `defaults` may replace any of these.
-USUAL = {"validation": 0.1, "max_length": 512, "width": 64, "layers": 1, "label_smoothing": 0.0}
+USUAL = {
+    "validation": 0.1,
+    "max_length": 512,
+    "width": 64,
+    "layers": 1,
+    "label_smoothing": 0.0,
+    "batch_size": 64,
+}
 _BY_TASK: Any = None  # Replaced by the task's default as the settings are made.
 
 
@@ -66,10 +73,10 @@ class TrainSettings:
     init_from: Path | None = None
     """Fine-tune the neural model saved in this folder."""
     vocabulary: int = 5000
-    """The most subwords that a translator learns for its two languages, up to 100,000."""
+    """The most subwords that a translator or a language model learns, up to 100,000."""
     max_length: int = _BY_TASK
     """Tokens read from the start of each text, up to 1,000,000. To translate, pairs with a longer
-    side are skipped."""
+    side are skipped. For a language model, the window that it reads at once."""
     width: int = _BY_TASK
     """Units in a hidden layer, up to 4,096."""
     layers: int = _BY_TASK
@@ -89,7 +96,7 @@ class TrainSettings:
 
     epochs: int | None = None
     """Passes over the data. By default from 2 on large files to 40 on small ones."""
-    batch_size: int = 64
+    batch_size: int = _BY_TASK
     """The most examples in a step, over all processes."""
     lr: float | None = None
     """The learning rate. Each optimizer has its own default; newton-cg needs no tuning."""
