@@ -9,11 +9,12 @@ from transformers import AutoModel, AutoTokenizer, RobertaConfig, RobertaModel
 from transformers.utils import logging
 
 import newtoncg
+from newtoncg.data.vectors.coverage import MULTILINGUAL
 from newtoncg.errors import InputError
 from newtoncg.inference.scorers.encoder import Encoder
 from newtoncg.training.linear.encodings import encode_texts
 from newtoncg.training.linear.search import Progress
-from tests.fixtures.make_models import ROWS, write_encoder
+from tests.fixtures.make_models import ROWS, state_usage, write_encoder
 from tests.toy import write_rows
 
 CPU = torch.device("cpu")
@@ -70,19 +71,6 @@ def test_loading_draws_no_progress_bar_and_leaves_others_theirs(folder, capsys):
     assert logging.is_progress_bar_enabled()
 
 
-def state_usage(folder, pooling, reading=None, prompting=None):
-    """Add the files that sentence-transformers writes."""
-    (folder / "1_Pooling").mkdir(exist_ok=True)
-    files = {
-        "modules.json": [{"path": "1_Pooling", "type": "sentence_transformers.models.Pooling"}],
-        "1_Pooling/config.json": pooling,
-        "sentence_bert_config.json": reading or {},
-        "config_sentence_transformers.json": prompting or {},
-    }
-    for name, content in files.items():
-        (folder / name).write_text(json.dumps(content))
-
-
 def last_states(folder, text):
     tokens = AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt")
     return AutoModel.from_pretrained(folder)(**tokens).last_hidden_state[0]
@@ -131,6 +119,18 @@ def test_a_saved_model_keeps_the_usage(cli, folder):
     assert cli("train", write_rows(folder / "data.csv", ROWS), *flags).status == 0
     saved = newtoncg.load(folder / "out").scorer.encoder.encode(TEXTS)
     np.testing.assert_allclose(saved, Encoder.fetch(str(folder), 256, CPU).encode(TEXTS), atol=1e-6)
+    # The first release would find this entry enough, and pool by the mean.
+    assert "encoder" not in json.loads((folder / "out" / "model.json").read_text())["config"]
+
+
+@pytest.mark.usefixtures("no_pictures")
+@pytest.mark.parametrize("model", ["pretrained", "mlp"])
+def test_training_warns_of_texts_that_the_encoder_does_not_know(cli, folder, model):
+    rows = [(f"{text}{'很' * row}好", text) for row in range(10) for text in ("天气", "足球")]
+    flags = ["--model", model, "--embeddings", folder, "--out", folder / "out"]
+    run = cli("train", write_rows(folder / "data.csv", rows), *flags, "--epochs", 1)
+    assert run.status == 0
+    assert run.err.count(f"Try --embeddings {MULTILINGUAL}") == 1
 
 
 def test_a_checkpoint_under_another_usage_is_not_mixed_in(folder):

@@ -31,8 +31,11 @@ class PretrainedScorer:
         return self.head.logits(self.encoder.encode(texts))
 
     def to_parts(self) -> Parts:
+        network, usage = self.encoder.config(), self.encoder.usage
+        # A release that knows no usage needs "encoder", so it refuses what it would misread.
+        stated = {"network": network, "usage": asdict(usage)}
         return Parts(
-            {"encoder": self.encoder.config(), "usage": asdict(self.encoder.usage)},
+            {"encoder": network} if usage == Usage() else stated,
             as_arrays(self.head._asdict() | self.encoder.network.state_dict(prefix=_PREFIX)),
             {_TOKENIZER: self.encoder.tokenizer.to_str().encode()},
         )
@@ -42,7 +45,8 @@ class PretrainedScorer:
         weights = as_tensors({name.removeprefix(_PREFIX): a for name, a in parts.arrays.items()})
         head = Head(weights.pop("weight"), weights.pop("bias"))
         tokenizer = Tokenizer.from_buffer(parts.files[_TOKENIZER])
-        config, usage = parts.config["encoder"], Usage(**parts.config.get("usage", {}))
+        config = parts.config["network" if "usage" in parts.config else "encoder"]
+        usage = Usage(**parts.config.get("usage", {}))
         scorer = cls(Encoder.rebuild(config, weights, tokenizer, pick_device(device), usage), head)
         if not scorer.logits(["a text"]).isfinite().all():
             raise ValueError("the encoder's configuration gives no numbers")
