@@ -1,5 +1,6 @@
 """Nothing is lost, however a run ends."""
 
+import errno
 import itertools
 import shutil
 import signal
@@ -232,3 +233,24 @@ def test_the_files_that_a_killed_save_left_are_removed(train, tmp_path, flag):
     assert train("out", flag).status == 0
     left = {path.name for path in (tmp_path / "out").iterdir()}
     assert left == {*expected, "weights-20240131.safetensors"}
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's list of mappings")
+def test_a_model_is_tuned_in_place_where_mapped_files_cannot_go(train, tmp_path, monkeypatch):
+    """This emulates Windows, which neither deletes nor replaces a mapped file."""
+
+    def unless_mapped(operation):
+        def guarded(*paths, **options):
+            if str(paths[-1]) in Path("/proc/self/maps").read_text():
+                raise PermissionError(errno.EACCES, "Access is denied", str(paths[-1]))
+            return operation(*paths, **options)
+
+        return guarded
+
+    train("out", *quick())
+    (before,) = (tmp_path / "out").glob("weights-*")
+    for name in "unlink", "replace":
+        monkeypatch.setattr(Path, name, unless_mapped(getattr(Path, name)))
+    assert train("out", "--init-from", tmp_path / "out", "--epochs", 1, "--overwrite").status == 0
+    (after,) = (tmp_path / "out").glob("weights-*")
+    assert after != before
