@@ -1,0 +1,1 @@
+"""Tagged sentences: reading them, and cutting them into words, features and subwords."""

@@ -1,0 +1,73 @@
+"""Scores over whole entities, as conlleval counts them: both ends and the type must be right."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from newtoncg.data.tagged.sentences import Sentence, Span
+from newtoncg.data.tagged.states import by_word
+from newtoncg.data.tagged.words import Bounds, cut
+from newtoncg.tasks.tag.tagger import Tagger
+
+_MISTAKES = 10
+
+
+def evaluate(model: Tagger, sentences: Sequence[Sentence]) -> dict[str, Any]:
+    """Return what `evaluate --json` prints."""
+    found = model.find(sentences)
+    result = score(sentences, found)
+    return result | {
+        "baseline_f1": score(sentences, [model.phrases.find(each) for each in sentences])["f1"],
+        "unseen_labels": sorted(result["labels"].keys() - set(model.labels)),
+        "mistakes": list(islice(_mistakes(sentences, found), _MISTAKES)),
+    }
+
+
+def score(sentences: Sequence[Sentence], found: Sequence[list[Span]]) -> dict[str, Any]:
+    """`accuracy` is over tokens and their BIO tags. A file of spans has words for tokens."""
+    wanted, given, right = Counter[str](), Counter[str](), Counter[str]()
+    tokens = same = 0
+    for sentence, spans in zip(sentences, found, strict=True):
+        wanted.update(span.label for span in sentence.spans)
+        given.update(span.label for span in spans)
+        right.update(span.label for span in set(spans).intersection(sentence.spans))
+        bounds = sentence.tokens or cut(sentence.text)
+        pairs = zip(_tags(sentence.spans, bounds), _tags(spans, bounds), strict=True)
+        tokens, same = tokens + len(bounds), same + sum(a == b for a, b in pairs)
+    labels = sorted(wanted | given, key=lambda label: (-wanted[label], label))
+    return {
+        "rows": len(sentences),
+        **_figures(wanted.total(), given.total(), right.total()),
+        "accuracy": same / max(tokens, 1),
+        "tokens": tokens,
+        "labels": {each: _figures(wanted[each], given[each], right[each]) for each in labels},
+    }
+
+
+def _figures(wanted: int, given: int, right: int) -> dict[str, float]:
+    return {
+        "f1": 2 * right / max(wanted + given, 1),
+        "precision": right / max(given, 1),
+        "recall": right / max(wanted, 1),
+        "entities": wanted,
+    }
+
+
+def _tags(spans: Iterable[Span], bounds: Sequence[Bounds]) -> list[str]:
+    tags = ["O"] * len(bounds)
+    for start, end, label in by_word(spans, bounds):
+        tags[start:end] = [f"B-{label}", *[f"I-{label}"] * (end - start - 1)]
+    return tags
+
+
+def _mistakes(
+    sentences: Sequence[Sentence], found: Sequence[list[Span]]
+) -> Iterator[dict[str, Any]]:
+    for (text, spans, _, line), given in zip(sentences, found, strict=True):
+        sides = {"missed": set(spans) - set(given), "wrongly_found": set(given) - set(spans)}
+        if any(sides.values()):
+            yield {"line": line} | {
+                name: [{"text": text[a:b], "label": label} for a, b, label in sorted(side)]
+                for name, side in sides.items()
+            }
