@@ -2,6 +2,9 @@
 
 import csv
 import json
+import os
+import subprocess
+import sys
 from datetime import datetime
 
 import openpyxl
@@ -25,6 +28,7 @@ def write(path, columns, rows):
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".XLSX", ".parquet"])
 def test_what_is_written_is_read_back(tmp_path, suffix):
     texts = ['a, "b"\tc', "two\nlines", "café 文本", "", "\x1b[1mbold"]
+    texts += ["Order_x0020_Date", "_x005F_x0041_", "_x0041\x01"]
     rows = [[i, text, "a", "b"] for i, text in enumerate(texts)]
     path = write(tmp_path / f"out{suffix}", ["id", "text", "label", "label"], rows)
     inputs = read_inputs(path, ReadOptions())
@@ -64,3 +68,24 @@ def test_parquet_keeps_types_and_turns_mixed_columns_into_text(tmp_path):
 def test_an_unknown_suffix_fails_before_any_row(tmp_path):
     with pytest.raises(InputError, match=r"\.csv, \.tsv"):
         table_writer(tmp_path / "out.doc", {})
+
+
+@pytest.mark.parametrize("lxml", ["True", "False"])
+def test_a_full_disk_fails_an_xlsx_file_with_one_error(tmp_path, lxml):
+    pytest.importorskip("resource")
+    script = """
+import pathlib, resource, sys
+from newtoncg.data.tables.export import table_writer
+resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+path = pathlib.Path(sys.argv[1])
+for count in 1, 2000:  # The finished archive does not fit, and then nor does the sheet's draft.
+    try:
+        with path.open("wb") as file:
+            table_writer(path, {})(file, ["text"], [["words"]] * count)
+    except OSError:
+        print("refused")
+"""
+    command = [sys.executable, "-B", "-c", script, tmp_path / "out.xlsx"]
+    environment = {**os.environ, "OPENPYXL_LXML": lxml}
+    run = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert (run.stdout.split(), run.stderr) == (["refused"] * 2, "")

@@ -2,14 +2,17 @@
 
 import codecs
 import csv
+import io
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from datetime import date, time, timedelta
 from functools import partial
 from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any, BinaryIO
 
 from newtoncg.data.extras import missing_extra
@@ -21,7 +24,8 @@ Writer = Callable[[BinaryIO, Sequence[str], Rows], None]
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@\uff1d\uff0b\uff0d\uff20]")
 _SIGNED_NUMBER = re.compile(r"\s*[-+][\d.,]+([eE][-+]?\d+)?")
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# What XML cannot hold, and the start of a text that looks like the escape for it.
+_ESCAPED = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _SHEET_ROWS, _CELL_LENGTH = 1_048_576, 32_767  # Excel's limits
 
 
@@ -92,16 +96,22 @@ def _write_json_lines(file: BinaryIO, columns: Sequence[str], rows: Rows) -> Non
 def _write_workbook(file: BinaryIO, columns: Sequence[str], rows: Rows) -> None:
     from openpyxl import Workbook
 
-    book = Workbook(write_only=True)
+    book, packed = Workbook(write_only=True), io.BytesIO()
     sheet = book.create_sheet()
     try:
-        for number, row in enumerate(chain([columns], rows), 1):
-            if number > _SHEET_ROWS:
-                raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows at most. Write .csv instead.")
-            sheet.append([_sheet_cell(sheet, value, number) for value in row])
-    finally:
-        sheet.close()
-    book.save(file)
+        with closing(sheet):
+            for number, row in enumerate(chain([columns], rows), 1):
+                if number > _SHEET_ROWS:
+                    raise InputError(
+                        f"A sheet holds {_SHEET_ROWS:,} rows at most. Write .csv instead."
+                    )
+                sheet.append([_sheet_cell(sheet, value, number) for value in row])
+    except Exception as error:
+        if not type(error).__module__.startswith("lxml"):  # which openpyxl uses if it is there
+            raise
+        raise OSError(f"cannot write the sheet's draft in {gettempdir()} ({error})") from error
+    book.save(packed)  # A zip archive that fails on a disk fails again when it is collected.
+    file.write(packed.getbuffer())
 
 
 def _sheet_cell(sheet: Any, value: object, row: int) -> object:
@@ -112,7 +122,7 @@ def _sheet_cell(sheet: Any, value: object, row: int) -> object:
         return value
     if isinstance(value, int | float) and abs(value) < 1e15:  # Excel rounds longer ids.
         return value
-    text = _NOT_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", _flat(value))
+    text = _ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", _flat(value))
     if len(text) > _CELL_LENGTH:
         raise InputError(
             f"Row {row} has a text longer than the {_CELL_LENGTH:,} characters that an xlsx cell "
