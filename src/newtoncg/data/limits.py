@@ -4,7 +4,10 @@ from newtoncg.errors import InputError
 
 MAX_FIELD = 10_000_000  # characters
 MAX_CLASSES = 10_000
+MAX_LABEL_CELLS = 200_000_000  # rows times labels, where a text may have several
+MAX_MAGNITUDE = 1e100  # of a number to learn
 MAX_COLUMNS = 20_000
+MAX_DEPTH = 100  # levels of JSON
 MAX_UNPACKED = 4_000_000_000  # bytes
 MAX_EXPANSION = 100  # Real text packs to between a third and a tenth.
 ALWAYS_UNPACKED = 100_000_000  # bytes; up to here, any expansion is allowed

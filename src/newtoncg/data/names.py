@@ -22,8 +22,8 @@ TEXT_ROLES = (Role.TEXT, Role.TITLE)
 _WORDS = {
     Role.TEXT: """text sentence review body content message msg sms tweet post comment utterance
         query question document doc description abstract article phrase feedback input prompt
-        narrative transcript texte texto testo tekst satz frase kommentar nachricht commentaire
-        comentario mensaje текст 文本 内容 评论 句子 テキスト 本文 텍스트""",
+        narrative transcript pattern example texte texto testo tekst satz frase kommentar
+        nachricht commentaire comentario mensaje текст 文本 内容 评论 句子 テキスト 本文 텍스트""",
     Role.TITLE: "title headline subject summary titel titre titulo título заголовок 标题",
     Role.LABEL: """label lbl class classe klasse clase etiqueta etiquette étiquette
         метка класс 标签 ラベル 레이블""",
@@ -38,6 +38,12 @@ _WORDS = {
 }
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
 _MACHINE_NAME = re.compile(r"(v|x|c|f|col|column|field|var|unnamed:)[ _]?\d+", re.IGNORECASE)
+_SIDE = re.compile(r"[ _.#-]*[12]$|[ _.-](a|b|pair|left|right)$|(?<=text)[ab]$|(?<=sentence)[ab]$")
+_PAIRS = [
+    set(pair.split("/"))
+    for pair in """premise/hypothesis text/hypothesis question/answer question/sentence
+        question/passage query/passage query/document claim/evidence prompt/response""".split()
+]
 
 USUAL_LABELS = frozenset(
     {"pos", "neg", "neu", "positive", "negative", "neutral", "spam", "ham", "true", "false"}
@@ -57,6 +63,8 @@ def role_of(name: str) -> Role | None:
     `class index` are labels, and `text_a` is text.
     """
     words = words_of(name)
+    if words[-2:] == ["value", "choices"]:  # however deep an annotation tool nests them
+        return Role.CATEGORY
     if not words or len(words) > 4:
         return None
     first, last = (_ROLES.get(w) or _ROLES.get(w.removesuffix("s")) for w in (words[0], words[-1]))
@@ -72,6 +80,13 @@ def plain_role(cell: str) -> Role | None:
     """Return the role of `review_text` or `Review Text`; `good review` is more likely a text."""
     phrase = any(word.islower() for word in cell.split()[1:])
     return role_of(cell) if is_name(cell) and not phrase else None
+
+
+def looks_paired(first: str, second: str) -> bool:
+    """Whether two columns are named as the texts of a pair, like `sentence1` and `sentence2`."""
+    names = first.strip().casefold(), second.strip().casefold()
+    stems = {_SIDE.sub("", name) for name in names}
+    return len(stems) == 1 or any(stems == pair for pair in _PAIRS)
 
 
 def words_of(name: str) -> list[str]:

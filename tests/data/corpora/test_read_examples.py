@@ -278,7 +278,7 @@ REFUSED = [
     (CLEAN.encode("utf-16-le").replace(b"\xe9", b"e"), "--encoding utf-16-le"),
     (JSON_LINES + '{"text": "cut', "line 7: not valid JSON"),
     ('{"a": ' + "[" * 100_000, "too deep"),
-    (json.dumps({"train": RECORDS, "test": RECORDS}), "several tables: train, test"),
+    (json.dumps({"train": RECORDS, "test": RECORDS}), "--sheet: 1 'train', 2 'test'"),
     (gzip.compress(CLEAN.encode())[:-9], "incomplete gzip"),
     (b"\xd0\xcf\x11\xe0" + bytes(99), "xlsx or CSV"),
     (b"PK\x03\x04" + bytes(99), "not a readable xlsx"),

@@ -1,9 +1,12 @@
 """Excel workbooks: sheets, cell types and tables that do not start at A1."""
 
+import re
 import sys
+import zipfile
 
 import openpyxl
 import pytest
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from newtoncg.data.corpora.read_examples import read_examples
 from newtoncg.data.options import ReadOptions
@@ -57,3 +60,40 @@ def test_a_missing_package_gives_the_install_command(workbook, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(InputError, match=r'pip install "\.\[xlsx\]"'):
         read_examples(path)
+
+
+def rewrite(path, change):
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in change(parts).items():
+            archive.writestr(name, content)
+    return path
+
+
+def test_strict_open_xml(workbook):
+    def strict(parts):
+        usual = r"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
+        parts["xl/workbook.xml"] = parts["xl/workbook.xml"].replace(
+            "<workbook ", '<workbook conformance="strict" '
+        )
+        return {n: re.sub(usual, r"purl.oclc.org/ooxml/\1", part) for n, part in parts.items()}
+
+    assert read_examples(rewrite(workbook(data=TABLE), strict)).labels == ["1", "0", "1"]
+
+
+def test_escapes_in_shared_strings_are_undone_once(workbook):
+    def shared(parts):
+        sheet, types = "xl/worksheets/sheet1.xml", "[Content_Types].xml"
+        parts[sheet] = parts[sheet].replace(
+            '"inlineStr"><is><t>a fine film</t></is>', '"s"><v>0</v>'
+        )
+        parts[types] = parts[types].replace(
+            "</Types>",
+            f'<Override PartName="/xl/sharedStrings.xml" ContentType="{SHARED_STRINGS}"/></Types>',
+        )
+        text = "a_x005F_x0020_b_x0020_c _xD83D__xDE00_"
+        strings = f'<sst xmlns="{SHEET_MAIN_NS}"><si><t>{text}</t></si></sst>'
+        return {**parts, "xl/sharedStrings.xml": strings}
+
+    assert read_examples(rewrite(workbook(data=TABLE), shared)).texts[0] == "a_x0020_b c 😀"

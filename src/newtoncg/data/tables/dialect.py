@@ -7,8 +7,9 @@ without an error. So both are decided here, by counting what each reading explai
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from newtoncg.data.limits import MAX_FIELD
 from newtoncg.data.options import ReadOptions
@@ -51,9 +52,37 @@ def guess_delimiter(lines: list[str], options: ReadOptions) -> tuple[str, list[l
         records = guess_quoting(text, delimiter, options).split(lines)
         readings.append((delimiter, [row for row in records if not is_blank(row)]))
     delimiter, rows = max(readings, key=lambda reading: _regularity(reading[1]))
-    if options.delimiter or divided_share(rows) > 0.5:
-        return delimiter, rows
-    return readings[-1]  # One column, which spreadsheets quote as they would with commas.
+    if not options.delimiter and divided_share(rows) <= 0.5:
+        return readings[-1]  # One column, which spreadsheets quote as they would with commas.
+    # Every text may hold `|` or `;`, as page titles do. Tabs are never prose.
+    rivals = [(delimiter, rows)] + [
+        (other, its)
+        for other, its in readings
+        if "\t" not in (delimiter, other) and divided_share(its) >= 0.95 * divided_share(rows)
+        if len(its[0]) > 1 or len(rows[0]) == 1
+    ]
+    return max(rivals, key=lambda reading: _evidence(*reading))
+
+
+def is_tight(rows: list[list[str]]) -> bool:
+    """Whether most rows have a delimiter that no space follows, as one does in prose."""
+    return 2 * sum(any(not cell.startswith(" ") for cell in row[1:]) for row in rows) > len(rows)
+
+
+def class_share(rows: list[list[str]], labels: Collection[str] | None = None) -> float:
+    """Return the share of the first or last fields that are `labels`, or else are repeats."""
+    edges = ([row[i].strip().casefold() for row in rows if len(row) > 1] for i in (0, -1))
+    if labels is None:
+        return max(len(edge) - len(set(edge)) for edge in edges) / len(rows)
+    return max(sum(cell in labels for cell in edge) for edge in edges) / len(rows)
+
+
+def _evidence(delimiter: str, rows: list[list[str]]) -> tuple[bool, float]:
+    """A true delimiter has no space after it, lies outside numbers, and cuts off the classes."""
+    cuts = [[a[-1:] + b[:1] for a, b in pairwise(row)] for row in rows]
+    decimal = delimiter == "," and 2 * sum(all(map(str.isdigit, row)) for row in cuts) > len(rows)
+    tight, share = is_tight(rows) and not decimal, class_share(rows)
+    return tight, share if tight and share > 0.25 else 0
 
 
 def divided_share(rows: list[list[str]]) -> float:

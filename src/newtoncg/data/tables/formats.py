@@ -60,12 +60,10 @@ def guess_format(
 
 def _json_format(lines: list[str], suffix: str) -> Format | None:
     records = [bool(_JSON_RECORD.fullmatch(line)) for line in lines]
-    one_list = lines[0].startswith("[") and not (len(lines) > 1 and records[0])
-    one_object = lines[0] == "{" or lines[0].endswith("[")
-    several = 2 * sum(records) > len(lines) > 1 and not one_object
-    if not one_list and (several or suffix in (".jsonl", ".ndjson")):
-        return "jsonl"
-    return "json" if _JSON_START.match("".join(lines[:3])) else None
+    starts, named = _JSON_START.match("".join(lines[:3])), suffix in (".jsonl", ".ndjson")
+    if starts and not (records[0] and (len(lines) > 1 or (named and lines[0][0] == "{"))):
+        return "json"
+    return "jsonl" if starts or named or 2 * sum(records) > len(lines) > 1 else None
 
 
 def _has_class_column(rows: list[list[str]], labels: Collection[str]) -> bool:

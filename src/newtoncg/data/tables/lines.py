@@ -7,7 +7,9 @@ from newtoncg.data.names import FASTTEXT_PREFIX
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.rows import Table
 
-_FASTTEXT_LABEL = re.compile(rf"(?<!\S){FASTTEXT_PREFIX}([^\s,;]+)(?: ?[,;](?!{FASTTEXT_PREFIX}))?")
+# A label is a whole word, apart from a comma that closes it.
+_FASTTEXT_LABEL = re.compile(rf"(?<!\S){FASTTEXT_PREFIX}(\S*[^\s,;])(?: ?[,;]+(?!\S))?")
+_FASTTEXT_COMMA = re.compile(f"[,;](?={FASTTEXT_PREFIX})")
 
 
 def read_lines(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
@@ -20,7 +22,7 @@ def read_lines(lines: Iterator[str], start: int, name: str, options: ReadOptions
 
 def read_fasttext(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
     """Return each line's list of `__label__` words, wherever they stand, and its other words."""
-    parts = (_FASTTEXT_LABEL.split(line.replace(",__label__", " __label__")) for line in lines)
+    parts = (_FASTTEXT_LABEL.split(_FASTTEXT_COMMA.sub(" ", line)) for line in lines)
     rows = enumerate(([part[1::2], "".join(part[::2]).strip()] for part in parts), start)
     return Table(name, ["label", "text"], rows, {"format": "fasttext"})
 

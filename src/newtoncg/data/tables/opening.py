@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -14,12 +15,13 @@ from newtoncg.data.source import decoded_lines, name_of, open_bytes, seekable
 from newtoncg.data.tables.delimited import look_ahead, read_delimited
 from newtoncg.data.tables.dialect import DELIMITERS
 from newtoncg.data.tables.formats import guess_format
+from newtoncg.data.tables.json_text import read_json, read_json_lines
 from newtoncg.data.tables.lines import read_fasttext, read_label_text, read_lines
 from newtoncg.data.tables.parquet import read_parquet
-from newtoncg.data.tables.records import read_json, read_json_lines
-from newtoncg.data.tables.rows import SAMPLE, Table, peek
+from newtoncg.data.tables.rows import SAMPLE, Table, as_text, peek
 from newtoncg.data.tables.shape import shape_table
 from newtoncg.data.tables.workbook import read_workbook
+from newtoncg.data.verdicts import are_verdicts, may_hold_verdicts
 from newtoncg.errors import InputError
 
 _TEXT_READERS = {
@@ -57,12 +59,20 @@ def open_table(
         if options.format == "xlsx" or start.startswith(b"PK\x03\x04"):
             table = read_workbook(seekable(file), name, options)
         elif options.format == "parquet" or start.startswith(b"PAR1\x15"):
-            table = read_parquet(seekable(file), name)
+            table = read_parquet(seekable(file), name, options, known)
         else:
             table = _read_text(file, path, options, known, labelled)
         if start.startswith(_BOMS):
             table.layout["byte_order_mark"] = True
-        yield table if table.names else shape_table(table, options, known)
+        yield _with_verdicts(table if table.names else shape_table(table, options, known))
+
+
+def _with_verdicts(table: Table) -> Table:
+    """Find the columns in which an annotator accepts or rejects each row."""
+    named = [i for i, name in enumerate(table.names) if may_hold_verdicts(name)]
+    head, rows = peek(table.rows, SAMPLE if named else 0)
+    found = (i for i in named if are_verdicts(table.names[i], [as_text(c[i]) for _, c in head]))
+    return replace(table, rows=rows, verdicts=tuple(found))
 
 
 def _read_text(
@@ -91,7 +101,9 @@ def _text_lines(file: io.BufferedReader, name: str, options: ReadOptions) -> Ite
         if file.peek(16).startswith(magic):
             raise InputError(f"{name} is {advice}.")
     encoding = options.encoding
-    head, lines = peek(decoded_lines(file, name, encoding, stray_cr=options.translating), 1)
+    decoded = decoded_lines(file, name, encoding, stray_cr=options.translating)
+    # Files that were joined each bring a byte-order mark.
+    head, lines = peek((line.lstrip("\ufeff") for line in decoded), 1)
     if head and head[0].strip("\0").count("\0") > len(head[0]) / 4:
         raise InputError(
             f"{name} is full of NUL bytes, so it is not {encoding} text. "
@@ -111,4 +123,4 @@ def _announces_table(head: list[str], options: ReadOptions) -> bool:
     named = any(role_of(cell) in TEXT_ROLES and " " not in cell for cell in cells)
     usual = named and all(map(is_name, cells))
     header = len(cells) > 1 and (usual or options.trained_on.text_among(cells))
-    return header or line.startswith(('{"', '[{"', FASTTEXT_PREFIX))
+    return header or line in ("{", "[") or line.startswith(('{"', '[{"', FASTTEXT_PREFIX))

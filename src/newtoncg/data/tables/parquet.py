@@ -1,11 +1,13 @@
 """Parquet files."""
 
 import io
-from collections.abc import Iterator
+import json
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from newtoncg.data.extras import missing_extra
 from newtoncg.data.limits import check_unpacked
+from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.records import tabulate
 from newtoncg.data.tables.rows import Table
 from newtoncg.errors import InputError
@@ -13,12 +15,15 @@ from newtoncg.errors import InputError
 _BATCH = 64  # Few rows at a time, since one stored value may be repeated in every row.
 
 
-def read_parquet(file: io.BufferedReader, name: str) -> Table:
+def read_parquet(
+    file: io.BufferedReader, name: str, options: ReadOptions, labels: Collection[str]
+) -> Table:
     """Return the rows of a Parquet file, with the fields of structs as columns."""
-    return tabulate(enumerate(_records(file, name), 1), name, "parquet", "row")
+    records = enumerate(_records(file, name, labels), 1)
+    return tabulate(records, name, {"format": "parquet"}, "row", options)
 
 
-def _records(file: io.BufferedReader, name: str) -> Iterator[dict[str, Any]]:
+def _records(file: io.BufferedReader, name: str, labels: Collection[str]) -> Iterator[Any]:
     try:
         import pyarrow
         import pyarrow.parquet
@@ -30,9 +35,62 @@ def _records(file: io.BufferedReader, name: str) -> Iterator[dict[str, Any]]:
         about = parquet.metadata
         stored = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
         check_unpacked(name, stored + 4 * about.num_rows * about.num_columns, packed)
+        features = _features(parquet.schema_arrow.metadata or {})
         for batch in parquet.iter_batches(_BATCH, use_threads=False):
             unpacked += batch.nbytes
             check_unpacked(name, unpacked, packed)
-            yield from batch.to_pylist()
-    except (pyarrow.ArrowException, OSError, UnicodeError, OverflowError) as error:
+            for row in zip(*map(_values, batch.columns), strict=True):
+                yield _named(dict(zip(batch.schema.names, row, strict=True)), features, labels)
+    except InputError:
+        raise
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise InputError(f"{name} cannot be read as Parquet: {error}") from None
+
+
+def _values(column: Any) -> list[Any]:
+    """Return a column's cells. Times that Python cannot hold, such as nanoseconds, become text."""
+    try:
+        return column.to_pylist()
+    except (ValueError, OverflowError):
+        return column.cast(_without_times(column.type)).to_pylist()
+
+
+def _without_times(kind: Any) -> Any:
+    import pyarrow
+
+    if pyarrow.types.is_struct(kind):
+        return pyarrow.struct([field.with_type(_without_times(field.type)) for field in kind])
+    if pyarrow.types.is_map(kind):
+        return pyarrow.map_(_without_times(kind.key_type), _without_times(kind.item_type))
+    if pyarrow.types.is_nested(kind):
+        return pyarrow.large_list(_without_times(kind.value_type))
+    return pyarrow.string() if pyarrow.types.is_temporal(kind) else kind
+
+
+def _features(metadata: dict[bytes, bytes]) -> object:
+    """Return Hugging Face's description of the columns, if there is one."""
+    try:
+        return json.loads(metadata[b"huggingface"])["info"]["features"]
+    except (LookupError, TypeError, ValueError, RecursionError):
+        return None
+
+
+def _named(value: Any, feature: Any, labels: Collection[str]) -> Any:
+    """Replace each `ClassLabel` number by its name, unless the model knows it by its number."""
+    if isinstance(feature, list) and feature:
+        return _named(value, feature[0], labels)
+    if not isinstance(feature, dict):
+        return value
+    if isinstance(value, list):
+        return [_named(item, feature, labels) for item in value]
+    if "_type" in feature and "feature" in feature:
+        return _named(value, feature["feature"], labels)
+    if isinstance(value, dict):
+        return {key: _named(item, feature.get(key), labels) for key, item in value.items()}
+    if feature.get("_type") != "ClassLabel" or not isinstance(value, int):
+        return value
+    if value < 0:  # unlabelled
+        return None
+    names = feature.get("names")
+    name = str(names[value]) if isinstance(names, list) and value < len(names) else str(value)
+    return value if str(value) in labels and name.casefold() not in labels else name

@@ -1,93 +1,55 @@
-"""JSON Lines and JSON documents: records with named, possibly nested values."""
+"""Records with named, possibly nested values → rows."""
 
-import json
 import logging
-from collections.abc import Iterable, Iterator
-from itertools import zip_longest
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from newtoncg.data.limits import check_columns
+from newtoncg.data.names import LABEL_ROLES, Role, role_of
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.tables.rows import Row, Table, peek
-from newtoncg.errors import InputError
+from newtoncg.data.tables.rows import Row, Table, as_text, find_position, is_list_of, peek
 
 logger = logging.getLogger(__name__)
 
+Records = Iterator[tuple[int, Any]]
 
-def read_json_lines(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
-    """Return one record for each line that is not empty."""
-    values = (
-        (number, _parse(line.rstrip().removesuffix(","), number, name))
-        for number, line in enumerate(lines, start)
-        if line.strip()
-    )
-    return tabulate(values, name, "jsonl", "line")
+_OFFSETS = {"start", "start_offset", "begin"}  # Such an object marks a span, and stays whole.
 
 
-def read_json(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
-    """Return the records of a document: a list, bare or under a key, or a set of columns."""
-    records = _find_records(_parse("\n".join(lines), start, name), name)
-    return tabulate(enumerate(records, 1), name, "json", "record")
-
-
-def _parse(text: str, line: int, name: str) -> Any:
-    try:
-        value = json.loads(text, strict=False)
-        if "\\ud" in text or "\\uD" in text:  # Half an emoji, as cut tweets hold, is not Unicode.
-            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{name}, line {line + error.lineno - 1}: not valid JSON ({error.msg}: column "
-            f"{error.colno}). Mend the line, or name the file's real format with --format."
-        ) from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{name}, line {line}: a JSON value is too deep or too long.") from None
-    return value
-
-
-def _find_records(document: Any, name: str) -> list[Any]:
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    values = list(document.values())
-    tables = [
-        key
-        for key, value in document.items()
-        if value and isinstance(value, list) and isinstance(value[0], dict | list)
-    ]
-    if len(tables) > 1:
-        raise InputError(f"{name} holds several tables: {', '.join(tables)}. Save each on its own.")
-    if tables:
-        return document[tables[0]]
-    if all(isinstance(value, list) for value in values):
-        return [dict(zip(document, row, strict=True)) for row in zip_longest(*values)]
-    if not all(isinstance(value, dict) for value in values):
-        return [document]
-    if all(key.isdigit() for key in values[0]):  # pandas: {column: {row: cell}}
-        return [{key: column.get(row) for key, column in document.items()} for row in values[0]]
-    return values
-
-
-def tabulate(records: Iterator[tuple[int, Any]], name: str, format: str, unit: str) -> Table:
+def tabulate(
+    records: Records, name: str, layout: dict[str, Any], unit: str, options: ReadOptions
+) -> Table:
     """Return records as rows, with a column for each key that the first of them use."""
     head, records = peek(records)
-    if head and all(isinstance(record, list) for _, record in head):
+    if all(isinstance(record, list) for _, record in head) and head:
         rows = ((n, record if isinstance(record, list) else [record]) for n, record in records)
-        return Table(name, [], rows, {"format": format}, unit)
+        return Table(name, [], rows, layout, unit)
     # The fullest record sets the order, which tells a source from its target.
     flat = sorted((_flatten(record) for _, record in head), key=len, reverse=True)
-    names = list(dict.fromkeys(key for record in flat for key in record)) or ["text"]
+    columns = defaultdict(list)
+    for record in flat:
+        for key, cell in record.items():
+            columns[key].append(cell)
+    names = list(columns) or ["text"]
     check_columns(name, len(names))
-    return Table(name, names, _rows(records, names, f"{name}, {unit}"), {"format": format}, unit)
+    listed = None if options.translating else _listed_texts(columns, options)
+    if listed:
+        logger.info("%s: each text in the lists of %r is a row.", name, listed)
+    spread = _rows(records, names, listed, f"{name}, {unit}")
+    return Table(name, names, spread, layout, unit, names.index(listed) if listed else None)
 
 
-def _rows(records: Iterable[tuple[int, Any]], names: list[str], place: str) -> Iterator[Row]:
+def _rows(records: Records, names: list[str], listed: str | None, place: str) -> Iterator[Row]:
     warned = False
     for number, record in records:
         values = _flatten(record)
-        yield number, [values.pop(name, None) for name in names]
-        if values and not warned:
+        texts = values.get(listed) if listed else None
+        for text in texts if texts and isinstance(texts, list) else [texts]:
+            yield number, [text if name == listed else values.get(name) for name in names]
+        if not warned and (new := [key for key in values.keys() - names if values[key] != []]):
             warned = True
-            logger.warning("%s %d: the new key %r is left out.", place, number, next(iter(values)))
+            logger.warning("%s %d: the new key %r is left out.", place, number, min(new))
 
 
 def _flatten(record: Any) -> dict[str, Any]:
@@ -97,7 +59,55 @@ def _flatten(record: Any) -> dict[str, Any]:
     flat = {}
     for key, value in record.items():
         if isinstance(value, dict):
-            flat.update({f"{key}.{inner}": cell for inner, cell in _flatten(value).items()})
+            inside = _flatten(value)
+        elif is_list_of(value, dict) and all(map(_OFFSETS.isdisjoint, value)):
+            inside = _merge(value)
         else:
             flat[key] = value
+            continue
+        flat.update({f"{key}.{inner}": cell for inner, cell in inside.items()})
     return flat
+
+
+def _merge(objects: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the values of a list's objects, gathered in a list where a key has several."""
+    found = defaultdict(list)
+    for item in objects:
+        spans = {key for key, v in item.items() if isinstance(v, dict) and _OFFSETS & v.keys()}
+        for key, cell in _flatten({k: [v] if k in spans else v for k, v in item.items()}).items():
+            found[key].append(cell)
+    merged = {}
+    for key, cells in found.items():
+        if not is_list_of(cells, list):
+            merged[key] = cells if len(cells) > 1 else cells[0]
+        else:  # Annotators who agree give one label.
+            agreed = all(cell == cells[0] for cell in cells)
+            merged[key] = cells[0] if agreed else [part for cell in cells for part in cell]
+    return merged
+
+
+def _listed_texts(columns: dict[str, list[Any]], options: ReadOptions) -> str | None:
+    """Return the text's column if its cells list whole texts, and not the parts of one.
+
+    They do if its name is a plural, or if they are the phrases of classes that have a record each.
+    """
+    names = list(columns)
+    if not any(isinstance(cell, list) for cells in columns.values() for cell in cells):
+        return None
+    asked = [names[i] for wanted in options.text_column for i in find_position(wanted, names)]
+    labels = [name for name in names if role_of(name) in LABEL_ROLES]
+    labels = [names[i] for i in find_position(options.label_column or "\0", names)] or labels
+    text = max(
+        asked or [name for name in names if name not in labels],
+        key=lambda n: (n.lower() == "text", role_of(n) is Role.TEXT, len(as_text(columns[n]))),
+        default="",
+    )
+    items = [item for cell in columns.get(text, []) if is_list_of(cell, str) for item in cell]
+    single = [columns[n] for n in labels if not any(isinstance(c, list) for c in columns[n])]
+    if not items or (labels and not single):
+        return None
+    plural = text.lower().endswith("s")
+    if 4 * sum(" " in item.strip() for item in items) <= len(items):  # words, or Chinese texts
+        return text if plural and single and role_of(text) is Role.TEXT else None
+    grouped = any(is_list_of(cells, str) and len(set(cells)) == len(cells) for cells in single)
+    return text if plural or grouped else None

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 from newtoncg.data.limits import MAX_FIELD, field_too_long
 from newtoncg.data.names import SPREADSHEET_ERRORS
 from newtoncg.data.text.cleaning import clean_text
+from newtoncg.data.verdicts import rejects
+from newtoncg.errors import InputError
 
 T = TypeVar("T")
 
@@ -34,6 +36,8 @@ class Table:
     rows: Iterator[Row]
     layout: dict[str, Any]  # how it was read, keyed by the options that would say so
     unit: str = "line"
+    text_column: int | None = None  # where a list of texts was spread over rows
+    verdicts: tuple[int, ...] = ()  # the columns that say whether the annotator kept a row
 
     def place(self, line: int) -> str:
         """Return the start of a message about one row."""
@@ -50,6 +54,9 @@ class Table:
         """Return why these columns of a row are not data, whatever the task."""
         if len(cells) > len(self.names):
             return f"{len(cells)} fields, not {len(self.names)}"
+        for column in set(self.verdicts).difference(columns):
+            if rejects(self.names[column], verdict := as_text(cells[column])):
+                return f"rejected ({self.names[column]!r} is {verdict[:20]!r})"
         values = [as_text(cells[column]).strip("\ufeff ") for column in columns]
         if all(
             v and v.lower() == self.names[i].lower() for i, v in zip(columns, values, strict=True)
@@ -92,14 +99,34 @@ def is_blank(cells: list[Any]) -> bool:
     return not any(map(str.strip, map(as_text, cells)))
 
 
+def is_list_of(value: Any, kind: Any) -> bool:
+    """Whether a value is a list that has items, all of this type."""
+    return isinstance(value, list) and bool(value) and all(isinstance(i, kind) for i in value)
+
+
 def find_position(wanted: str, names: list[str]) -> list[int]:
     """Return the indices that a flag's value may mean: a name in any case, or a position from 1.
 
-    Digits are a position first, because pandas names unnamed columns 0, 1, ...
+    Digits are a position first, because pandas names unnamed columns 0, 1, ... The end of a nested
+    name such as `user.name` stands for the whole.
     """
     if wanted in map(str, range(1, len(names) + 1)):
         return [int(wanted) - 1]
-    folded = wanted.strip().casefold()
-    return [i for i, name in enumerate(names) if name == wanted] or [
-        i for i, name in enumerate(names) if name.strip().casefold() == folded
-    ]
+    key, folded = wanted.strip().casefold(), [name.strip().casefold() for name in names]
+    return (
+        [i for i, name in enumerate(names) if name == wanted]
+        or [i for i, name in enumerate(folded) if name == key]
+        or [i for i, name in enumerate(folded) if name.endswith(f".{key}")]
+    )
+
+
+def choose_sheet(source: str, titles: list[str], wanted: str | None, noun: str) -> int:
+    """Return the index of the sheet or list that `--sheet` names, or of the only one."""
+    found = list(range(len(titles)))
+    if wanted:
+        found = [titles.index(wanted)] if wanted in titles else find_position(wanted, titles)
+    if len(found) != 1:
+        problem = f"has no {noun} {wanted!r}" if wanted else f"has data in several {noun}s"
+        listing = ", ".join(f"{i} {title!r}" for i, title in enumerate(titles[:50], 1))
+        raise InputError(f"{source} {problem}. Choose one with --sheet: {listing}.")
+    return found[0]

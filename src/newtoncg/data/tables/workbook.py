@@ -6,14 +6,22 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 from newtoncg.data.extras import missing_extra
 from newtoncg.data.limits import check_unpacked
 from newtoncg.data.names import LABEL_ROLES, TEXT_ROLES, role_of
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.tables.rows import Row, Table, as_text, find_position
+from newtoncg.data.tables.rows import Row, Table, as_text, choose_sheet
 from newtoncg.errors import InputError
+
+_RESPELLINGS = {
+    # Strict Open XML differs from the usual kind in its namespaces, which openpyxl does not know.
+    b"purl.oclc.org/ooxml/spreadsheetml/": b"schemas.openxmlformats.org/spreadsheetml/2006/",
+    b"purl.oclc.org/ooxml/officeDocument/": b"schemas.openxmlformats.org/officeDocument/2006/",
+    # openpyxl undoes this escape of `_` too early, so that `_x0020_` would be unescaped twice.
+    b"_x005F_": b"_x005f_",
+}
 
 
 def read_workbook(file: io.BufferedReader, name: str, options: ReadOptions) -> Table:
@@ -26,10 +34,27 @@ def read_workbook(file: io.BufferedReader, name: str, options: ReadOptions) -> T
         except ImportError:
             raise missing_extra("xlsx", "Reading xlsx") from None
         with warnings.catch_warnings(action="ignore"):  # They concern styles, which we do not use.
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            book = openpyxl.load_workbook(
+                _respelled(file), read_only=True, data_only=True, keep_links=False
+            )
         sheet = _choose_sheet(book.worksheets, name, options.sheet)
     rows = islice(_rows(sheet, name), options.skip_rows, None)
     return Table(name, [], rows, {"format": "xlsx", "sheet": sheet.title}, "row")
+
+
+def _respelled(file: io.BufferedReader) -> IO[bytes]:
+    """Return the workbook, or a copy of it if openpyxl would misread its spelling."""
+    archive, copy = zipfile.ZipFile(file), io.BytesIO()
+    telling = [n for n in archive.namelist() if n.endswith(("workbook.xml", "sharedStrings.xml"))]
+    if not any(old in content for content in map(archive.read, telling) for old in _RESPELLINGS):
+        return file
+    with zipfile.ZipFile(copy, "w") as target:
+        for entry in archive.namelist():
+            content = archive.read(entry)
+            for old, new in _RESPELLINGS.items():
+                content = content.replace(old, new)
+            target.writestr(entry, content)
+    return copy
 
 
 @contextmanager
@@ -46,27 +71,25 @@ def _refusing_damage(name: str) -> Iterator[None]:
 
 
 def _rows(sheet: Any, name: str) -> Iterator[Row]:
-    from openpyxl.utils.escape import unescape
-
     sheet.reset_dimensions()  # Some programs store a wrong size, which would cut the table short.
     with _refusing_damage(name):
         for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-            yield number, [unescape(cell) if isinstance(cell, str) else cell for cell in row]
+            yield number, [_unescaped(cell) if isinstance(cell, str) else cell for cell in row]
+
+
+def _unescaped(text: str) -> str:
+    """Undo escapes such as `_x000D_`. They count in UTF-16, so an emoji takes two."""
+    from openpyxl.utils.escape import unescape
+
+    return unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _choose_sheet(sheets: list[Any], name: str, wanted: str | None) -> Any:
-    titles = [sheet.title for sheet in sheets]
-    if wanted:
-        found = [titles.index(wanted)] if wanted in titles else find_position(wanted, titles)
-    else:
-        promise = [_promise(sheet, name) for sheet in sheets]
-        found = [i for i, value in enumerate(promise) if value == max(promise)]
-        found = found if any(promise) else found[:1]
-    if len(found) != 1:
-        problem = f"has no sheet {wanted!r}" if wanted else "has data on several sheets"
-        listing = ", ".join(f"{i} {title!r}" for i, title in enumerate(titles, 1))
-        raise InputError(f"{name} {problem}. Choose one with --sheet: {listing}.")
-    return sheets[found[0]]
+    promise = [1 if wanted else _promise(sheet, name) for sheet in sheets]
+    best = max(promise)
+    if not best or (promise.count(best) == 1 and not wanted):
+        return sheets[promise.index(best)]
+    return sheets[choose_sheet(name, [sheet.title for sheet in sheets], wanted, "sheet")]
 
 
 def _promise(sheet: Any, name: str) -> int:

@@ -1,0 +1,117 @@
+"""JSON Lines and JSON documents → records."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+from typing import Any
+
+from newtoncg.data.limits import MAX_DEPTH, check_columns
+from newtoncg.data.names import LABEL_ROLES, role_of
+from newtoncg.data.options import ReadOptions
+from newtoncg.data.tables.records import tabulate
+from newtoncg.data.tables.rows import Table, choose_sheet, is_list_of
+from newtoncg.errors import InputError
+
+_DECODER = json.JSONDecoder(strict=False)
+_GAP = re.compile(r"[\s,\ufeff]*")
+_HEADER_KEYS = ("columns", "column_names", "header", "headers", "fields")
+
+
+def read_json_lines(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
+    """Return the records on each line."""
+    records = ((n, value) for n, line in enumerate(lines, start) for value in _parse(line, n, name))
+    return tabulate(records, name, {"format": "jsonl"}, "line", options)
+
+
+def read_json(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
+    """Return the records in one document, or in several values in a row, as `jq` prints them."""
+    found = list(_parse("\n".join(lines), start, name))
+    if len(found) == 1:
+        found = _find_records(found[0], name, options.sheet, options)
+    elif all(is_list_of(value, dict) for value in found):
+        found = list(chain.from_iterable(found))
+    return tabulate(enumerate(found, 1), name, {"format": "json"}, "record", options)
+
+
+def _parse(text: str, line: int, name: str) -> Iterator[Any]:
+    """Yield the values in a text that starts on `line`."""
+    end = 0
+    while (gap := _GAP.match(text, end)) and (start := gap.end()) < len(text):
+        try:
+            if end and text[start] not in "{[":
+                raise json.JSONDecodeError("Extra data", text, start)
+            value, end = _DECODER.raw_decode(text, start)
+            _check_depth(value)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{name}, line {line + error.lineno - 1}: not valid JSON ({error.msg}: column "
+                f"{error.colno}). Mend the line, or name the file's real format with --format."
+            ) from None
+        except (RecursionError, ValueError):
+            raise InputError(
+                f"{name}, line {line}: a JSON value is too deep or too long. The limit is "
+                f"{MAX_DEPTH} levels of nesting."
+            ) from None
+        # Half an emoji, as cut tweets hold, is not Unicode.
+        if text.find("\\ud", start, end) + text.find("\\uD", start, end) > -2:
+            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        yield value
+
+
+def _check_depth(value: object, levels: int = MAX_DEPTH) -> None:
+    if isinstance(value, dict | list):
+        if not levels:
+            raise RecursionError
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_depth(item, levels - 1)
+
+
+def _find_records(document: Any, name: str, wanted: str | None, options: ReadOptions) -> list[Any]:
+    """Return a list of records, bare or under a key, or make one of columns or of classes."""
+    if not isinstance(document, dict) or isinstance(document.get("text"), str):
+        return document if isinstance(document, list) else [document]
+    keys, values = list(document), list(document.values())
+    tables = [key for key in keys if _lists_rows(document[key])] or _wrapper(document)
+    if wanted and len(choice := tables or keys) > 1:
+        tables, wanted = [choice[choose_sheet(name, choice, wanted, "list")]], None
+    if tables:
+        key = tables[choose_sheet(name, tables, None, "list")]
+        records = _find_records(document[key], name, wanted, options)
+        header = [document[key] for key in _HEADER_KEYS if is_list_of(document.get(key), str | int)]
+        if header and is_list_of(records, list):  # as pandas' `orient="split"`
+            return [dict(zip(map(str, header[0]), row, strict=False)) for row in records]
+        return records
+    if all(isinstance(value, list) for value in values):
+        if _are_classes(document) and not (options.translating or options.text_column):
+            return [{"label": key, "text": text} for key in keys for text in document[key]]
+        check_columns(name, len(keys))
+        return [dict(zip(keys, row, strict=True)) for row in zip_longest(*values)]
+    if not is_list_of(values, dict):
+        return [document]
+    if all(key.isdigit() for key in values[0]):  # pandas: {column: {row: cell}}
+        return [{key: column.get(row) for key, column in document.items()} for row in values[0]]
+    return values
+
+
+def _lists_rows(value: object) -> bool:
+    return isinstance(value, list) and is_list_of(value[:1], dict | list)
+
+
+def _wrapper(document: dict[str, Any]) -> list[str]:
+    """Return the key of the document's only object, if the records lie inside that."""
+    keys = [key for key, value in document.items() if isinstance(value, dict)]
+    inside = list(document[keys[0]].values()) if len(keys) == 1 else []
+    alone = len(document) == 1 and is_list_of(inside, list)
+    return keys if alone or any(map(_lists_rows, inside)) else []
+
+
+def _are_classes(lists: dict[str, list[Any]]) -> bool:
+    """Whether the keys are classes with their texts, since none of the lists could hold labels."""
+    roles = set(map(role_of, lists))
+    columns = any(roles) and len(set(map(len, lists.values()))) == 1
+    worded = all(
+        is_list_of(texts, str) and 2 * len({text for text in texts if " " in text}) > len(texts)
+        for texts in lists.values()
+    )
+    return worded and len(lists) > 1 and not columns and roles.isdisjoint(LABEL_ROLES)
