@@ -156,4 +156,5 @@ class _Marginals(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, d_scores: Tensor, d_transitions: Tensor) -> tuple[Tensor, Tensor, None]:
-        return *ctx.lattice.curvature(d_scores, d_transitions), None
+        d_states, d_pairs = ctx.lattice.curvature(d_scores, d_transitions)
+        return d_states, d_pairs, None

@@ -22,6 +22,7 @@ TOKEN_NAMES = {"token", "tokens", "word", "words", "form", "text", "term"}
 _TAG_NAME = re.compile(r"((ner|ne|bio|iob|pos)[ _-]?)?(tag|label)s?|ner|ne|bio|iob|u?pos|entity")
 _SENTENCE_NAME = re.compile(r"sent(ence)?[ _-]?(#|id|idx|no|number|index)?")
 _NUMBER = re.compile(r"\d+([-.]\d+)?")
+_FENCE = re.compile(r"```\w*")  # copied from Markdown
 _SPACES = re.compile(r"[ \t]+")
 _DELIMITERS = ("\t", " ", ",", ";", "|")
 _CONLL_U = 10  # columns
@@ -138,29 +139,31 @@ def gather(lines: Iterable[Line], columns: Columns, place: str) -> Iterator[Row]
     head, rows = peek(row for row in _data(lines, columns, place))
     gaps = [after[0] - before[0] for before, after in pairwise(head)]
     spacing = 2 if 1 not in gaps and 2 in gaps and max(gaps) > 2 else 1  # Lines end in CR CR LF.
-    row, last, current = Row([], [], lines := []), 0, ""
+    row, last, current = Row([], [], []), 0, ""
     for number, fields in rows:
         name = "" if columns.sentence is None else fields[columns.sentence]
         ended = number - last > spacing if columns.sentence is None else name not in ("", current)
         if ended and row.tokens:
             yield row
-            row = Row([], [], lines := [])
+            row = Row([], [], [])
         last, current = number, name or current
-        if token := fields[columns.token]:  # A token of white space has no word to tag.
+        if token := fields[columns.token]:
             row.tokens.append(token)
             row.tags.append(fields[columns.tag])
-            lines.append(number)
+            row.lines.append(number)
+        elif fields[columns.tag] not in ("", "O"):  # A token of white space has no word to tag.
+            logger.warning("%s %d: left out a tag that has no token.", place, number)
     if row.tokens:
         yield row
 
 
 def _data(lines: Iterable[Line], columns: Columns, place: str) -> Iterator[Line]:
-    """Leave out all but tokens, and number them so that only a sentence's end leaves a gap."""
+    """Leave out all but tokens. A gap in their lines' numbers is the end of a sentence."""
     width = len(columns.names)
     for number, fields in lines:
         if number < columns.start or not any(fields) or _DOCUMENT in fields:
             continue
-        if fields[:width] == columns.names:
+        if fields[:width] == columns.names or _FENCE.fullmatch("\t".join(fields)):
             continue
         fits = _width(fields) == width and (not columns.prefixed or is_tag(fields[columns.tag]))
         if fields[0].startswith("#") and (columns.numbered or not fits):
@@ -169,12 +172,16 @@ def _data(lines: Iterable[Line], columns: Columns, place: str) -> Iterator[Line]
             fields = [""] * width  # A contraction, whose words follow.
         elif _width(fields) != width:
             fields = _mend(fields, columns, f"{place} {number}")
+        if fields[columns.token] and not fields[columns.tag]:
+            raise InputError(f"{place} {number}: {fields[columns.token][:40]!r} has no tag.")
         yield number, fields
 
 
 def _mend(fields: list[str], columns: Columns, place: str) -> list[str]:
     """Accept a row whose delimiter is the other white space, or which lacks only unused fields."""
     width, found = len(columns.names), _width(fields)
+    if found == 1 and fields[0] == "O":  # The token is a space.
+        return [""] * width
     if len(again := list(chain.from_iterable(map(str.split, fields)))) == width:
         return again
     if max(columns.token, columns.tag) < found < width and is_tag(fields[columns.tag]):
@@ -202,9 +209,10 @@ def _outer(prefixed: list[int], values: Sequence[Sequence[str]]) -> list[int]:
     if len(prefixed) < 2:
         return prefixed
     outer, inner = (values[index] for index in prefixed[-2:])
-    shared = {tag[2:] for tag in outer} & {tag[2:] for tag in inner} - {""}
+    theirs, own = ({tag[2:] for tag in column} - {""} for column in (outer, inner))
+    alike = theirs & own if own else "NP" not in theirs  # Chunks stand before CoNLL's entities.
     within = all(b == "O" for a, b in zip(outer, inner, strict=True) if a == "O")
-    return prefixed[:-1] if shared and within else prefixed
+    return prefixed[:-1] if alike and within else prefixed
 
 
 def _find_header(rows: Sequence[Line], width: int, options: ReadOptions) -> Line | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 from typing import Any
+from unicodedata import normalize
 
 from newtoncg.data.options import NO_OPTIONS, ReadOptions
 from newtoncg.data.source import decoded_lines, open_bytes
@@ -24,7 +25,7 @@ from newtoncg.errors import InputError
 logger = logging.getLogger(__name__)
 
 _BINARY = (b"PK\x03\x04", b"PAR1")
-_RECORDS_SEEN = 100
+_LONG_SENTENCE = 100  # tokens
 _FULL_STOPS = ".!?。！？।؟"  # noqa: RUF001
 
 
@@ -49,13 +50,13 @@ def is_tagged(path: Path, options: ReadOptions) -> bool:
     if not path.is_file():
         return False
     with _quiet():
-        if has_token_rows(path, options):
+        columns, groups = _first_sentences(path, options)
+        if _surely_tokens(columns, groups):
             return True
         with suppress(InputError), open_table(path, options) as table:
             fields = records.find_fields(table, list(islice(table.rows, SAMPLE)), options)
             if fields and fields.sure:
                 return True
-        groups = _first_sentences(path, options)[1]
     if len(groups) >= 5 and _are_tokens(groups, 4):
         raise InputError(
             f"{path} has one word a row, in groups. Add --task tag if those are sentences with a "
@@ -67,7 +68,10 @@ def is_tagged(path: Path, options: ReadOptions) -> bool:
 def has_token_rows(path: Path, options: ReadOptions) -> bool:
     """Whether the rows are surely tokens: by their tags, or by the sentences that they form."""
     with _quiet():
-        columns, groups = _first_sentences(path, options)
+        return _surely_tokens(*_first_sentences(path, options))
+
+
+def _surely_tokens(columns: conll.Columns | None, groups: list[schemes.Row]) -> bool:
     if not (columns and groups and _are_tokens(groups, 2)):
         return False
     if columns.prefixed:
@@ -133,7 +137,7 @@ def _read_tokens(path: Path, options: ReadOptions, known: str) -> Tagged:
         rows = list(conll.gather(lines, columns, f"{path}, {unit}"))
     if not rows:
         raise InputError(f"{path} has no rows of data.")
-    if not columns.prefixed and not known and not _are_tokens(rows, 1):
+    if not (columns.prefixed or known or options.label_column or _are_tokens(rows, 1)):
         raise InputError(
             f"{path} does not hold a token and its tag on each {unit}: {unit} {rows[0].lines[0]} "
             f"would be {rows[0].tokens[0][:40]!r} with the tag {rows[0].tags[0][:40]!r}. Name the "
@@ -143,7 +147,7 @@ def _read_tokens(path: Path, options: ReadOptions, known: str) -> Tagged:
         raise InputError(
             f"{path} has an empty {unit} after each token. Keep those between sentences."
         )
-    if len(rows) == 1 and len(rows[0].tokens) > _RECORDS_SEEN:
+    if len(rows) == 1 and len(rows[0].tokens) > _LONG_SENTENCE:
         logger.warning("%s has no empty %s, so it is read as one sentence.", path, unit)
     sentences, scheme = schemes.to_sentences(rows, f"{path}, {unit}", known)
     layout |= columns.layout()
@@ -179,7 +183,8 @@ def _is_text(path: Path, options: ReadOptions) -> bool:
     with open_bytes(path, limited=False) as file:
         start = file.peek(200)[:200]
     plain = b"".join(start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").split())
-    is_json = options.format in ("json", "jsonl") or plain.startswith((b'{"', b'[{"', b'[["'))
+    named = {options.format, *(suffix[1:].lower() for suffix in path.suffixes[-2:])}
+    is_json = named & {"json", "jsonl"} or plain.startswith((b'{"', b'[{"', b'[["'))
     return not (is_json or start.startswith(_BINARY))
 
 
@@ -203,15 +208,16 @@ def _check(tagged: Tagged) -> None:
 
 
 def _unify_spellings(tagged: Tagged, labels: Counter[str]) -> None:
-    """Types that differ only in letter case are typing slips, and take the commoner spelling."""
+    """Types that differ only in case, width or a period take the commonest spelling."""
     if tagged.scheme == schemes.PLAIN:  # Some sets of parts of speech do tell them apart.
         return
-    usual = {label.casefold(): label for label, _ in reversed(labels.most_common())}
-    if merged := {label: usual[label.casefold()] for label in labels.keys() - usual.values()}:
+    keys = {label: normalize("NFKC", label).casefold().rstrip(".") for label in labels}
+    usual = {keys[label]: label for label, _ in reversed(labels.most_common())}
+    if merged := {label: usual[keys[label]] for label in sorted(keys.keys() - usual.values())}:
         tagged.layout["merged_labels"] = merged
         logger.warning("%s: read the type %r as %r.", tagged.source, *min(merged.items()))
         for _, spans, *_ in tagged.sentences:
-            spans[:] = (span._replace(label=usual[span.label.casefold()]) for span in spans)
+            spans[:] = (span._replace(label=usual[keys[span.label]]) for span in spans)
 
 
 def _warn_of_misfits(tagged: Tagged, total: int) -> None:

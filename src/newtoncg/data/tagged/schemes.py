@@ -30,7 +30,7 @@ class Row(NamedTuple):
 
     tokens: list[str]
     tags: list[str]
-    lines: Sequence[int]
+    lines: list[int]
 
 
 def are_prefixed(tags: Collection[str]) -> bool:

@@ -23,7 +23,6 @@ def inspection_report(tagged: Tagged, name: str) -> Report:
         for text, spans, _, line in sentences[:5]
     ]
     summary: dict[str, Any] = {
-        "task": "tag",
         "rows": len(sentences),
         "skipped": len(tagged.skipped),
         "labels": dict(labels.most_common()),

@@ -102,7 +102,7 @@ class Tagger:
     ) -> None:
         starts, ends = np.array(bounds).T
         if tokens:
-            owners = np.searchsorted([start for start, _ in tokens], starts, "right")
+            owners = np.searchsorted(np.array(tokens)[:, 0], starts, "right")
             joined = owners[1:] == owners[:-1]
             self.states.keep_whole(scores, np.flatnonzero(joined) + 1)
         else:

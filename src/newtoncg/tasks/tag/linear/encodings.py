@@ -31,6 +31,7 @@ def windows_for(encoder: Encoder, sentences: Sequence[Sequence[str]]) -> list[Wi
     """Return the encoder's inputs. A prompt is meant for whole texts, so there is none."""
     if encoder.usage.lower_case:
         sentences = [[word.lower() for word in sentence] for sentence in sentences]
+    assert encoder.tokenizer.truncation
     return windows(encoder.tokenizer, sentences, encoder.tokenizer.truncation["max_length"])
 
 
@@ -50,7 +51,7 @@ def word_vectors(encoder: Encoder, sentences: Sequence[Sequence[str]]) -> Tensor
             layers = network(
                 input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True
             ).hidden_states
-            states = sum(F.normalize(layers[at], dim=2) for at in (len(layers) // 2, -1))
+            states = F.normalize(layers[len(layers) // 2], dim=2) + F.normalize(layers[-1], dim=2)
             vectors.index_add_(0, words[words != SPECIAL], states.cpu()[words != SPECIAL])
     return F.normalize(vectors, dim=1)
 
@@ -65,7 +66,11 @@ def encode_all(
     starts = range(0, len(sentences), _CHUNK_SENTENCES)
     logger.info("Encoding %d sentences.", len(sentences))
     for index in range(len(done), len(starts)):
-        done.append(word_vectors(encoder, sentences[starts[index] :][:_CHUNK_SENTENCES]).half())
+        done.append(
+            word_vectors(
+                encoder, sentences[starts[index] : starts[index] + _CHUNK_SENTENCES]
+            ).half()
+        )
         after_each()
         if 5 * (index + 1) // len(starts) > 5 * index // len(starts):
             logger.info("Encoded %d%%.", 100 * (index + 1) // len(starts))

@@ -58,7 +58,7 @@ class NetworkScorer:
     def scores_of(self, rows: Sequence[np.ndarray]) -> torch.Tensor:
         """Return each word's log-probabilities, without dropout."""
         self.network.eval()
-        scores = {}
+        scores: dict[int, torch.Tensor] = {}
         for batch in sorted_batches(rows):
             logits = self.logits([rows[index] for index in batch]).log_softmax(-1).cpu()
             scores |= {i: each[: len(rows[i])] for i, each in zip(batch, logits, strict=True)}

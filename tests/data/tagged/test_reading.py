@@ -1,0 +1,195 @@
+"""Every form of the same two sentences gives the same entities."""
+
+import gzip
+import json
+
+import pytest
+
+from newtoncg.data.options import NO_OPTIONS, ReadOptions
+from newtoncg.data.tagged.reading import is_tagged, read_tagged
+from newtoncg.errors import InputError
+
+TOKENS = [["Ada", "Lim", "said", '"', "null", '"', "."], ["#", "1", ",", "Oslo", "Lima", "."]]
+BIO = [["B-PER", "I-PER", "O", "O", "O", "O", "O"], ["O", "O", "O", "B-LOC", "B-LOC", "O"]]
+IOB1 = [["I-PER", "I-PER", "O", "O", "O", "O", "O"], ["O", "O", "O", "I-LOC", "B-LOC", "O"]]
+BIOES = [["B-PER", "E-PER", "O", "O", "O", "O", "O"], ["O", "O", "O", "S-LOC", "S-LOC", "O"]]
+BILOU = [["B_PER", "L_PER", "O", "O", "O", "O", "O"], ["O", "O", "O", "U_LOC", "u_LOC", "O"]]
+TEXTS = [" ".join(tokens) for tokens in TOKENS]
+SPANS = [[(0, 7, "PER")], [(6, 10, "LOC"), (11, 15, "LOC")]]
+
+
+def conll(line="{token}\t{tag}", tags=BIO, gap="\n", quoted=False):
+    def cell(token):
+        return '"' + token.replace('"', '""') + '"' if quoted and token in '",' else token
+
+    return gap.join(
+        "".join(
+            line.format(token=cell(token), tag=tag, n=n, sentence=sentence) + "\n"
+            for n, (token, tag) in enumerate(zip(*pair, strict=True), 1)
+        )
+        for sentence, pair in enumerate(zip(TOKENS, tags, strict=True), 1)
+    )
+
+
+def records(make):
+    rows = zip(TOKENS, BIO, TEXTS, SPANS, strict=True)
+    return "".join(json.dumps(make(*row)) + "\n" for row in rows)
+
+
+def objects(spans, *keys):
+    return [dict(zip(keys, span, strict=True)) for span in spans]
+
+
+def table(spell):
+    cells = [
+        [spell(each).replace('"', '""') for each in row] for row in zip(TOKENS, BIO, strict=True)
+    ]
+    return "tokens,tags\n" + "".join('"{}","{}"\n'.format(*row) for row in cells)
+
+
+FORMS = {
+    "bio": conll(),
+    "iob1": conll(tags=IOB1),
+    "bioes": conll(tags=BIOES),
+    "bilou": conll(tags=BILOU),
+    "spaces": conll("{token}   {tag} "),
+    "tag first": conll("{tag}\t{token}"),
+    "conll 2003": "-DOCSTART- -X- -X- O\n\n" + conll("{token} NN I-NP {tag}"),
+    "numbered, nested": "#\tsource\n" + conll("{n}\t{token}\t{tag}\tO"),
+    "comments": "# id = 1\n" + conll(gap="\n# id = 2\n"),
+    "windows": "\ufeff" + conll(gap="\t\n\n").replace("\n", "\r\n"),
+    "double spaced": conll().replace("\n", "\r\r\n"),
+    "title, header": "My corpus\n\nWord\tTag\n" + conll(),
+    "fence": f"```tsv\n{conll()}```\n",
+    "csv": conll("{token},{tag}", gap=",\n", quoted=True),
+    "semicolons": conll("{token};{tag}", quoted=True),
+    "sheet as tsv": conll().replace('"', '""""'),
+    "sentence column": "Sentence #,Word,POS,Tag\n"
+    + conll("S{sentence},{token},X,{tag}", gap="", quoted=True),
+    "sentence numbers": conll("{sentence}\t{token}\t{tag}", gap=""),
+    "lists": records(lambda t, g, *_: {"id": 1, "tokens": t, "ner_tags": g, "pos": ["X"] * len(t)}),
+    "python lists": table(repr),
+    "words in cells": table(" ".join),
+    "doccano": records(lambda *r: {"text": r[2], "label": r[3], "note": "x"}),
+    "doccano objects": records(
+        lambda *r: {"text": r[2], "entities": objects(r[3], "start_offset", "end_offset", "label")}
+    ),
+    "prodigy": records(lambda *r: {"text": r[2], "spans": objects(r[3], "start", "end", "label")}),
+    "spacy": json.dumps([[t, {"entities": s}] for t, s in zip(TEXTS, SPANS, strict=True)]),
+}
+
+
+def write(tmp_path, text):
+    (path := tmp_path / "data.txt").write_bytes(text.encode())
+    return path
+
+
+def assert_right(path):
+    assert is_tagged(path, NO_OPTIONS)
+    sentences = read_tagged(path).sentences
+    assert [each.text for each in sentences] == TEXTS
+    assert [each.spans for each in sentences] == SPANS
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms(tmp_path, form):
+    assert_right(write(tmp_path, FORMS[form]))
+
+
+def test_label_studio(tmp_path):
+    def task(text, spans):
+        values = [{"start": a, "end": b, "text": text[a:b], "labels": [c]} for a, b, c in spans]
+        results = [{"type": "labels", "value": value} for value in values]
+        return {"id": 1, "data": {"text": text}, "annotations": [{"result": results}]}
+
+    assert_right(write(tmp_path, json.dumps(list(map(task, TEXTS, SPANS)), indent=1)))
+
+
+def test_packed_files(tmp_path):
+    import openpyxl
+    import pyarrow.parquet
+
+    (tmp_path / "a.gz").write_bytes(gzip.compress(conll().encode("utf-16")))
+    book = openpyxl.Workbook()
+    for line in ["token\ttag", *conll().splitlines()]:
+        book.active.append(line.split("\t"))
+    book.save(tmp_path / "a.xlsx")
+    lists = pyarrow.table({"tokens": TOKENS, "tags": BIO})
+    pyarrow.parquet.write_table(lists, tmp_path / "a.parquet")
+    for name in "a.gz", "a.xlsx", "a.parquet":
+        assert_right(tmp_path / name)
+
+
+def test_plain_tags_are_runs_only_where_most_are_o(tmp_path):
+    runs = read_tagged(write(tmp_path, conll(tags=[[t[2:] or t for t in row] for row in BIO])))
+    assert [each.spans for each in runs.sentences] == [[(0, 7, "PER")], [(6, 15, "LOC")]]
+    path = write(tmp_path, "I\tO\nsee\tV\nsee\tV\n.\tP\n\nGo\tV\n!\tP\n")
+    assert is_tagged(path, NO_OPTIONS)
+    assert [span.label for span in read_tagged(path).sentences[0].spans] == ["O", "V", "V", "P"]
+
+
+def test_conll_u_gives_parts_of_speech_or_the_named_column(tmp_path):
+    rows = [("1-2", "del", "_"), ("1", "de", "ADP"), ("2", "el", "DET"), ("3", ".", "PUNCT")]
+    sentence = "# text = del.\n" + "".join(
+        f"{n}\t{w}\t{w}\t{t}\tx" + "\t_" * 5 + "\n" for n, w, t in rows
+    )
+    path = write(tmp_path, f"{sentence}\n{sentence}")
+    assert is_tagged(path, NO_OPTIONS)
+    first, _ = read_tagged(path).sentences
+    assert first.spans == [(0, 2, "ADP"), (3, 5, "DET"), (6, 7, "PUNCT")]
+    assert read_tagged(path, ReadOptions(label_column="5")).sentences[0].spans[0].label == "x"
+
+
+def test_spans_are_trimmed_and_misfits_are_named(tmp_path, caplog):
+    row = {"text": "🙂 Ada  flew", "label": [[1, 7, "PER"], [7, 10, "per"], [1, 7, "PER"]]}
+    path = write(tmp_path, json.dumps(row) + '\n{"text": "None", "label": []}\n')
+    assert [s.spans for s in read_tagged(path).sentences] == [[(2, 5, "PER"), (7, 10, "PER")], []]
+    assert "1 of 2 spans divide a word" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "found no tags"),
+        (conll().replace("said\tO", "said"), "line 3: 'said' has 1 field"),
+        (conll().replace("I-PER", "PER"), "line 2: the tag 'PER' is not O"),
+        (conll().replace("\n\n", "\n").replace("\n", "\n\n"), "empty line after each token"),
+        ("a fine film\tpos\na bad film\tneg\n", "leave out --task tag"),
+        ('{"text": "a", "label": "pos"}\n', "found neither"),
+        (FORMS["lists"].replace('"I-PER", ', ""), "line 1: 7 tokens have 6 tags"),
+        (FORMS["doccano"].replace("11, 15", "11, 99"), "line 2: the span from 11 to 99"),
+        (FORMS["doccano"].replace('11, 15, "LOC"', "11"), "line 2: '11' is not a span"),
+        (FORMS["prodigy"].replace('"end": 7', '"end": 7, "text": "Ada"'), "'Ada Lim', not 'Ada'"),
+        (json.dumps({"text": "a" * 1_000_001, "label": [[0, 1, "A"]]}), "limit of 1,000,000"),
+        ("".join(f"a\tB-{n}\nb\tO\n\n" for n in range(201)), "201 types of tag; the limit is 200"),
+    ],
+    ids=range(12),
+)
+def test_refusals(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read_tagged(write(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a fine film\tpos\n\na bad film\tneg\n",
+        "Ada\tf\nBen\tm\n\nCara\tf\nDan\tm\n",
+        "CD19\tB-cell\nCD3\tT-cell\nCD20\tB-cell\n",
+        '{"text": "two words", "tags": ["a", "b"]}\n' * 3,
+        '{"text": "no labels", "labels": [0, 1, 1]}\n' * 3,
+    ],
+)
+def test_other_tasks_files_are_not_claimed(tmp_path, text):
+    assert not is_tagged(write(tmp_path, text), NO_OPTIONS)
+
+
+def test_groups_of_words_are_in_doubt(tmp_path):
+    with pytest.raises(InputError, match=r"--task tag.*--task classify"):
+        is_tagged(write(tmp_path, "a\tX\nb\tY\nc\tX\nd\tY\n\n" * 5), NO_OPTIONS)
+
+
+def test_ncbi(shared_data):
+    sentences = read_tagged(shared_data / "ncbi_disease" / "train.tsv.gz").sentences
+    counts = [sum(len(each[part]) for each in sentences) for part in (1, 2)]
+    assert [len(sentences), *counts] == [5432, 5145, 136_086]
