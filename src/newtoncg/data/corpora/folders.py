@@ -10,12 +10,12 @@ from newtoncg.errors import InputError
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "__pycache__", "icon\r"}
 _SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
-_TABLES = {".csv", ".tsv", ".jsonl", ".xlsx", ".parquet"}
+TABLES = {".csv", ".tsv", ".jsonl", ".xlsx", ".parquet"}
 
 
 def read_folders(root: Path, encoding: str) -> Examples:
     """Read every file below each subfolder of `root`. Files in `root` itself have no class."""
-    folders = sorted(path for path in root.iterdir() if path.is_dir() and _is_visible(path.name))
+    folders = sorted(path for path in root.iterdir() if path.is_dir() and is_visible(path.name))
     if not folders:
         raise InputError(f"{root} has no folder for each class. Name one of its files instead.")
     if all(folder.name.lower() in _SPLITS for folder in folders):
@@ -25,7 +25,7 @@ def read_folders(root: Path, encoding: str) -> Examples:
     visible = (
         (folder, path)
         for folder, path in files
-        if path.is_file() and all(map(_is_visible, path.parts[len(folder.parts) :]))
+        if path.is_file() and all(map(is_visible, path.parts[len(folder.parts) :]))
     )
     for number, (folder, path) in enumerate(visible, 1):
         if text := _read_text(path, encoding):
@@ -37,13 +37,13 @@ def read_folders(root: Path, encoding: str) -> Examples:
     return examples
 
 
-def _is_visible(name: str) -> bool:
+def is_visible(name: str) -> bool:
     backup = name.startswith("~$") or name.endswith("~")
     return not (name.startswith(".") or backup or name.lower() in _SYSTEM_FILES)
 
 
 def _read_text(path: Path, encoding: str) -> str:
-    if path.suffix.lower() in _TABLES:
+    if path.suffix.lower() in TABLES:
         raise InputError(
             f"{path} is a table, but a class's folder holds one text in each file. "
             "Name the table itself, or move it out."

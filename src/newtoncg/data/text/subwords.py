@@ -1,4 +1,4 @@
-"""One vocabulary for both languages of a translator, from which every text can be rebuilt."""
+"""A vocabulary for a model that writes, in any languages, from which every text can be rebuilt."""
 
 from collections.abc import Sequence
 
@@ -15,8 +15,8 @@ _PIECE = Regex(r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+")
 _CHARACTERS_TO_LEARN_FROM = 2_000
 
 
-def train_subwords(texts: Sequence[str], size: int) -> Tokenizer:
-    """Learn up to `size` cased subwords. They are made of bytes, so nothing is ever unknown."""
+def train_subwords(texts: Sequence[str], size: int, uses: int = 2) -> Tokenizer:
+    """Learn up to `size` cased subwords, each with this many uses. Bytes cover all the rest."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.normalizer = normalizers.Prepend(" ")  # So that a first word is like any other.
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
@@ -28,7 +28,7 @@ def train_subwords(texts: Sequence[str], size: int) -> Tokenizer:
     tokenizer.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
         vocab_size=size,
-        min_frequency=2,
+        min_frequency=uses,
         special_tokens=["[END]"],
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,

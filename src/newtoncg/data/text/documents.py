@@ -1,0 +1,133 @@
+"""Running text from a file or a folder of files, kept on disk so that it need not fit in memory."""
+
+import io
+import mmap
+import re
+import tempfile
+from codecs import lookup
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import webencodings
+
+from newtoncg.data.corpora.folders import TABLES, is_visible
+from newtoncg.data.corpora.inputs import read_inputs
+from newtoncg.data.options import ReadOptions
+from newtoncg.data.source import name_of, open_bytes
+from newtoncg.errors import InputError
+
+MAX_BYTES = 10_000_000_000
+PASSAGE = 2000  # bytes
+
+_CLOSE = b"\xff"  # It follows each document, and UTF-8 never has it.
+# Tokenizers part a text before a lone space, so a cut there changes no token. Without one, cut
+# before any white space, or else between two characters.
+_ENDS = rb"\S(?= \S)", rb"\S(?=\s)", rb".(?=[^\x80-\xbf])"
+_CUTS = [re.compile(rb"(?s).*" + end) for end in _ENDS]
+
+
+class Passage(NamedTuple):
+    """A piece of a document, and whether it is the first."""
+
+    text: str
+    opens: bool
+
+
+@dataclass(frozen=True)
+class Documents:
+    """Texts in UTF-8, with LF for every line end. `empty` names the files that had none."""
+
+    name: str
+    count: int
+    empty: list[str]
+    content: mmap.mmap
+
+    @property
+    def size(self) -> int:
+        """The bytes of all the texts."""
+        return len(self.content) - self.count
+
+    def passages(self, most: int = PASSAGE) -> Iterator[Passage]:
+        """Yield all the text, in pieces of at most this many bytes, which must be 4 or more."""
+        start, opens = 0, True
+        while start < len(self.content):
+            piece, closed, _ = self.content[start : start + most + 1].partition(_CLOSE)
+            if not closed:
+                piece = next(match[0] for cut in _CUTS if (match := cut.match(piece)))
+            yield Passage(piece.decode(), opens)
+            start, opens = start + len(piece) + len(closed), bool(closed)
+
+
+def read_documents(source: str | Path, options: ReadOptions) -> Documents:
+    """Read each plain file as one document, and each row of a table as one."""
+    root, count, empty = None if source == "-" else Path(source), 0, []
+    name, paths = name_of(root), _files(root) if root and root.is_dir() else [root]
+    _check_size(name, sum(path.stat().st_size for path in paths if path and path.is_file()))
+    with tempfile.TemporaryFile() as copy:
+        for path in paths:
+            before = count
+            for chunks in _documents(path, options):
+                start = copy.tell()
+                for chunk in chunks:
+                    copy.write(chunk.encode(errors="replace"))
+                    _check_size(name, copy.tell())
+                if copy.tell() > start:
+                    copy.write(_CLOSE)
+                    count += 1
+            if count == before:
+                empty.append(name_of(path))
+        if not count:
+            raise InputError(f"{name} holds no text.")
+        copy.flush()
+        return Documents(name, count, empty, mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def _files(root: Path) -> list[Path]:
+    found = (path for path in root.rglob("*") if path.is_file())
+    return sorted(path for path in found if all(map(is_visible, path.parts[len(root.parts) :])))
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{name} is past the limit of {MAX_BYTES // 10**9} GB. Give a part of it.")
+
+
+def _is_table(path: Path | None, options: ReadOptions) -> bool:
+    if options.format:
+        return options.format != "lines"
+    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    return bool(options.text_column) or suffix in TABLES
+
+
+def _documents(path: Path | None, options: ReadOptions) -> Iterator[Iterable[str]]:
+    if _is_table(path, options):
+        yield from ([f"{item.text}\n"] for item in read_inputs(path, options).items if item.text)
+    else:
+        with open_bytes(path) as file:
+            yield _chunks(file, name_of(path), options.encoding)
+
+
+def _chunks(file: io.BufferedReader, name: str, encoding: str) -> Iterator[str]:
+    """Yield a file's text, however long its lines are and whether or not the last has an end."""
+    ends, line = io.IncrementalNewlineDecoder(None, translate=True), 1
+    remedy = "If it is plain text, name its encoding with --encoding, such as cp1252 or utf-16-le."
+    try:
+        "".encode(encoding)  # Unlike `lookup`, this refuses codecs that are not for text.
+    except (LookupError, ValueError):
+        raise InputError(f"--encoding {encoding} is unknown. Try utf-8 or cp1252.") from None
+    codec, blocks = webencodings.Encoding(encoding, lookup(encoding)), partial(file.read, 1 << 20)
+    try:
+        for chunk in chain(webencodings.iter_decode(iter(blocks, b""), codec, "strict")[0], [""]):
+            text, nul, _ = ends.decode(chunk, final=not chunk).partition("\0")
+            line += text.count("\n")
+            if nul:
+                raise InputError(f"{name}, line {line}: text has no NUL bytes. {remedy}")
+            yield text
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object[: error.start].count(b"\n")
+        raise InputError(f"{name}, line {line}: this is not {encoding} text. {remedy}") from None

@@ -1,0 +1,148 @@
+"""A trained language model as its users meet it: prompts in, their continuations out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+
+from newtoncg.data.options import NO_NAMES, ColumnNames
+from newtoncg.data.text.documents import Documents
+from newtoncg.data.text.token_file import encode_plain, write_tokens
+from newtoncg.inference.device import pick_device
+from newtoncg.inference.stream import full_batches
+from newtoncg.inference.tensors import as_arrays, as_tensors
+from newtoncg.inference.texts import as_strings
+from newtoncg.models.gpt import GPT, Shape
+from newtoncg.storage.model_folder import Parts
+from newtoncg.tasks.language_model import GPT_KIND, MAX_TOKENS, PRETRAINED_KIND, SEED, TEMPERATURE
+from newtoncg.tasks.language_model.sampling import draw_tokens
+from newtoncg.tasks.language_model.scoring import Scores, score
+from newtoncg.tasks.spec import Stored
+
+_PROMPTS_A_BATCH = 32
+_LONGEST_TOKEN = 64  # characters; so much of a prompt's end fills the window
+
+
+@dataclass(frozen=True)
+class Writer:
+    """A `GPT` or a `pretrained.Causal`, and its tokenizer.
+
+    `end` is the id between documents, and `window` the most tokens that are read at once.
+    """
+
+    task: ClassVar[str] = "language-model"
+
+    network: Any = field(repr=False)
+    tokenizer: Tokenizer = field(repr=False)
+    end: int
+    window: int
+    columns: ColumnNames = NO_NAMES
+
+    @property
+    def kind(self) -> str:
+        return GPT_KIND if isinstance(self.network, GPT) else PRETRAINED_KIND
+
+    def predict(
+        self,
+        texts: Iterable[str],
+        *,
+        temperature: float = TEMPERATURE.default,
+        max_tokens: int = MAX_TOKENS.default,
+        seed: int = SEED.default,
+    ) -> list[str]:
+        """Return what follows each prompt. An empty one starts a document.
+
+        Temperature 0 is greedy. A prompt that is repeated gets a new sample each time.
+        """
+        for option, value in (TEMPERATURE, temperature), (MAX_TOKENS, max_tokens), (SEED, seed):
+            option.check(value)
+        options = {"temperature": temperature, "max_tokens": max_tokens}
+        return self.continuations(as_strings(texts), Counter(), seed, **options)
+
+    def continuations(
+        self, prompts: Iterable[str], seen: Counter[bytes], seed: int, **options: Any
+    ) -> list[str]:
+        """As `predict`, for a part of a stream. `seen` counts its prompts so far."""
+        rows, generators, groups = [], [], defaultdict(list)
+        for number, prompt in enumerate(prompts):
+            text = prompt[-_LONGEST_TOKEN * self.window :].encode(errors="replace")
+            key = sha256(text).digest()[:8]
+            generators.append(np.random.default_rng([seed, seen[key], *key]))
+            seen[key] += 1
+            rows.append(encode_plain(self.tokenizer, [text.decode()])[0][-self.window :])
+            space = rows[-1][-1] if rows[-1] and text.endswith(b" ") else None
+            groups[len(rows[-1]), space].append(number)
+        found = {}
+        for (_, space), numbers in groups.items():
+            for batch in full_batches(numbers, _PROMPTS_A_BATCH):
+                chosen = [rows[n] for n in batch], [generators[n] for n in batch]
+                found |= dict(zip(batch, self._continue(*chosen, space, options), strict=True))
+        return [found[number] for number in range(len(rows))]
+
+    def _continue(
+        self, rows: list[list[int]], generators: list[Any], space: int | None, options: Any
+    ) -> list[str]:
+        """A word's token holds the space before it, so a prompt's last space is drawn again."""
+        kept = [row if space is None else row[:-1] for row in rows]
+        device = next(self.network.parameters()).device
+        drawn = draw_tokens(
+            self.network,
+            torch.tensor([row or [self.end] for row in kept], device=device),
+            generators,
+            first=None if space is None else self._extensions(space),
+            window=self.window,
+            end=self.end,
+            tokens=self.tokenizer.get_vocab_size(),
+            **options,
+        )
+        wholes = self.tokenizer.decode_batch([a + b for a, b in zip(kept, drawn, strict=True)])
+        pairs = zip(wholes, self.tokenizer.decode_batch(rows), strict=True)
+        # Bytes that make no character are dropped.
+        return [whole[len(prompt) :].replace("\ufffd", "") for whole, prompt in pairs]
+
+    def _extensions(self, token: int) -> torch.Tensor:
+        start = self.tokenizer.id_to_token(token)
+        return torch.tensor([i for piece, i in self._pieces.items() if piece.startswith(start)])
+
+    @cached_property
+    def _pieces(self) -> dict[str, int]:
+        return self.tokenizer.get_vocab()
+
+    def score(self, documents: Documents) -> Scores:
+        tokens = write_tokens(documents.passages(), self.tokenizer, self.end)
+        return score(self.network, tokens, self.window)
+
+    def to_stored(self) -> tuple[dict[str, Any], Parts]:
+        if isinstance(self.network, GPT):
+            config, weights = asdict(self.network.shape), self.network.state_dict()
+        else:
+            config, weights = self.network.taken_apart()
+        return {"kind": self.kind}, Parts(
+            config=config | {"max_length": self.window, "end": self.end},
+            arrays=as_arrays(weights),
+            files={"tokenizer.json": self.tokenizer.to_str().encode()},
+        )
+
+    @classmethod
+    def from_stored(cls, stored: Stored, device: str) -> Self:
+        config, weights = dict(stored.parts.config), as_tensors(stored.parts.arrays)
+        tokenizer = Tokenizer.from_buffer(stored.parts.files["tokenizer.json"])
+        end, network = config.pop("end"), torch.nn.Module()
+        if type(end) is not int or not 0 <= end < tokenizer.get_vocab_size():
+            raise ValueError("end must be the id of a token")
+        if stored.manifest["kind"] == GPT_KIND:
+            with torch.device("meta"):  # Draws no initial weights from the caller's generator.
+                network = GPT(Shape(**config), tokenizer.get_vocab_size())
+            network.load_state_dict(weights, assign=True)
+        else:
+            from newtoncg.tasks.language_model.pretrained import Causal
+
+            network = Causal.from_parts(config, weights)
+        network.to(pick_device(device)).eval()
+        return cls(network, tokenizer, end, config["max_length"], stored.columns)
