@@ -5,9 +5,10 @@ without an error. So both are decided here, by counting what each reading explai
 """
 
 import csv
+import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -52,7 +53,7 @@ def guess_delimiter(lines: list[str], options: ReadOptions) -> tuple[str, list[l
         records = guess_quoting(text, delimiter, options).split(lines)
         readings.append((delimiter, [row for row in records if not is_blank(row)]))
     delimiter, rows = max(readings, key=lambda reading: _regularity(reading[1]))
-    if not options.delimiter and divided_share(rows) <= 0.5:
+    if divided_share(rows) <= 0.5:
         return readings[-1]  # One column, which spreadsheets quote as they would with commas.
     # Every text may hold `|` or `;`, as page titles do. Tabs are never prose.
     rivals = [(delimiter, rows)] + [
@@ -69,20 +70,15 @@ def is_tight(rows: list[list[str]]) -> bool:
     return 2 * sum(any(not cell.startswith(" ") for cell in row[1:]) for row in rows) > len(rows)
 
 
-def class_share(rows: list[list[str]], labels: Collection[str] | None = None) -> float:
-    """Return the share of the first or last fields that are `labels`, or else are repeats."""
-    edges = ([row[i].strip().casefold() for row in rows if len(row) > 1] for i in (0, -1))
-    if labels is None:
-        return max(len(edge) - len(set(edge)) for edge in edges) / len(rows)
-    return max(sum(cell in labels for cell in edge) for edge in edges) / len(rows)
-
-
-def _evidence(delimiter: str, rows: list[list[str]]) -> tuple[bool, float]:
-    """A true delimiter has no space after it, lies outside numbers, and cuts off the classes."""
+def _evidence(delimiter: str, rows: list[list[str]]) -> tuple[bool, float, int]:
+    """A true delimiter has no space after it, lies outside numbers, and cuts off short classes."""
     cuts = [[a[-1:] + b[:1] for a, b in pairwise(row)] for row in rows]
     decimal = delimiter == "," and 2 * sum(all(map(str.isdigit, row)) for row in cuts) > len(rows)
-    tight, share = is_tight(rows) and not decimal, class_share(rows)
-    return tight, share if tight and share > 0.25 else 0
+    tight = is_tight(rows) and not decimal
+    edges = [{row[edge] for row in rows} for edge in (0, -1) if tight]
+    classes = [edge for edge in edges if 1 < len(edge) < 0.75 * len(rows)]
+    ranks = [(-len(edge), -sum(map(len, edge))) for edge in classes]
+    return tight, *max(ranks, default=(-math.inf, 0))
 
 
 def divided_share(rows: list[list[str]]) -> float:

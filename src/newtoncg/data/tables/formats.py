@@ -3,22 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from pathlib import Path
 
-from newtoncg.data.names import FASTTEXT_PREFIX, USUAL_LABELS, is_number
+from newtoncg.data.names import FASTTEXT_PREFIX, USUAL_LABELS, is_number, plain_role
 from newtoncg.data.options import Format, ReadOptions
 from newtoncg.data.tables.delimited import SEPARATOR_LINE
-from newtoncg.data.tables.dialect import DELIMITERS, divided_share, guess_delimiter
+from newtoncg.data.tables.dialect import DELIMITERS, divided_share, guess_delimiter, is_tight
+from newtoncg.data.tables.foreign import refuse_markup
 from newtoncg.data.tables.header import Top
+from newtoncg.data.tables.lines import SENTENCE_OPENERS
 
 _JSON_RECORD = re.compile(r'\{\s*".*\},?|\[\s*["\d].*["\d]\s*\],?')
-_JSON_START = re.compile(r'\{\s*"|\[\s*(\{\s*"|\[|"|\]$)')
+_JSON_START = re.compile(r'\{\s*"|\[\s*(\{\s*"|\[(?![a-z]\w*\]\])|"|\]$)')
 _FASTTEXT_LINE = re.compile(rf"^{FASTTEXT_PREFIX}|\s{FASTTEXT_PREFIX}\S+$")
 _CODE = re.compile(r"[^\W_]+([_:][^\W_]+)+")  # card_arrival, NUM:dist
-_SENTENCE_OPENERS = {"the", "i", "this", "what", "how"}
 
 
 def guess_format(
-    head: list[str], suffix: str, options: ReadOptions, labels: Collection[str], *, labelled: bool
+    head: list[str], name: str, options: ReadOptions, labels: Collection[str], *, labelled: bool
 ) -> Format:
     """Return the format of a file that starts with the lines `head`.
 
@@ -26,19 +28,20 @@ def guess_format(
     can be regular by chance, so they then count as structure only on firm evidence.
     """
     lines = [line.strip() for line in head if line.strip()]
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
     if options.delimiter or (lines and SEPARATOR_LINE.fullmatch(lines[0])):
         return "csv"
     if not lines:
         return "lines"
     if json := _json_format(lines, suffix):
         return json
+    refuse_markup(head, name, suffix, labelled=labelled)
     delimiter, rows = guess_delimiter(head, options)
-    share = divided_share(rows)
+    share, tight = divided_share(rows), is_tight(rows)
     divided, named = share > 0.5, suffix in (".csv", ".tsv")
-    # In prose, a space follows each delimiter.
-    tight = 2 * sum(any(not cell.startswith(" ") for cell in row[1:]) for row in rows) > len(rows)
     may_be_table = labelled or tight or delimiter == "\t" or not divided
-    if divided and Top(rows, options, labels).named_header() is not None:
+    header = Top(rows, options, labels).named_header() if divided else None
+    if header is not None and (may_be_table or named or _names_text(rows[header], options)):
         return "csv"
     if options.translating:
         sure = delimiter == "\t" or (labelled and (delimiter == "|" or (tight and share >= 0.9)))
@@ -46,7 +49,7 @@ def guess_format(
         if 2 * sum(bool(_FASTTEXT_LINE.search(line)) for line in lines) > len(lines):
             return "fasttext"
         firm = share >= 0.8 and (may_be_table or suffix == ".csv")
-        if firm and (delimiter == "\t" or _has_class_column(rows, labels)):
+        if firm and (delimiter == "\t" or _has_classes(rows, labels, repeats=labelled or named)):
             return "csv"
         even = firm and tight and len(set(map(len, rows))) == 1
         if _starts_with(labels, lines, labelled) or (
@@ -58,6 +61,12 @@ def guess_format(
     return "csv" if asked or (named and may_be_table) or (divided and sure) else "lines"
 
 
+def _names_text(row: list[str], options: ReadOptions) -> bool:
+    """Whether a header is beyond doubt: `id, text` is one, but `Thanks, user` is a text."""
+    usual = all(plain_role(cell.strip()) for cell in row)
+    return usual or options.translating or options.trained_on.text_among(row)
+
+
 def _json_format(lines: list[str], suffix: str) -> Format | None:
     records = [bool(_JSON_RECORD.fullmatch(line)) for line in lines]
     starts, named = _JSON_START.match("".join(lines[:3])), suffix in (".jsonl", ".ndjson")
@@ -66,11 +75,12 @@ def _json_format(lines: list[str], suffix: str) -> Format | None:
     return "jsonl" if starts or named or 2 * sum(records) > len(lines) > 1 else None
 
 
-def _has_class_column(rows: list[list[str]], labels: Collection[str]) -> bool:
-    """Whether the first or last fields are known labels, or repeat as labels do."""
+def _has_classes(rows: list[list[str]], labels: Collection[str], *, repeats: bool) -> bool:
+    """Whether the first or last fields are known labels, or with `repeats` recur as they do."""
     for edge in (0, -1):
         counts = Counter(row[edge].strip().casefold() for row in rows if len(row) > 1)
-        if 2 * sum(n for value, n in counts.items() if n > 1 or value in labels) > len(rows):
+        classes = (n for value, n in counts.items() if (repeats and n > 1) or value in labels)
+        if 2 * sum(classes) > len(rows):
             return True
     return False
 
@@ -95,7 +105,7 @@ def _has_label_words(lines: list[str]) -> bool:
         return True
     if mostly(w for w in words if set(w) & set(DELIMITERS)):
         return False
-    if _SENTENCE_OPENERS & {word.casefold() for word, count in words.items() if count > 1}:
+    if SENTENCE_OPENERS & {word.casefold() for word, count in words.items() if count > 1}:
         return False
     loners = sum(count == 1 for count in words.values())
     if mostly(word for word in words if word.istitle()) and loners > 1:

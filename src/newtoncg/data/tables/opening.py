@@ -14,6 +14,7 @@ from newtoncg.data.options import ReadOptions
 from newtoncg.data.source import decoded_lines, name_of, open_bytes, seekable
 from newtoncg.data.tables.delimited import look_ahead, read_delimited
 from newtoncg.data.tables.dialect import DELIMITERS
+from newtoncg.data.tables.foreign import refuse_binary
 from newtoncg.data.tables.formats import guess_format
 from newtoncg.data.tables.json_text import read_json, read_json_lines
 from newtoncg.data.tables.lines import read_fasttext, read_label_text, read_lines
@@ -34,14 +35,6 @@ _TEXT_READERS = {
 }
 _FENCE = re.compile(r"```\w*\s*")
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_UNREAD = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as plain xlsx or CSV",
-    b"%PDF-": "a PDF file. Save the data as CSV",
-    b"\xfd7zXZ": "an xz archive. Unpack it first",
-    b"BZh91AY": "a bzip2 archive. Unpack it first",
-    b"\x28\xb5\x2f\xfd": "a Zstandard archive. Unpack it first",
-    b"SQLite format": "a database. Export the table as CSV",
-}
 
 
 @contextmanager
@@ -90,16 +83,13 @@ def _read_text(
         format = "lines"  # A pipe gets its answers as it goes, so it is judged by its first line.
     if not format:
         head = look_ahead(islice(chain(head, lines), SAMPLE))
-        suffix = Path(name.lower().removesuffix(".gz")).suffix
-        format = guess_format(head, suffix, options, known, labelled=labelled)
+        format = guess_format(head, name, options, known, labelled=labelled)
     return _TEXT_READERS[format](chain(head, lines), start, name, options)
 
 
 def _text_lines(file: io.BufferedReader, name: str, options: ReadOptions) -> Iterator[str]:
     """Return the lines of a file, unless it is plainly not text."""
-    for magic, advice in _UNREAD.items():
-        if file.peek(16).startswith(magic):
-            raise InputError(f"{name} is {advice}.")
+    refuse_binary(file.peek(300), name)
     encoding = options.encoding
     decoded = decoded_lines(file, name, encoding, stray_cr=options.translating)
     # Files that were joined each bring a byte-order mark.
