@@ -55,6 +55,13 @@ def test_a_comma_in_every_text_is_still_text(write, pattern, tail):
     check(write, pattern, [text + tail.format(i) for i, text in enumerate(TEXTS)], ["a", "b"])
 
 
+def test_two_delimiters_that_each_cut_off_classes_need_the_flag(write):
+    path = write("".join(f"{'ab'[i % 2]},{t}|{'xy'[i // 3]}\n" for i, t in enumerate(TEXTS)))
+    with pytest.raises(InputError, match=r"'\|' or ',' could divide.*--delimiter"):
+        read_examples(path)
+    assert read_examples(path, ReadOptions(delimiter=",")).labels == ["a", "b"] * 3
+
+
 @pytest.mark.parametrize(
     "lines",
     [

@@ -35,7 +35,7 @@ def read_delimited(lines: Iterator[str], start: int, name: str, options: ReadOpt
     if head and (hint := SEPARATOR_LINE.fullmatch(head[0])):
         head, start, delimiter = head[1:], start + 1, options.delimiter or hint[1]
     else:
-        delimiter, _ = guess_delimiter(look_ahead(islice(head, SAMPLE)), options)
+        delimiter, _ = guess_delimiter(look_ahead(islice(head, SAMPLE)), options, name)
     dialect = guess_quoting("\n".join(head), delimiter, options)
     layout = {"format": "csv", "delimiter": delimiter, "quote": dialect.quote or "none"}
     return Table(name, [], _records(chain(head, lines), start, name, dialect), layout)

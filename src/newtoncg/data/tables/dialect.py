@@ -11,10 +11,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 from newtoncg.data.limits import MAX_FIELD
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.rows import is_blank
+from newtoncg.errors import InputError
 
 DELIMITERS = "\t;|,"  # The rarer in prose, the earlier: that breaks ties.
 
@@ -44,8 +46,13 @@ class Dialect:
         )
 
 
-def guess_delimiter(lines: list[str], options: ReadOptions) -> tuple[str, list[list[str]]]:
-    """Return the delimiter that divides the most lines most evenly, and the rows that it gives."""
+def guess_delimiter(
+    lines: list[str], options: ReadOptions, name: str | None = None
+) -> tuple[str, list[list[str]]]:
+    """Return the delimiter that divides the most lines most evenly, and the rows that it gives.
+
+    Given the file's `name`, it refuses two delimiters that find classes at opposite ends.
+    """
     lines = [line[:MAX_FIELD] for line in lines]
     text = "\n".join(lines)
     readings = []
@@ -62,7 +69,11 @@ def guess_delimiter(lines: list[str], options: ReadOptions) -> tuple[str, list[l
         if "\t" not in (delimiter, other) and divided_share(its) >= 0.95 * divided_share(rows)
         if len(its[0]) > 1 or len(rows[0]) == 1
     ]
-    return max(rivals, key=lambda reading: _evidence(*reading))
+    doubts = [_doubts(*rival) for rival in rivals]
+    if name and len({doubt.edge for doubt in doubts} - {None}) > 1:
+        choice = " or ".join(repr(other) for other, _ in rivals)
+        raise InputError(f"{name}: {choice} could divide the columns. Say which with --delimiter.")
+    return rivals[doubts.index(min(doubts))]
 
 
 def is_tight(rows: list[list[str]]) -> bool:
@@ -70,15 +81,27 @@ def is_tight(rows: list[list[str]]) -> bool:
     return 2 * sum(any(not cell.startswith(" ") for cell in row[1:]) for row in rows) > len(rows)
 
 
-def _evidence(delimiter: str, rows: list[list[str]]) -> tuple[bool, float, int]:
-    """A true delimiter has no space after it, lies outside numbers, and cuts off short classes."""
+class _Doubts(NamedTuple):
+    """What speaks against a delimiter, the weightiest first."""
+
+    in_prose: bool  # a space follows it, or it lies inside numbers
+    classes: float = math.inf  # how many different first or last fields it cuts off, if they recur
+    length: int = 0  # of those classes
+    edge: int | None = None
+
+
+def _doubts(delimiter: str, rows: list[list[str]]) -> _Doubts:
     cuts = [[a[-1:] + b[:1] for a, b in pairwise(row)] for row in rows]
     decimal = delimiter == "," and 2 * sum(all(map(str.isdigit, row)) for row in cuts) > len(rows)
-    tight = is_tight(rows) and not decimal
-    edges = [{row[edge] for row in rows} for edge in (0, -1) if tight]
-    classes = [edge for edge in edges if 1 < len(edge) < 0.75 * len(rows)]
-    ranks = [(-len(edge), -sum(map(len, edge))) for edge in classes]
-    return tight, *max(ranks, default=(-math.inf, 0))
+    if decimal or not is_tight(rows):
+        return _Doubts(in_prose=True)
+    edges = {edge: {row[edge] for row in rows} for edge in (0, -1)}
+    found = (
+        _Doubts(False, len(cells), sum(map(len, cells)), edge)
+        for edge, cells in edges.items()
+        if 1 < len(cells) < 0.75 * len(rows)
+    )
+    return min(found, default=_Doubts(in_prose=False))
 
 
 def divided_share(rows: list[list[str]]) -> float:
