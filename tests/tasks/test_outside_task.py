@@ -148,7 +148,7 @@ def test_it_goes_through_train_evaluate_predict_and_load(cli, data, tmp_path, fl
 
 
 def test_it_claims_its_files_and_brings_its_defaults(cli, data, tmp_path):
-    assert cli("inspect", data, "--json").json == {"rows": 150}
+    assert cli("inspect", data, "--json").json == {"task": "price", "rows": 150}
     assert cli("train", data, "--out", "model", "--json").json["train_rows"] == 120
     assert json.loads((tmp_path / "model" / "model.json").read_text())["task"] == "price"
     assert "labels" in cli("inspect", data, "--task", "classify", "--json").json

@@ -5,6 +5,7 @@ from newtoncg.cli.read_flags import ReadFlags
 from newtoncg.cli.task_flags import TargetFlag
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.tasks import registry
+from newtoncg.tasks.report import Report
 from newtoncg.tasks.spec import Data
 
 
@@ -27,5 +28,6 @@ def inspect(
         What the data are for. With translate, or with --target, they are sentence pairs.
     """
     given = Data(data, options, target)
-    spec = registry.find(registry.choose(task, given))
-    print_report(spec.inspect(spec.read(given), data), json)
+    spec = registry.find(task := registry.choose(task, given))
+    record, blocks = spec.inspect(spec.read(given), data)
+    print_report(Report({"task": task, **record}, blocks), json)

@@ -41,8 +41,17 @@ _MACHINE_NAME = re.compile(r"(v|x|c|f|col|column|field|var|unnamed:)[ _]?\d+", r
 _SIDE = re.compile(r"[ _.#-]*[12]$|[ _.-](a|b|pair|left|right)$|(?<=text)[ab]$|(?<=sentence)[ab]$")
 _PAIRS = [
     set(pair.split("/"))
-    for pair in """premise/hypothesis text/hypothesis question/answer question/sentence
-        question/passage query/passage query/document claim/evidence prompt/response""".split()
+    for pair in [
+        "premise/hypothesis",
+        "text/hypothesis",
+        "question/answer",
+        "question/sentence",
+        "question/passage",
+        "query/passage",
+        "query/document",
+        "claim/evidence",
+        "prompt/response",
+    ]
 ]
 
 USUAL_LABELS = frozenset(

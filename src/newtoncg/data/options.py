@@ -36,6 +36,8 @@ class ReadOptions:
     text_column
         The column that holds the text: a name, or a position from 1. Repeat it to join several.
         To translate, the source.
+    pair_column
+        The column that holds the second text of a pair: a name, or a position from 1.
     label_column
         The column that holds the label: a name, or a position from 1. To translate, the target.
     literal_labels
@@ -49,7 +51,7 @@ class ReadOptions:
     skip_rows
         How many lines or sheet rows stand above the table.
     sheet
-        The sheet of a workbook: a name, or a position from 1.
+        The sheet of a workbook, or the list in a JSON file: a name, or a position from 1.
     format
         `csv` is any delimited table, `label-text` is "label, space, text", and `lines` is one
         unlabelled text a line.
@@ -57,11 +59,14 @@ class ReadOptions:
         The text encoding, such as cp1252. A byte-order mark overrides it.
     trained_on
         A model's columns, which are preferred to a guess where the file has them. Not a flag.
+    trained_on_pairs
+        Whether that model takes pairs, whose second text is the last of its columns. Not a flag.
     translating
         Whether the file holds sentences to translate, and no labels. Not a flag.
     """
 
     text_column: tuple[str, ...] = ()
+    pair_column: str | None = None
     label_column: str | None = None
     literal_labels: bool = False
     header: bool | None = None
@@ -72,6 +77,7 @@ class ReadOptions:
     format: Format | None = None
     encoding: str = "utf-8"
     trained_on: ColumnNames = NO_NAMES
+    trained_on_pairs: bool = False
     translating: bool = False
 
     def __post_init__(self) -> None:
@@ -91,7 +97,7 @@ class ReadOptions:
     @property
     def column_names(self) -> set[str]:
         """The columns asked for by name, in lower case."""
-        asked = filter(None, (*self.text_column, self.label_column))
+        asked = filter(None, (*self.text_column, self.pair_column, self.label_column))
         return {name.strip().casefold() for name in asked if not name.isdigit()}
 
 

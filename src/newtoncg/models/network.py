@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
 from newtoncg.models.architectures import (
@@ -35,6 +36,8 @@ class Network(nn.Module):
     `table` is used in place, since it may be large, and starts frozen.
     """
 
+    summaries = 1  # How many of the encoder's vectors the output layer reads.
+
     def __init__(
         self, architecture: Architecture, table: Tensor, outputs: int, dropout: float = 0.0
     ) -> None:
@@ -43,10 +46,25 @@ class Network(nn.Module):
         self.embedding = nn.Embedding.from_pretrained(table)
         self.encoder = _encoder(architecture, inputs=table.shape[1])
         self.dropout = nn.Dropout(dropout)
-        self.output = nn.Linear(self.encoder.features, outputs)
+        self.output = nn.Linear(self.summaries * self.encoder.features, outputs)
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         return self.output(self.dropout(self.encoder(self.embedding, ids, mask)))
+
+
+class PairNetwork(Network):
+    """Takes ids and a mask of (batch, time, 2), and compares the two texts' vectors."""
+
+    summaries = 4
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        first, second = (self._summary(ids[..., side], mask[..., side]) for side in (0, 1))
+        features = torch.cat([first, second, (first - second).abs(), first * second], dim=1)
+        return self.output(self.dropout(features))
+
+    def _summary(self, ids: Tensor, mask: Tensor) -> Tensor:
+        longest = int(mask.sum(dim=1).max())
+        return self.encoder(self.embedding, ids[:, :longest], mask[:, :longest])
 
 
 def _encoder(

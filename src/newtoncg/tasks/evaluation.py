@@ -20,6 +20,7 @@ def evaluate_saved(folder: Path, data: Data, device: str, given: Mapping[str, An
     owner = f"{folder}, which is a {spec.model_noun}"
     if data.target and not spec.takes_target:
         raise InputError(f"--target does not apply to {owner}.")
+    spec.check_pairs(data.options)
     options = settle(spec.evaluate_options, given, owner)
     data = replace(data, options=replace(data.options, trained_on=model.columns))
     try:

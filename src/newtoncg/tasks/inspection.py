@@ -1,10 +1,39 @@
 """The tables that `inspect` shows for any task."""
 
+from collections.abc import Callable
 from typing import Any
 
-from newtoncg.tasks.report import Table, shorten
+from newtoncg.tasks.report import Block, Report, Table, shorten
 
 _SHOWN = 20  # rows of a long list; --json has them all
+
+
+def examples_report(
+    summary: dict[str, Any],
+    name: str,
+    unit: str,
+    counted: str,
+    labels: Table,
+    spell: Callable[[Any], str] = str,
+) -> Report:
+    """Show a summary of examples. `counted` and `labels` tell of their labels."""
+    first = [(r["line"], spell(r["label"]), shorten(r["text"])) for r in summary["first_rows"]]
+    blocks: list[Block] = [
+        f"{name}: {summary['rows']:,} rows, {counted}, {summary['skipped']:,} skipped",
+        f"Rows that repeat an earlier text: {summary['repeats']:,}",
+        f"Texts whose copies are labelled differently: {summary['conflicts']:,}",
+        layout_table(summary["layout"]),
+        Table([unit, "label", "text"], first),
+        labels,
+        length_table({kind: summary[kind] for kind in ("characters", "words")}),
+        *skip_tables(summary["skipped_rows"], unit),
+    ]
+    return Report(summary, blocks)
+
+
+def share_table(labels: dict[str, int], rows: int) -> Table:
+    counts = [(label, f"{count:,}", f"{count / rows:.1%}") for label, count in labels.items()]
+    return Table(["label", "rows", "share"], ends(counts))
 
 
 def layout_table(layout: dict[str, Any]) -> Table:

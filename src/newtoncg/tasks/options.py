@@ -31,6 +31,9 @@ class Option:
         raise InputError(f"{flag(self.name)} must be {limits}, not {shown}.")
 
 
+MISTAKES = Option("mistakes", int, 10, "How many of the worst mistakes to show.", least=0)
+
+
 def settle(options: Sequence[Option], given: Mapping[str, Any], owner: str) -> dict[str, Any]:
     """Return each option's value, and refuse any other flag, since `owner` has no use for it."""
     known = {option.name: option for option in options}

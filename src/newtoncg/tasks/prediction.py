@@ -52,6 +52,7 @@ def predict_saved(
     model = load(folder, device=device)
     spec = registry.find(model.task)
     owner = f"{folder}, which is a {spec.model_noun}"
+    spec.check_pairs(options)
     responder = spec.responder(model, settle(spec.predict_options, given, owner))
     if file == _STDIN and sys.stdin.isatty():
         logger.info("Type one text a line. Ctrl-D ends.")

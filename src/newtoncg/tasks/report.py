@@ -44,6 +44,17 @@ def training_record(
     }
 
 
+def figure(value: float | None) -> str:
+    """Print a figure that may not exist, such as the correlation of a constant."""
+    return "undefined" if value is None else f"{value:.3f}"
+
+
+def some_of(labels: Sequence[str], most: int = 20) -> str:
+    """Quote the first labels of a list in a message."""
+    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
+    return ", ".join(repr(label[:60]) for label in labels[:most]) + more
+
+
 def shorten(text: str, width: int = 80) -> str:
     """Return at most `width` characters of the text, with runs of white space made single."""
     text = " ".join(text.split())

@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from newtoncg.data.corpora.inputs import Inputs, read_inputs
+from newtoncg.data.glimpse import Glimpse, glimpse
 from newtoncg.data.options import NO_OPTIONS, ColumnNames, ReadOptions
 from newtoncg.errors import InputError
 from newtoncg.tasks.options import Option
@@ -27,6 +29,11 @@ class Data:
     source: str
     options: ReadOptions = NO_OPTIONS
     target: Path | None = None
+
+    @cached_property
+    def glimpse(self) -> Glimpse:
+        """The labels at the top of a table, read once for all the tasks' `claims`."""
+        return glimpse(self.source, self.options)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +111,7 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
         uses: The settings that affect all its models, beyond those that affect every task.
         examples_a_run: About how many rows a network sees if `--epochs` is not given.
         takes_target: Whether its data may be two files, the second named by `--target`.
+        takes_pairs: Whether `--pair-column` may name a second text.
         evaluate_options: Its flags of `evaluate`, whose values reach the method of that name.
         predict_options: Its flags of `predict`, whose values reach `responder`.
     """
@@ -115,6 +123,7 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     uses: frozenset[str] = frozenset()
     examples_a_run: int = 45_000
     takes_target: bool = False
+    takes_pairs: bool = False
     evaluate_options: Sequence[Option] = ()
     predict_options: Sequence[Option] = ()
 
@@ -126,6 +135,10 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     def compared_model(self) -> str:
         """The default model of `compare`: the first that is trained in minibatches, if any is."""
         return min(self.models, key=lambda name: self.models[name].convex)
+
+    def check_pairs(self, options: ReadOptions) -> None:
+        if options.pair_column and not self.takes_pairs:
+            raise InputError(f"--pair-column does not apply to a {self.model_noun}.")
 
     def claims(self, data: Data) -> bool:
         """Whether the form of the data leaves no doubt that it is for this task.

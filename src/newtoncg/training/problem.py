@@ -1,12 +1,13 @@
 """What a fitter is given and what it returns, whatever the task and the model."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from scipy import sparse
 
+from newtoncg.data.text.pairing import is_pair
 from newtoncg.inference.scorers.scorer import Scorer
 
 
@@ -45,13 +46,20 @@ class Split:
     targets: torch.Tensor
 
 
+class Grid(NamedTuple):
+    """The values of C that a linear model tries, in order, and how nearly it solves for each."""
+
+    values: tuple[float, ...] = (1.0, 4.0, 16.0, 64.0, 256.0, 1024.0)
+    tolerance: float = 0.5
+
+
 @dataclass(frozen=True)
 class Problem:
     """Texts to be mapped to scores, ready to fit. `labels` name a network's outputs.
 
     `validation` is never empty: when the data is too small to spare a row, it is `train` itself.
     `held_out` says that the validation rows were cut from the training data, so that a final fit
-    may take them back.
+    may take them back. `first_scores` are where training starts from, if not from zeros.
     """
 
     train: Split
@@ -59,6 +67,12 @@ class Problem:
     labels: list[str]
     objective: Objective
     held_out: bool = True
+    grid: Grid = Grid()  # noqa: RUF009 - it cannot change
+    first_scores: torch.Tensor | None = None
+
+    @property
+    def paired(self) -> bool:
+        return is_pair(self.train.texts[0])
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from newtoncg.tasks.classify.classifier import CHUNK
+from newtoncg.tasks.families.scoring import CHUNK
 from tests.tasks.classify.given import classifier
 
 

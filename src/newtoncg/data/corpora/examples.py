@@ -1,9 +1,12 @@
 """Labelled texts, as every command receives them."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from newtoncg.data.options import NO_NAMES, ColumnNames
+
+LabelT = TypeVar("LabelT")
 
 
 class Skipped(NamedTuple):
@@ -14,15 +17,15 @@ class Skipped(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Examples:
-    """Texts and their labels, in the order of the source.
+class Examples(Generic[LabelT]):
+    """Texts and their labels, in the order of the source. A label is a class, a set or a number.
 
     `lines` holds where each example starts, counted in `unit`: line, row, record or file. `layout`
     says how the source was read, so that users can check every guess.
     """
 
     texts: list[str]
-    labels: list[str]
+    labels: list[LabelT]
     lines: list[int] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     source: str = "the data"
@@ -32,6 +35,12 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def select(self, rows: Iterable[int]) -> Self:
+        """Return these examples alone, without their lines."""
+        rows = list(rows)
+        texts, labels = [self.texts[row] for row in rows], [self.labels[row] for row in rows]
+        return replace(self, texts=texts, labels=labels, lines=[], skipped=[])
 
     def place(self, line: int) -> str:
         """Return the start of a message about one example."""

@@ -20,7 +20,7 @@ def read_folders(root: Path, encoding: str) -> Examples:
         raise InputError(f"{root} has no folder for each class. Name one of its files instead.")
     if all(folder.name.lower() in _SPLITS for folder in folders):
         raise InputError(f"{root} holds splits, not classes. Name one, such as {folders[-1]}.")
-    examples = Examples([], [], source=str(root), unit="file", layout={"format": "folders"})
+    examples = Examples[str]([], [], source=str(root), unit="file", layout={"format": "folders"})
     files = ((folder, path) for folder in folders for path in sorted(folder.rglob("*")))
     visible = (
         (folder, path)

@@ -3,21 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
-from newtoncg.data.corpora.examples import Examples, Skipped
-from newtoncg.data.corpora.sifting import all_rows, open_quote
+from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.corpora.sifting import all_rows, is_totals, open_quote, skip
 from newtoncg.data.names import is_name
-from newtoncg.data.options import NO_NAMES, ColumnNames, ReadOptions
+from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.choice import Schema
-from newtoncg.data.schema.columns import Column
+from newtoncg.data.schema.indicators import find_indicators
+from newtoncg.data.schema.label_sets import hot_positions
 from newtoncg.data.schema.labels import several_labels
-from newtoncg.data.schema.roles import choose_label, choose_text
-from newtoncg.data.tables.rows import Row, Table, as_text, is_blank
-
-_TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
-_NAMELESS_FORMATS = ("fasttext", "label-text")  # Their readers make the column names up.
-_RECORD_FORMATS = ("jsonl", "json", "parquet")  # An empty record is data; an empty line is not.
+from newtoncg.data.schema.roles import choose_label
+from newtoncg.data.schema.texts import TextColumns, choose_texts
+from newtoncg.data.tables.rows import Row, Table, as_text
 
 
 def label_table(table: Table, options: ReadOptions, known_labels: Sequence[str]) -> Examples:
@@ -28,19 +27,17 @@ def label_table(table: Table, options: ReadOptions, known_labels: Sequence[str])
         "label-text if the first word is the label. If these are sentences to translate, add "
         "--task translate and --target",
     )
+    found = find_indicators(table, rows, options, known_labels)
+    if indicators := found if found and (found.plain or found.one_each(rows)) else None:
+        (table, rows), options = indicators.fold(table, rows), indicators.options(options)
     schema, format = Schema(table, rows, options), table.layout["format"]
     label = choose_label(schema, known_labels)
-    texts = choose_text(schema, label)
-    layout = {
-        **table.layout,
-        "label_column": str(label),
-        "text_column": [str(column) for column in texts],
-        "unused_columns": [str(c) for c in schema.besides(label, *texts) if c.values],
-    }
-    names = tuple(column.name.strip() for column in texts)
-    named = ColumnNames(names if all(names) else (), label.name.strip())
-    columns = NO_NAMES if format in _NAMELESS_FORMATS else named
-    examples = Examples([], [], [], [], table.source, table.unit, layout, columns)
+    texts = choose_texts(schema, label)
+    layout, columns = texts.describe(table, schema, label)
+    columns = replace(columns, label="") if indicators else columns
+    examples = Examples[str]([], [], [], [], table.source, table.unit, layout, columns)
+    if not options.literal_labels:
+        rows = _without_bits(rows, label.index, len(table.names), known_labels)
     _collect(examples, table, rows, texts, label.index, known_labels)
     if format == "label-text" and not options.literal_labels:
         _refuse_second_labels(examples)
@@ -49,17 +46,26 @@ def label_table(table: Table, options: ReadOptions, known_labels: Sequence[str])
     return examples
 
 
+def _without_bits(rows: list[Row], at: int, width: int, known: Sequence[str]) -> list[Row]:
+    """Replace labels that are rows of 0 and 1 by the positions of their ones."""
+    whole = [(line, cells) for line, cells in rows if len(cells) == width]
+    hot = hot_positions([cells[at] for _, cells in whole])
+    if hot is None or any(as_text(cells[at]) in known for _, cells in whole[:1]):
+        return rows
+    found = {line: positions for (line, _), positions in zip(whole, hot, strict=True)}
+    return [(n, [*cells[:at], found.get(n, cells[at]), *cells[at + 1 :]]) for n, cells in rows]
+
+
 def _collect(
     examples: Examples,
     table: Table,
     rows: list[Row],
-    texts: list[Column],
+    texts: TextColumns,
     at: int,
     known: Sequence[str],
 ) -> None:
     """Add each row, whose label is `at` that index, to the examples or to their skipped rows."""
-    width, indices = len(table.names), [column.index for column in texts]
-    main = max(texts, key=lambda column: column.bulk).index
+    width, main = len(table.names), texts.main
     seen = Counter(table.text(line, cells, [at]) for line, cells in rows if len(cells) == width)
     seen.update(known)
     for line, cells in rows:
@@ -67,18 +73,18 @@ def _collect(
             cells = _mend(table, line, cells, main, at, seen)
         if isinstance(cells[at], list) and len(cells[at]) > 1:
             raise several_labels(table.place(line), cells[at])
-        text, label = table.text(line, cells, indices), table.text(line, cells, [at])
+        (text, complete), label = texts.read(table, line, cells), table.text(line, cells, [at])
         fault, lone_last = table.fault(cells, [main, at]), line == rows[-1][0] and seen[label] == 1
-        if not (fault or (text and label)):
-            fault = "no label" if text else "no text"
-        elif lone_last and _TOTAL.fullmatch(as_text(cells[0]).strip()):
+        if not (fault or (complete and label)):
+            fault = "no label" if complete else "no text"
+        elif lone_last and is_totals(cells):
             fault = "a row of totals"
         if not fault:
             examples.texts.append(text)
             examples.labels.append(label)
             examples.lines.append(line)
-        elif not is_blank(cells) or table.layout["format"] in _RECORD_FORMATS:
-            examples.skipped.append(Skipped(line, fault))
+        else:
+            skip(examples, table, (line, cells), fault)
 
 
 def _mend(

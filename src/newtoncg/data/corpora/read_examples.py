@@ -9,7 +9,7 @@ from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.corpora.folders import read_folders
 from newtoncg.data.corpora.imdb import read_imdb
 from newtoncg.data.corpora.labelled import label_table
-from newtoncg.data.corpora.sifting import report_skipped
+from newtoncg.data.corpora.sifting import report_skipped, report_unused, table_path
 from newtoncg.data.options import NO_OPTIONS, ReadOptions
 from newtoncg.data.schema.labels import settle_labels
 from newtoncg.data.tables.opening import open_table
@@ -26,6 +26,8 @@ def read_examples(
     `known_labels`, a model's or a training file's, help to find the label column and decide how
     labels are spelled, so that a small file is read as the large one was.
     """
+    if (options.pair_column or options.trained_on_pairs) and not Path(source).is_file():
+        table_path(str(source), "a second text")
     if source == "imdb":
         examples = read_imdb()
     elif Path(source).is_dir():
@@ -43,13 +45,8 @@ def read_examples(
 
 def _report_doubts(examples: Examples, known_labels: Sequence[str]) -> None:
     """Name the unused columns, and point at lone labels, which are often typos or broken rows."""
-    source, layout = examples.source, examples.layout
-    if unused := layout.get("unused_columns"):
-        logger.info(
-            "%s: the label is column %s and the text is column %s. Not used: %s.",
-            *(source, layout["label_column"], " + ".join(layout["text_column"])),
-            ", ".join(unused[:10]),
-        )
+    report_unused(examples)
+    layout = examples.layout
     counts = Counter(examples.labels)
     lone = [label for label, count in counts.items() if count == 1 and label not in known_labels]
     if lone and len(lone) < len(counts):

@@ -1,13 +1,26 @@
 """What the readers of all tasks share, as they sort rows into examples and skipped rows."""
 
 import logging
+import re
+from pathlib import Path
+from typing import Any
 
-from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.corpora.examples import Examples, Skipped
 from newtoncg.data.corpora.pairs import Pairs
-from newtoncg.data.tables.rows import Row, Table
+from newtoncg.data.tables.rows import Row, Table, as_text, is_blank
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
+
+_TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
+_RECORD_FORMATS = ("jsonl", "json", "parquet")  # An empty record is data; an empty line is not.
+
+
+def table_path(source: str, lacking: str) -> Path:
+    """Refuse a folder of classes, which cannot hold what the task needs."""
+    if Path(source).is_dir():
+        raise InputError(f"{source} is a folder, which cannot give texts {lacking}. Name a table.")
+    return Path(source)
 
 
 def all_rows(table: Table, needed: str) -> list[Row]:
@@ -17,6 +30,30 @@ def all_rows(table: Table, needed: str) -> list[Row]:
     if len(table.names) < 2:
         raise InputError(f"{table.source}: found one column, but need {needed}.")
     return rows
+
+
+def is_totals(cells: list[Any]) -> bool:
+    """Whether a last row starts as a spreadsheet's row of sums does."""
+    return bool(_TOTAL.fullmatch(as_text(cells[0]).strip()))
+
+
+def skip(examples: Examples, table: Table, row: Row, fault: str) -> None:
+    """Count a row as skipped, unless it is only an empty line."""
+    line, cells = row
+    if not is_blank(cells) or table.layout["format"] in _RECORD_FORMATS:
+        examples.skipped.append(Skipped(line, fault))
+
+
+def report_unused(examples: Examples) -> None:
+    """Say which columns were taken, if any others were not."""
+    layout = examples.layout
+    if unused := layout.get("unused_columns"):
+        second = f", paired with {layout['pair_column']}" if "pair_column" in layout else ""
+        logger.info(
+            "%s: the label is column %s and the text is column %s%s. Not used: %s.",
+            *(examples.source, layout["label_column"], " + ".join(layout["text_column"]), second),
+            ", ".join(unused[:10]),
+        )
 
 
 def report_skipped(source: str, kept: Examples | Pairs, noun: str, needed: str) -> None:

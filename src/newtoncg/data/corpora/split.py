@@ -4,6 +4,10 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 
+from newtoncg.data.text.pairing import is_pair, sides
+
+_ENOUGH_GROUPS = 200
+
 
 def sample(count: int, limit: int | None, seed: int) -> Sequence[int]:
     """Return the numbers, in order, of at most `limit` of `count` rows, drawn at random."""
@@ -19,7 +23,7 @@ def hold_out(texts: Sequence[str], labels: Sequence[str], share: float, seed: in
     empty only when those two rules leave no row to spare.
     """
     copies = defaultdict(list)
-    for row, text in enumerate(texts):
+    for row, text in enumerate(_shared_sides(texts)):
         copies[plain(text)].append(row)
     groups = list(copies.values())
     random.Random(seed).shuffle(groups)
@@ -40,6 +44,17 @@ def hold_out(texts: Sequence[str], labels: Sequence[str], share: float, seed: in
     if spare and not held:
         held = max(spare.values(), key=len)[:1]
     return {row for rows in held for row in rows}
+
+
+def _shared_sides(texts: Sequence[str]) -> Sequence[str]:
+    """Let pairs count as copies if they share the text that repeats more, such as a question.
+
+    A model could learn such a text by heart. A few texts that all rows share are topics, though.
+    """
+    if not (texts and is_pair(texts[0])):
+        return texts
+    varied = [side for side in sides(texts) if len(set(side)) >= _ENOUGH_GROUPS]
+    return min(varied, key=lambda side: len(set(side)), default=texts)
 
 
 def plain(text: str) -> str:

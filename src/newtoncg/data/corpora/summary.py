@@ -6,23 +6,24 @@ from typing import Any
 
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.corpora.pairs import Pairs
+from newtoncg.data.text.pairing import shown
 
 
-def summarise(examples: Examples) -> dict[str, Any]:
-    """Return counts of rows, labels and repeats, the texts' lengths, and how they were read."""
+def summarise(examples: Examples, **about_labels: Any) -> dict[str, Any]:
+    """Return counts of rows and repeats, the texts' lengths, and how they were read."""
     pairs = set(zip(examples.texts, examples.labels, strict=True))
     labels_by_text = Counter(text for text, _ in pairs)
     return {
         "rows": len(examples),
         "skipped": len(examples.skipped),
-        "labels": dict(Counter(examples.labels).most_common()),
+        **about_labels,
         "repeats": len(examples) - len(labels_by_text),
         "conflicts": sum(count > 1 for count in labels_by_text.values()),
         **_lengths(examples.texts),
         "layout": examples.layout,
         "skipped_rows": [row._asdict() for row in examples.skipped],
         "first_rows": [
-            {"line": line, "label": label, "text": text}
+            {"line": line, "label": label, "text": shown(text)}
             for line, label, text in zip(
                 examples.lines[:5], examples.labels, examples.texts, strict=False
             )

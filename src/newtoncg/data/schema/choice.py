@@ -5,6 +5,7 @@ column's role and kind. Where those leave several columns or none, the user is a
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from newtoncg.data.options import ReadOptions
@@ -16,7 +17,7 @@ _NAMED = 5  # columns in one sentence
 
 
 class Schema:
-    """A table's typed columns, and those among them that the flags name as `texts` and `label`."""
+    """A table's typed columns, and those that the flags name as `texts`, `pair` and `label`."""
 
     def __init__(self, table: Table, rows: Sequence[Row], options: ReadOptions) -> None:
         self.source, self.trained_on = table.source, options.trained_on
@@ -35,10 +36,22 @@ class Schema:
         self.texts = [self.asked("--text-column", wanted) for wanted in options.text_column]
         if self.label in self.texts:
             self.refuse(f"column {self.label} cannot be both label and text", "--text-column")
+        self.pair: Column | None = None
+        self.needs_pair = options.trained_on_pairs
+        if options.pair_column:
+            self.pair = self.asked("--pair-column", options.pair_column)
+            if self.pair in (self.label, *self.texts):
+                self.refuse(f"column {self.pair} is already the text or the label", "--pair-column")
+        if self.needs_pair:
+            names, free = self.trained_on.text, self.besides(self.label, *self.texts)
+            self.pair = self.pair or next(iter(called(names[-1:], free)), None)
+            self.trained_on = replace(self.trained_on, text=names[:-1])
 
     def besides(self, *taken: Column | None) -> list[Column]:
         """Return the columns that are still free."""
-        return [column for column in self.columns if column not in taken]
+        return [
+            column for column in self.columns if column not in taken and column is not self.pair
+        ]
 
     def asked(self, flag: str, wanted: str) -> Column:
         """Return the column that a flag names."""

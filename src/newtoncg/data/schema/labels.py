@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 
 from newtoncg.data.corpora.examples import Examples
@@ -27,20 +27,22 @@ def settle_labels(examples: Examples, options: ReadOptions, known_labels: Sequen
         )
     if options.literal_labels:
         return
-    if several := _find_label_set(counts, set(known_labels)):
+    layout = examples.layout  # Some forms leave no doubt about where a label ends.
+    one_a_cell = layout.get("format") == "fasttext" or "indicator_columns" in layout
+    if not one_a_cell and (several := _find_label_set(counts, set(known_labels))):
         line = examples.lines[examples.labels.index(several)]
         raise several_labels(examples.place(line), several, guessed=True)
-    classes = _spellings(counts, known_labels)
+    classes = spellings(counts, known_labels)
     examples.labels[:] = [classes[label] for label in examples.labels]
     examples.layout["respelled"] = {old: new for old, new in classes.items() if old != new}
 
 
 def several_labels(place: str, labels: object, *, guessed: bool = False) -> InputError:
     """Return the error for a text with more than one label."""
-    override = " If this is one label, pass --literal-labels." if guessed else ""
+    override = " If this is one label, pass --task classify --literal-labels." if guessed else ""
     return InputError(
-        f"{place}: several labels on one text ({repr(labels)[:100]}). Multi-label data is not "
-        f"supported: keep one label for each text.{override}"
+        f"{place}: several labels on one text ({repr(labels)[:100]}). To learn them all, train "
+        f"with --task multilabel.{override}"
     )
 
 
@@ -59,7 +61,7 @@ def label_key(label: str) -> str:
     return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
 
 
-def _spellings(counts: Counter[str], known_labels: Sequence[str]) -> dict[str, str]:
+def spellings(counts: Counter[str], known_labels: Sequence[str]) -> dict[str, str]:
     """Map each spelling to its class: the known label that it means, else its commonest form."""
     classes = {label_key(label): label for label in known_labels}
     for label, _ in counts.most_common():
@@ -68,11 +70,12 @@ def _spellings(counts: Counter[str], known_labels: Sequence[str]) -> dict[str, s
     return {label: label if label in exact else classes[label_key(label)] for label in counts}
 
 
-def _find_label_set(labels: Iterable[str], known_labels: Collection[str]) -> str | None:
+def _find_label_set(labels: Counter[str], known_labels: Collection[str]) -> str | None:
     """Return a label that is really several, such as `a|b` or `['a', 'b']`.
 
     `Food, Drink` and `Sci/Tech` are ordinary names, so a label counts as several only if its parts
-    also occur apart: alone, or in another combination.
+    also occur apart: alone, or in another combination. `Science Fiction` is a name too, even beside
+    `Science` and `Fiction`, so words need more: see `_is_compound`.
     """
     keys = {label_key(label): label for label in labels if label not in known_labels}
     alone = {*keys, *map(label_key, known_labels)}
@@ -81,13 +84,25 @@ def _find_label_set(labels: Iterable[str], known_labels: Collection[str]) -> str
     later = Counter(part for parts in listed.values() for part in parts[1:])
     first = {parts[0] for parts in listed.values()}
     free = alone | {part for part, count in later.items() if count > 1 or part in first}
+    worded = {key: re.split(r"\s*[\s/+&]\s*", key) for key in keys}
+    combined = {key for key, words in worded.items() if len({*words}) > 1 and alone >= {*words}}
     for key, label in keys.items():
-        parts, words = listed[key], re.split(r"\s*[\s/+&]\s*", key)
+        parts = listed[key]
         if (
             FASTTEXT_PREFIX in key[1:]
             or (_LIST.fullmatch(key) and (len(parts) > 1 or "' '" in key))
             or (len(parts) > 1 and all(parts) and free.intersection(parts))
-            or (len(set(words)) > 1 and alone.issuperset(words))
+            or (key in combined and not _is_compound(label, labels, len(combined) / len(keys)))
         ):
             return label
     return None
+
+
+def _is_compound(label: str, counts: Counter[str], combined_share: float) -> bool:
+    """Whether a label made of other labels' words is a class of its own.
+
+    Labels that are combined make many combinations, or rare ones. A compound is one of few, and
+    is either in use as the other classes are, or capitalised as a title.
+    """
+    usual = counts[label] > 1 or label.istitle()
+    return combined_share <= 1 / 3 and usual and not re.search("[/+&]", label)

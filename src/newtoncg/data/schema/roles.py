@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from newtoncg.data.languages import Side, language_of, side_of
-from newtoncg.data.names import LABEL_ROLES, TEXT_ROLES, USUAL_LABELS, Role
+from newtoncg.data.names import LABEL_ROLES, TEXT_ROLES, USUAL_LABELS, Role, looks_paired
 from newtoncg.data.schema.choice import Schema, best, called, first_fit
 from newtoncg.data.schema.columns import Column, Kind
 from newtoncg.data.schema.labels import label_key
+from newtoncg.data.schema.numbers import readings
 from newtoncg.data.wrong_task import LABELS_HINT, PAIRS_HINT
 
 
@@ -24,9 +25,33 @@ def choose_label(schema: Schema, known_labels: Sequence[str] = ()) -> Column:
     if known and not any(column.share_in(known) for column in found):
         found = [column for column in free if column.share_in(known) > 0.5] or found
     found = found or _likeliest_classes(free, None if texts else _main_text(free))
-    paired = not known and sum(c.bulk > 0 and c.variety > 0.5 for c in schema.columns) > 1
+    paired = not known and sum(c.bulk > 0 and c.variety > 0.5 for c in schema.besides()) > 1
     what = f"the label. {PAIRS_HINT}" if paired else "the label"
     return schema.only(best(found, lambda c: c.share_in(known)), what, "--label-column")
+
+
+def choose_score(schema: Schema) -> Column:
+    """Return the column of numbers to learn: one that is named so, or else the only one."""
+    free = schema.besides(*schema.texts)
+    if given := [schema.label] if schema.label else called([schema.trained_on.label], free):
+        if not any(map(readings, given[0].distinct)):
+            schema.refuse(f"column {given[0]} holds no numbers", "--label-column")
+        return given[0]
+    numeric = [c for c in free if c.mostly(readings) and not c.is_counter]
+    found = first_fit(
+        numeric,
+        lambda c: c.role is Role.LABEL,
+        lambda c: c.role in LABEL_ROLES,
+        lambda c: c.role is not Role.OTHER and (c.name or not _is_row_key(c)),
+        lambda c: len(schema.besides()) == 2,
+    )
+    return schema.only(found, "the number to learn", "--label-column")
+
+
+def _is_row_key(column: Column) -> bool:
+    """Whether the cells are whole numbers that rise from row to row."""
+    whole = [int(value) for value in column.values if value.isdecimal() and len(value) < 20]
+    return len(whole) == len(column.values) > 5 and whole == sorted(set(whole))
 
 
 def choose_text(schema: Schema, *taken: Column | None) -> list[Column]:
@@ -34,7 +59,7 @@ def choose_text(schema: Schema, *taken: Column | None) -> list[Column]:
     free = schema.besides(*taken)
     if given := schema.texts or called(schema.trained_on.text, free):
         return given
-    main = free[0] if len(free) == len(schema.columns) == 1 else _main_text(free)
+    main = free[0] if len(free) == len(schema.besides()) == 1 else _main_text(free)
     if main is None:
         schema.refuse("no column looks like the text", "--text-column")
     prose = [c for c in free if c is main or (_is_prose(c) and c.role not in LABEL_ROLES)]
@@ -50,7 +75,10 @@ def choose_text(schema: Schema, *taken: Column | None) -> list[Column]:
     )
     if not bodies:
         return titles
-    return [*titles, schema.only(bodies, "the text", "--text-column (repeatable)")]
+    flags = "--text-column (repeatable)"
+    if len(bodies) == 2 and looks_paired(bodies[0].name, bodies[1].name):
+        flags = "--text-column and --pair-column, since they look like a pair"
+    return [*titles, schema.only(bodies, "the text", flags)]
 
 
 def _is_prose(column: Column) -> bool:

@@ -21,6 +21,7 @@ class NeuralScorer:
     """A network and the tokenizer that feeds it."""
 
     kind: ClassVar[str] = "neural"
+    network_type: ClassVar[type[Network]] = Network
 
     network: Network
     tokenizer: Tokenizer
@@ -59,7 +60,7 @@ class NeuralScorer:
         tensors = as_tensors(parts.arrays)
         table, outputs = tensors["embedding.weight"], len(tensors["output.bias"])
         with torch.device("meta"):  # Draws no initial weights from the caller's generator.
-            network = Network(Architecture(**parts.config), table, outputs)
+            network = cls.network_type(Architecture(**parts.config), table, outputs)
         network.load_state_dict(tensors, assign=True)
         tokenizer = Tokenizer.from_buffer(parts.files["tokenizer.json"])
         return cls(network.to(pick_device(device)), tokenizer)

@@ -14,6 +14,9 @@ KINDS = {
     "neural": "newtoncg.inference.scorers.neural:NeuralScorer",
     "ngram": "newtoncg.inference.scorers.ngram:NgramScorer",
     "pretrained": "newtoncg.inference.scorers.pretrained:PretrainedScorer",
+    "neural-pair": "newtoncg.inference.scorers.pairs:NeuralPairScorer",
+    "ngram-pair": "newtoncg.inference.scorers.pairs:NgramPairScorer",
+    "pretrained-pair": "newtoncg.inference.scorers.pretrained:PretrainedPairScorer",
 }
 
 
@@ -34,6 +37,10 @@ class Scorer(Protocol):
     def from_parts(cls, parts: Parts, device: str) -> Self:
         """Rebuild the scorer. `device` is as in `--device`."""
         ...
+
+
+def takes_pairs(scorer: Scorer) -> bool:
+    return scorer.kind.endswith("-pair")
 
 
 def restore_scorer(kind: str, parts: Parts, device: str) -> Scorer:

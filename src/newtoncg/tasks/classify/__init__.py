@@ -1,34 +1,30 @@
 """Give each text one label."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from newtoncg.data.corpora.examples import Examples
-from newtoncg.data.corpora.inputs import Inputs, read_inputs
 from newtoncg.data.corpora.read_examples import read_examples
 from newtoncg.data.options import ReadOptions
 from newtoncg.tasks.classify.reports import evaluation_report, inspection_report
-from newtoncg.tasks.families import TEXT_MODELS
-from newtoncg.tasks.options import Option
+from newtoncg.tasks.families.text_task import TextTask
+from newtoncg.tasks.options import MISTAKES, Option
 from newtoncg.tasks.report import Report
 from newtoncg.tasks.settings import TrainSettings
-from newtoncg.tasks.spec import Data, Fit, Responder, Stored, TaskSpec
+from newtoncg.tasks.spec import Data, Fit, Responder, Stored
 
 if TYPE_CHECKING:
+    from newtoncg.inference.scorers.scorer import Scorer
     from newtoncg.tasks.classify.classifier import Classifier
     from newtoncg.tasks.families.minibatch import Tasks
 
 
-class Classify(TaskSpec[Examples, "Classifier"]):
+class Classify(TextTask["Classifier"]):
     model_noun = "classifier"
     data_noun = "labelled texts"
-    models = TEXT_MODELS
     uses = frozenset({"class_weight"})
-    evaluate_options = (
-        Option("mistakes", int, 10, "How many of the most confident mistakes to show.", least=0),
-    )
+    evaluate_options = (MISTAKES,)
     predict_options = (
         Option("top_k", int, 1, "How many of the likeliest labels to give.", least=1),
         Option(
@@ -42,14 +38,8 @@ class Classify(TaskSpec[Examples, "Classifier"]):
         Option("explain", bool, False, "Show the n-grams behind each answer of an ngram model."),
     )
 
-    @property
-    def kinds(self) -> Collection[str]:
-        from newtoncg.inference.scorers.scorer import KINDS
-
-        return KINDS
-
-    def read(self, data: Data, model: "Classifier | None" = None) -> Examples:
-        return read_examples(data.source, data.options, known_labels=model.labels if model else ())
+    def read_examples(self, source: str, options: ReadOptions, known: Sequence[str]) -> Examples:
+        return read_examples(source, options, known_labels=known)
 
     def inspect(self, rows: Examples, name: str) -> Report:
         return inspection_report(rows, name)
@@ -72,12 +62,10 @@ class Classify(TaskSpec[Examples, "Classifier"]):
         examples = read_training_examples(data, settings)
         return networks_for(pose_problem(examples, settings, data.options))
 
-    def restore(self, stored: Stored, device: str) -> "Classifier":
-        from newtoncg.inference.scorers.scorer import restore_scorer
+    def rebuild(self, scorer: "Scorer", stored: Stored) -> "Classifier":
         from newtoncg.tasks.classify.classifier import Classifier
 
-        manifest, parts, columns = stored
-        scorer = restore_scorer(manifest["kind"], parts, device)
+        manifest, _, columns = stored
         classifier = Classifier(scorer, manifest["labels"], manifest["temperature"], columns)
         classifier.check()
         return classifier
@@ -86,9 +74,6 @@ class Classify(TaskSpec[Examples, "Classifier"]):
         from newtoncg.tasks.classify.metrics import evaluate
 
         return evaluation_report(evaluate(model, rows, options["mistakes"]))
-
-    def read_inputs(self, model: "Classifier", file: Path, options: ReadOptions) -> Inputs:
-        return read_inputs(file, options, known_labels=model.labels)
 
     def responder(self, model: "Classifier", options: Mapping[str, Any]) -> Responder:
         from newtoncg.tasks.classify.answers import Answerer

@@ -44,7 +44,7 @@ class Answerer:
         return [*columns, "ngrams"] if self._explain else columns
 
     def __call__(self, texts: Sequence[str]) -> list[Reply]:
-        probabilities = self.classifier.predict_proba(texts)
+        probabilities = np.exp(self.classifier.log_probabilities(texts))
         answers = (self._answer(*pair) for pair in zip(texts, probabilities, strict=True))
         return [Reply(_as_object(a), _as_cells(a), _as_fields(a)) for a in answers]
 

@@ -1,7 +1,7 @@
 """A trained classifier as its users meet it: texts in, labels and probabilities out."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -9,13 +9,10 @@ import numpy as np
 import torch
 
 from newtoncg.data.options import NO_NAMES, ColumnNames
-from newtoncg.data.text.cleaning import clean_text
 from newtoncg.inference.scorers.scorer import Scorer
-from newtoncg.inference.texts import as_strings
 from newtoncg.models.linear import per_class
 from newtoncg.storage.model_folder import Parts
-
-CHUNK = 4096  # Texts scored at once, so that working memory does not grow with their number.
+from newtoncg.tasks.families.scoring import Texts, prepared, scores_in_chunks
 
 
 @dataclass(frozen=True)
@@ -29,22 +26,23 @@ class Classifier:
     temperature: float = 1.0
     columns: ColumnNames = NO_NAMES
 
-    def predict(self, texts: Iterable[str]) -> list[str]:
-        """Return the likeliest label of each text."""
+    def predict(self, texts: Texts) -> list[str]:
+        """Return the likeliest label of each text, or of each `(first, second)` pair."""
         return [self.labels[index] for index in self.predict_log_proba(texts).argmax(axis=1)]
 
-    def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
+    def predict_proba(self, texts: Texts) -> np.ndarray:
         """Return calibrated probabilities: a row for each text, a column for each of `labels`."""
         return np.exp(self.predict_log_proba(texts))
 
-    def predict_log_proba(self, texts: Iterable[str]) -> np.ndarray:
+    def predict_log_proba(self, texts: Texts) -> np.ndarray:
         """Return the logarithm of `predict_proba`, which stays finite where that rounds to 0."""
-        texts = [clean_text(text) for text in as_strings(texts)]
+        return self.log_probabilities(prepared(self.scorer, texts))
+
+    def log_probabilities(self, texts: Sequence[str]) -> np.ndarray:
+        """Answer texts as the readers of files give them."""
         result = np.empty((len(texts), len(self.labels)))
-        with torch.no_grad():
-            for start in range(0, len(texts), CHUNK):
-                logits = per_class(self.scorer.logits(texts[start : start + CHUNK])).double()
-                result[start : start + CHUNK] = (logits / self.temperature).log_softmax(1).numpy()
+        for rows, scores in scores_in_chunks(self.scorer, texts):
+            result[rows] = (per_class(scores) / self.temperature).log_softmax(1).numpy()
         return result
 
     def to_stored(self) -> tuple[dict[str, Any], Parts]:

@@ -8,8 +8,13 @@ import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
 from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.limits import MAX_MAGNITUDE
+from newtoncg.data.schema.numbers import readings
+from newtoncg.data.text.pairing import shown
 from newtoncg.errors import InputError
-from newtoncg.tasks.classify.classifier import CHUNK, Classifier
+from newtoncg.tasks.classify.classifier import Classifier
+from newtoncg.tasks.families.scoring import CHUNK
+from newtoncg.tasks.report import some_of
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +38,7 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The fields are the keys of `evaluate --json`."""
+    """The fields are the keys of `evaluate --json`, but `ordered` is spread among them."""
 
     rows: int
     skipped: int
@@ -50,6 +55,8 @@ class Evaluation:
     """Rows by label and then by prediction, without the zeros."""
     mistakes: list[Mistake]
     """The most confident wrong answers to labels that the model knows."""
+    ordered: dict[str, float]
+    """`mae` and `baseline_mae`, if the classes are numbers such as stars."""
 
 
 def evaluate(classifier: Classifier, examples: Examples, mistakes: int) -> Evaluation:
@@ -80,14 +87,32 @@ def evaluate(classifier: Classifier, examples: Examples, mistakes: int) -> Evalu
         mistakes=[
             Mistake(
                 examples.lines[row] if examples.lines else None,
-                examples.texts[row],
+                shown(examples.texts[row]),
                 examples.labels[row],
                 labels[answers[row]],
                 float(confidence[row]),
             )
             for row in worst
         ],
+        ordered=_absolute_errors(targets, answers, labels),
     )
+
+
+def _absolute_errors(
+    targets: np.ndarray, answers: np.ndarray, labels: list[str]
+) -> dict[str, float]:
+    """Classes are ordered if there are three or more, each a number like `4` or `4 stars`."""
+    parts = [label.partition(" ") for label in labels]
+    numbers = [readings(number) for number, _, _ in parts]
+    units = {unit.casefold().removesuffix("s") for _, _, unit in parts}
+    if len(labels) < 3 or len(units) > 1 or not all(numbers):
+        return {}
+    values = np.array([min(each.values()) for each in numbers])
+    if abs(values).max() > MAX_MAGNITUDE:
+        return {}
+    truth = values[targets]
+    errors = {"mae": values[answers] - truth, "baseline_mae": np.median(truth) - truth}
+    return {name: float(abs(error).mean()) for name, error in errors.items()}
 
 
 def _unseen_labels(counts: Counter[str], labels: list[str], source: str) -> dict[str, int]:
@@ -95,21 +120,16 @@ def _unseen_labels(counts: Counter[str], labels: list[str], source: str) -> dict
     unseen = {label: rows for label, rows in counts.most_common() if label not in known}
     if len(unseen) == len(counts):
         raise InputError(
-            f"{source}: training never saw any of its labels ({_listed(list(unseen))}). The model "
-            f"knows {_listed(labels)}. If another column holds those, name it with --label-column."
+            f"{source}: training never saw any of its labels ({some_of(list(unseen))}). The model "
+            f"knows {some_of(labels)}. If another column holds those, name it with --label-column."
         )
     if unseen:
         log.warning(
             "Training never saw the labels %s. Their %d rows count as wrong, and not in the loss.",
-            _listed(list(unseen)),
+            some_of(list(unseen)),
             sum(unseen.values()),
         )
     return unseen
-
-
-def _listed(labels: list[str], most: int = 20) -> str:
-    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
-    return ", ".join(repr(label[:60]) for label in labels[:most]) + more
 
 
 def _score(
@@ -118,7 +138,7 @@ def _score(
     """Return each row's answer, its probability and the loss, never holding rows x classes."""
     chunks = []
     for start in range(0, len(texts), CHUNK):
-        scores = classifier.predict_log_proba(texts[start : start + CHUNK])
+        scores = classifier.log_probabilities(texts[start : start + CHUNK])
         losses = -scores[np.arange(len(scores)), targets[start : start + CHUNK]]
         chunks.append((scores.argmax(axis=1), np.exp(scores.max(axis=1)), losses))
     answers, confidence, losses = map(np.concatenate, zip(*chunks, strict=True))

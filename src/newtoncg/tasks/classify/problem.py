@@ -2,18 +2,23 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from newtoncg.data.corpora.examples import Examples
-from newtoncg.data.corpora.split import hold_out, plain, sample
+from newtoncg.data.corpora.split import hold_out, sample
 from newtoncg.errors import InputError
 from newtoncg.tasks.classify.objective import CrossEntropy
+from newtoncg.tasks.families.scoring import warn_of_leaks
 from newtoncg.tasks.settings import TrainSettings
-from newtoncg.training.problem import Problem, Split
+from newtoncg.training.problem import Grid, Problem, Split
 
 logger = logging.getLogger(__name__)
+
+# The rows of features of pairs are longer than those of single texts, so they want a smaller C.
+_PAIR_GRID = Grid((0.0625, 0.25, *Grid().values), tolerance=0.05)
 
 
 def make_problem(
@@ -26,7 +31,7 @@ def make_problem(
 
     The labels of a model being fine-tuned, `known_labels`, stay unless the data brings a new one.
     """
-    examples = _sample(examples, settings)
+    examples = examples.select(sample(len(examples), settings.limit, settings.seed))
     present = set(examples.labels)
     labels = list(known_labels) if present <= set(known_labels) else sorted(present)
     if len(labels) < 2:
@@ -50,13 +55,8 @@ def make_problem(
     smoothing = 0.0 if settings.convex else settings.label_smoothing
     objective = CrossEntropy(len(labels), weights, smoothing)
     held_out = validation is None and valid is not train
-    return Problem(train, valid, labels, objective, held_out)
-
-
-def _sample(examples: Examples, settings: TrainSettings) -> Examples:
-    rows = sample(len(examples), settings.limit, settings.seed)
-    texts, labels = [examples.texts[row] for row in rows], [examples.labels[row] for row in rows]
-    return Examples(texts, labels, source=examples.source)
+    problem = Problem(train, valid, labels, objective, held_out)
+    return replace(problem, grid=_PAIR_GRID) if problem.paired else problem
 
 
 def _select(examples: Examples, rows: Iterable[int], labels: list[str]) -> Split:
@@ -79,9 +79,7 @@ def _given_validation(examples: Examples, train: Split, labels: list[str]) -> Sp
             "%s: left out %d rows whose labels the training rows lack: %s.",
             *(examples.source, len(examples) - len(rows), names),
         )
-    trained = set(map(plain, train.texts))
-    if shared := sum(plain(examples.texts[row]) in trained for row in rows):
-        logger.warning("%s: %d of its texts are also training texts.", examples.source, shared)
+    warn_of_leaks(examples.source, (examples.texts[row] for row in rows), train.texts)
     return _select(examples, rows, labels)
 
 

@@ -1,12 +1,13 @@
 """What `inspect` and `evaluate` show of labelled texts."""
 
+from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.corpora.summary import summarise
-from newtoncg.tasks.inspection import ends, layout_table, length_table, skip_tables
-from newtoncg.tasks.report import Block, Report, Table, shorten
+from newtoncg.tasks.inspection import examples_report, share_table
+from newtoncg.tasks.report import Report, Table, shorten
 
 if TYPE_CHECKING:
     from newtoncg.tasks.classify.metrics import Evaluation
@@ -16,21 +17,9 @@ _CONFUSIONS_SHOWN = 15
 
 
 def inspection_report(examples: Examples, name: str) -> Report:
-    summary = summarise(examples)
-    rows, labels = summary["rows"], summary["labels"]
-    first = [(r["line"], r["label"], shorten(r["text"])) for r in summary["first_rows"]]
-    counts = [(label, f"{count:,}", f"{count / rows:.1%}") for label, count in labels.items()]
-    blocks: list[Block] = [
-        f"{name}: {rows:,} rows, {len(labels):,} labels, {summary['skipped']:,} skipped",
-        f"Rows that repeat an earlier text: {summary['repeats']:,}",
-        f"Texts with more than one label: {summary['conflicts']:,}",
-        layout_table(summary["layout"]),
-        Table([examples.unit, "label", "text"], first),
-        Table(["label", "rows", "share"], ends(counts)),
-        length_table({kind: summary[kind] for kind in ("characters", "words")}),
-        *skip_tables(summary["skipped_rows"], examples.unit),
-    ]
-    return Report(summary, blocks)
+    labels = dict(Counter(examples.labels).most_common())
+    summary, table = summarise(examples, labels=labels), share_table(labels, len(examples))
+    return examples_report(summary, name, examples.unit, f"{len(labels):,} labels", table)
 
 
 def evaluation_report(result: "Evaluation") -> Report:
@@ -41,10 +30,15 @@ def evaluation_report(result: "Evaluation") -> Report:
         f"Macro F1  {result.macro_f1:.3f}",
         f"Loss      {result.loss:.4f}",
     ]
+    record = asdict(result)
+    if errors := record.pop("ordered"):
+        lines.append(
+            "MAE       {mae:.3f} (baseline {baseline_mae:.3f}: always the median)".format(**errors)
+        )
     few = len(result.classes) <= _WIDEST_MATRIX
     confusions = _confusion_matrix(result) if few else _commonest_confusions(result)
     tables = [table for table in (_classes(result), confusions, _mistakes(result)) if table.rows]
-    return Report(asdict(result), [*lines, *tables])
+    return Report(record | errors, [*lines, *tables])
 
 
 def _classes(result: "Evaluation") -> Table:

@@ -17,6 +17,7 @@ from newtoncg.tasks.classify.objective import CrossEntropy, figures
 from newtoncg.tasks.classify.problem import make_problem
 from newtoncg.tasks.families.fine_tuning import Start, starting_point
 from newtoncg.tasks.families.posed import Posed
+from newtoncg.tasks.families.scoring import warn_if_guessing
 from newtoncg.tasks.report import training_record
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
@@ -24,8 +25,6 @@ from newtoncg.training.checkpoint import Checkpoints, fingerprint
 from newtoncg.training.problem import Problem
 
 logger = logging.getLogger(__name__)
-
-_HARDLY_BETTER = 0.97
 
 
 class Trained(NamedTuple):
@@ -73,12 +72,7 @@ def _warn_if_guessing(problem: Problem, logits: torch.Tensor) -> None:
     counts = problem.train.targets.bincount(minlength=len(problem.labels))
     shares = counts if weights is None else counts * weights
     blind = figures(shares.log().expand_as(logits), targets, weights)["loss"]
-    if figures(logits, targets, weights)["loss"] > _HARDLY_BETTER * blind:
-        logger.warning(
-            "The model does hardly better on the validation rows than one that ignores the text. "
-            "Check the text and label columns with newtoncg inspect, or train on more rows or "
-            "for longer."
-        )
+    warn_if_guessing(figures(logits, targets, weights)["loss"], blind)
 
 
 def pose_problem(examples: Examples, settings: TrainSettings, options: ReadOptions) -> Posed:

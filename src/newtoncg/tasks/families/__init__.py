@@ -1,6 +1,6 @@
 """The models that tasks share. Each maps a text to scores, under whatever objective it is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from newtoncg.tasks.spec import ModelSpec
 
@@ -36,4 +36,10 @@ TEXT_MODELS = {
     "gru": _neural("pooling"),
     "transformer": _neural("activation", "positions", "layers", heads=HEADS),
     "pretrained": _linear("fit_pretrained", "embeddings", "max_length", "device"),
+}
+
+# For targets other than one class, which labels cannot be smoothed over.
+UNSMOOTHED_MODELS = {
+    name: replace(model, uses=model.uses - {"label_smoothing"})
+    for name, model in TEXT_MODELS.items()
 }

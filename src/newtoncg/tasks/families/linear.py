@@ -6,6 +6,7 @@ from newtoncg.inference.device import pick_device
 from newtoncg.tasks.families.posed import Posed
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
 from newtoncg.training.linear.ngrams import NgramFeatures
+from newtoncg.training.linear.pairs import ngram_pair_designs
 from newtoncg.training.linear.search import Search
 from newtoncg.training.problem import Fitted
 
@@ -14,17 +15,23 @@ def fit_ngram(posed: Posed, checkpoints: Checkpoints) -> Fitted:
     problem = posed.problem
     search = Search(problem, checkpoints)
     texts = problem.train.texts + problem.validation.texts
+    if problem.paired:
+        return search.run(ngram_pair_designs(texts, problem.objective.columns))
     return search.run(NgramFeatures(texts, problem.objective).design)
 
 
 def fit_pretrained(posed: Posed, checkpoints: Checkpoints) -> Fitted:
     """Encode every text once, then fit a head on the vectors."""
     from newtoncg.inference.scorers.encoder import Encoder  # These need an extra.
-    from newtoncg.training.linear.encodings import encode_texts, vector_design
+    from newtoncg.inference.scorers.pretrained import PretrainedScorer
+    from newtoncg.training.linear.encodings import encode_texts, vector_design, vector_pair_designs
 
     problem, settings = posed.problem, posed.settings
     encoder = Encoder.fetch(settings.embeddings, settings.max_length, pick_device(settings.device))
     checkpoints.identity["the encoder"] = fingerprint(*encoder.network.state_dict().values())
     search = Search(problem, checkpoints)
-    vectors = encode_texts(encoder, problem.train.texts + problem.validation.texts, search)
-    return search.run(partial(vector_design, encoder, vectors))
+    texts = problem.train.texts + problem.validation.texts
+    if problem.paired:
+        return search.run(vector_pair_designs(encoder, texts, search))
+    vectors = encode_texts(encoder, texts, search)
+    return search.run(partial(vector_design, partial(PretrainedScorer, encoder), [vectors]))

@@ -12,9 +12,11 @@ from newtoncg.data.text.batches import pad, shuffled_batches
 from newtoncg.data.text.tokens import unknown_share
 from newtoncg.data.vectors.embeddings import RANDOM, load_embeddings
 from newtoncg.data.vectors.formats import is_vector_file
+from newtoncg.errors import InputError
 from newtoncg.inference.device import pick_device
 from newtoncg.inference.scorers.neural import NeuralScorer
-from newtoncg.models.network import Architecture, Network
+from newtoncg.inference.scorers.pairs import NeuralPairScorer
+from newtoncg.models.network import Architecture
 from newtoncg.tasks.families.fine_tuning import Start
 from newtoncg.tasks.families.minibatch import Tasks, batch_count, fit_task
 from newtoncg.tasks.families.posed import Posed
@@ -94,14 +96,20 @@ def prepare_task(
             settings.embeddings, problem.train.texts, settings.embeddings_encoding
         )
     shape = Architecture(**{f.name: getattr(settings, f.name) for f in fields(Architecture)})
-    network = Network(shape, table, len(problem.labels), settings.dropout)
+    scorer_type = NeuralPairScorer if problem.paired else NeuralScorer
+    if start and type(start.scorer) is not scorer_type:
+        takes = "single texts. Leave out" if problem.paired else "pairs. Add"
+        raise InputError(f"--init-from {settings.init_from} takes {takes} --pair-column.")
+    network = scorer_type.network_type(shape, table, len(problem.labels), settings.dropout)
+    if problem.first_scores is not None:
+        network.output.bias.detach().copy_(problem.first_scores)
     if start:
         start.copy_into(network, problem.labels)
     if settings.train_embeddings or settings.embeddings == RANDOM:
         network.embedding.requires_grad_()
         network.embedding.sparse = settings.optimizer == "newton-cg"
 
-    task = ScoringTask(problem, NeuralScorer(network.to(device), tokenizer), settings)
+    task = ScoringTask(problem, scorer_type(network.to(device), tokenizer), settings)
     reported = is_vector_file(Path(settings.embeddings).expanduser())  # It gave its coverage.
     if not reported and (share := unknown_share(tokenizer, task.train_ids)) > _MANY_UNKNOWN:
         logger.warning(

@@ -1,16 +1,19 @@
 """The features that `pretrained` is fitted on: a frozen encoder's vector for each text."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 
 from newtoncg.data.ngrams.counts import chunks
+from newtoncg.data.text.pairing import sides
 from newtoncg.data.vectors.coverage import warn_if_foreign
 from newtoncg.inference.scorers.encoder import Encoder
-from newtoncg.inference.scorers.pretrained import PretrainedScorer
+from newtoncg.inference.scorers.pretrained import PretrainedPairScorer, compared
+from newtoncg.inference.scorers.scorer import Scorer
 from newtoncg.models.linear import Head
-from newtoncg.training.linear.search import Design, Progress, Search
+from newtoncg.training.linear.search import Design, DesignFor, Progress, Search
 
 logger = logging.getLogger(__name__)
 
@@ -42,16 +45,29 @@ def _reproduces(encoder: Encoder, texts: Sequence[str], stored: torch.Tensor) ->
     return now.shape == before.shape and torch.allclose(now, before, atol=1e-3)
 
 
-def vector_design(encoder: Encoder, vectors: torch.Tensor, targets: torch.Tensor) -> Design:
-    """Standardise the vectors to a length of about 1, so that C means the same for any encoder."""
-    rows, width = len(targets), vectors.shape[1]
+def vector_design(
+    scorer_of: Callable[[Head], Scorer], blocks: Sequence[torch.Tensor], targets: torch.Tensor
+) -> Design:
+    """Standardise each block to a length of about 1, so that C means the same for any encoder."""
+    rows, vectors = len(targets), torch.cat(list(blocks), dim=1)
     variance, mean = torch.var_mean(vectors[:rows], dim=0, correction=0)
     # The average variance steadies each one, and the last term covers texts that are all alike.
-    scales = (width * (variance + variance.mean()) / 2 + torch.finfo().eps).rsqrt()
-    features = (vectors - mean) * scales
+    steadied = [len(v) * (v + v.mean()) / 2 for v in variance.split([b.shape[1] for b in blocks])]
+    scales = (torch.cat(steadied) + torch.finfo().eps).rsqrt()
+    features = vectors.sub_(mean).mul_(scales)
 
-    def scorer(head: Head) -> PretrainedScorer:
+    def scorer(head: Head) -> Scorer:
         weight = head.weight * scales[:, None]
-        return PretrainedScorer(encoder, Head(weight, head.bias - mean @ weight))
+        return scorer_of(Head(weight, head.bias - mean @ weight))
 
     return Design(features[:rows], targets, features[rows:], scorer)
+
+
+def vector_pair_designs(encoder: Encoder, pairs: Sequence[str], search: Search) -> DesignFor:
+    """Encode each distinct text once, since many pairs share one."""
+    firsts, seconds = sides(pairs)
+    rows = {text: row for row, text in enumerate(dict.fromkeys(firsts + seconds))}
+    vectors = encode_texts(encoder, list(rows), search)
+    first, second = (vectors[[rows[text] for text in side]] for side in (firsts, seconds))
+    blocks = compared(encoder, pairs, first, second)
+    return partial(vector_design, partial(PretrainedPairScorer, encoder), blocks)

@@ -25,14 +25,18 @@ _LONG_TEXT = 150  # Known word n-grams in an average text.
 _MANY_CHARACTERS = 4_000_000
 
 
+def vocabulary_limits(texts: int, columns: int) -> tuple[int, int]:
+    """Return in how many texts an n-gram must be, and how many n-grams of a unit may be kept."""
+    return 1 if texts < _FEW_TEXTS else 2, _MOST_WEIGHTS // columns
+
+
 class NgramFeatures:
     """Counts the n-grams of all texts once, and weighs them anew for each set of fitted rows."""
 
     def __init__(self, texts: Sequence[str], objective: Objective) -> None:
         self._objective = objective
         texts = [normalize(text) for text in texts]
-        self._fewest = 1 if len(texts) < _FEW_TEXTS else 2
-        most = _MOST_WEIGHTS // objective.columns
+        self._fewest, most = vocabulary_limits(len(texts), objective.columns)
         words = _Block(*Vocabulary.learn(texts, "word", 2, self._fewest, most))
         self._blocks = [words]
         if _needs_characters(texts, words):

@@ -1,7 +1,7 @@
 """Choosing a linear model's regularisation on the validation rows, then fitting it in full."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,11 +13,10 @@ from newtoncg.models.linear import Head, SparseMatrix
 from newtoncg.training.checkpoint import Checkpoints
 from newtoncg.training.linear.solver import Solver
 from newtoncg.training.problem import Fitted, Problem
+from newtoncg.training.progress import activity
 
 logger = logging.getLogger(__name__)
 
-C_VALUES = (1.0, 4.0, 16.0, 64.0, 256.0, 1024.0)
-_SEARCH_TOLERANCE = 0.5
 _FINAL_TOLERANCE = 0.01
 
 
@@ -35,6 +34,9 @@ class Design:
     scorer: Callable[[Head], Scorer]
 
 
+DesignFor = Callable[[torch.Tensor], Design]
+
+
 @dataclass
 class Progress:
     """All that a checkpoint holds. N-grams are quick to count again, but encodings are not."""
@@ -44,10 +46,10 @@ class Progress:
     best: dict[str, Any] = field(default_factory=dict)  # A trial, with its head and logits.
     solver: dict[str, Any] | None = None  # The state of an unfinished solve.
 
-    def next_c(self) -> float | None:
+    def next_c(self, values: Sequence[float]) -> float | None:
         """Raise C for as long as that lowers the validation loss."""
         improving = not self.trials or self.best["c"] == self.trials[-1]["c"]
-        left = C_VALUES[len(self.trials) :]
+        left = values[len(self.trials) :]
         return left[0] if left and improving else None
 
 
@@ -58,11 +60,11 @@ class Search:
         self._problem, self._checkpoints = problem, checkpoints
         self.progress = Progress(**checkpoints.load() or {})
 
-    def run(self, design_for: Callable[[torch.Tensor], Design]) -> Fitted:
+    def run(self, design_for: DesignFor) -> Fitted:
         """`design_for(targets)` fits the first so many of the training and validation rows."""
         problem = self._problem
         design = design_for(problem.train.targets)
-        while c := self.progress.next_c():
+        while c := self.progress.next_c(problem.grid.values):
             self._try(design, c)
         if problem.held_out:
             del design  # The largest thing in memory.
@@ -82,7 +84,7 @@ class Search:
         """Judge by the loss, which is steadier than accuracy, and calibrate it as the end will."""
         progress, targets = self.progress, self._problem.validation.targets
         objective = self._problem.objective
-        head = self._solve(design, c, _SEARCH_TOLERANCE)
+        head = self._solve(design, c, self._problem.grid.tolerance)
         logits = head.logits(design.others)
         trial = {"c": c, **objective.figures(objective.calibrate(logits, targets), targets)}
         accuracy = f", accuracy {trial['accuracy']:.1%}" if "accuracy" in trial else ""
@@ -99,12 +101,17 @@ class Search:
             start = Head(*progress.best["head"])
         else:
             start = Head.zeros(design.others.shape[1], objective.columns)
+            if self._problem.first_scores is not None:
+                start.bias.copy_(self._problem.first_scores)
         solver = Solver(design.fitted, design.targets, objective.loss, start, c, tolerance)
         if progress.solver:
             solver.load_state_dict(progress.solver)
-        while not solver.done:
-            solver.step()
-            progress.solver = solver.state_dict()
-            self.save_if_due()
+        del start
+        with activity(f"C = {c:g}") as show:
+            while not solver.done:
+                solver.step()
+                show(f"C = {c:g}, Newton step {solver.steps}")
+                progress.solver = solver.state_dict()
+                self.save_if_due()
         progress.solver = None
         return solver.head()

@@ -1,0 +1,72 @@
+"""The part of a task's spec that follows from using the shared models."""
+
+from abc import abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.corpora.inputs import Inputs, read_inputs
+from newtoncg.data.options import ReadOptions
+from newtoncg.errors import InputError
+from newtoncg.tasks.families import TEXT_MODELS
+from newtoncg.tasks.spec import Data, Model, Stored, TaskSpec
+
+if TYPE_CHECKING:
+    from newtoncg.inference.scorers.scorer import Scorer
+
+
+class ScoringModel(Model, Protocol):
+    @property
+    def scorer(self) -> "Scorer": ...
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of the scorer's outputs."""
+        ...
+
+
+ModelT = TypeVar("ModelT", bound=ScoringModel)
+
+
+class TextTask(TaskSpec[Examples, ModelT]):
+    """A task that maps a text, or a pair of texts, to a row of scores."""
+
+    models = TEXT_MODELS
+    takes_pairs = True
+
+    @property
+    def kinds(self) -> Collection[str]:
+        from newtoncg.inference.scorers.scorer import KINDS
+
+        return KINDS
+
+    def read(self, data: Data, model: ModelT | None = None) -> Examples:
+        if model is None:
+            return self.read_examples(data.source, data.options, ())
+        return self.read_examples(data.source, _fitting(data.options, model), model.labels)
+
+    @abstractmethod
+    def read_examples(self, source: str, options: ReadOptions, known: Sequence[str]) -> Examples:
+        """Read a source. `known` are a model's labels."""
+
+    def read_inputs(self, model: ModelT, file: Path, options: ReadOptions) -> Inputs:
+        return read_inputs(file, _fitting(options, model), known_labels=model.labels)
+
+    def restore(self, stored: Stored, device: str) -> ModelT:
+        from newtoncg.inference.scorers.scorer import restore_scorer
+
+        return self.rebuild(restore_scorer(stored.manifest["kind"], stored.parts, device), stored)
+
+    @abstractmethod
+    def rebuild(self, scorer: "Scorer", stored: Stored) -> ModelT:
+        """Put the task's own entries around the restored scorer, and check that they fit it."""
+
+
+def _fitting(options: ReadOptions, model: ScoringModel) -> ReadOptions:
+    from newtoncg.inference.scorers.scorer import takes_pairs
+
+    if options.pair_column and not takes_pairs(model.scorer):
+        raise InputError("--pair-column does not apply: this model was trained on single texts.")
+    return replace(options, trained_on_pairs=takes_pairs(model.scorer))

@@ -1,0 +1,92 @@
+"""Give each text any number of labels."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from newtoncg.data.corpora.multilabelled import LabelSets, read_label_sets
+from newtoncg.data.options import ReadOptions
+from newtoncg.tasks.families import UNSMOOTHED_MODELS
+from newtoncg.tasks.families.text_task import TextTask
+from newtoncg.tasks.multilabel.claim import evidence
+from newtoncg.tasks.multilabel.reports import evaluation_report, inspection_report
+from newtoncg.tasks.options import MISTAKES
+from newtoncg.tasks.report import Report
+from newtoncg.tasks.settings import TrainSettings
+from newtoncg.tasks.spec import Data, Fit, Reply, Responder, Stored
+
+if TYPE_CHECKING:
+    from newtoncg.inference.scorers.scorer import Scorer
+    from newtoncg.tasks.families.minibatch import Tasks
+    from newtoncg.tasks.multilabel.labeller import Labeller
+
+logger = logging.getLogger(__name__)
+
+
+class Multilabel(TextTask["Labeller"]):
+    model_noun = "multi-label classifier"
+    data_noun = "labelled texts"
+    models = UNSMOOTHED_MODELS
+    evaluate_options = (MISTAKES,)
+
+    def claims(self, data: Data) -> bool:
+        if found := evidence(data.glimpse, data.options):
+            logger.info("%s, so the task is multilabel.", found)
+        return bool(found)
+
+    def read_examples(self, source: str, options: ReadOptions, known: Sequence[str]) -> LabelSets:
+        return read_label_sets(source, options, known)
+
+    def inspect(self, rows: LabelSets, name: str) -> Report:
+        return inspection_report(rows, name)
+
+    def prepare(self, data: Data, settings: TrainSettings) -> Fit:
+        from newtoncg.tasks.multilabel.train import read_training_rows, train_labeller
+
+        return partial(train_labeller, read_training_rows(data, settings), settings, data.options)
+
+    def headline(self, validation: dict[str, Any]) -> str:
+        return (
+            "{rows:,} rows, which also set the thresholds: micro F1 {micro_f1:.3f} "
+            "(baseline {baseline_micro_f1:.3f}), macro F1 {macro_f1:.3f}"
+        ).format(**validation)
+
+    def networks(self, data: Data, settings: TrainSettings) -> "Tasks":
+        from newtoncg.tasks.families.neural import networks_for
+        from newtoncg.tasks.multilabel.train import pose_problem, read_training_rows
+
+        return networks_for(
+            pose_problem(read_training_rows(data, settings), settings, data.options)
+        )
+
+    def rebuild(self, scorer: "Scorer", stored: Stored) -> "Labeller":
+        from newtoncg.tasks.multilabel.labeller import Labeller
+
+        entries = (stored.manifest[name] for name in ("labels", "thresholds", "at_least_one"))
+        labels, thresholds, at_least_one = entries
+        model = Labeller(scorer, labels, thresholds, at_least_one, stored.columns)
+        model.check()
+        return model
+
+    def evaluate(self, model: "Labeller", rows: LabelSets, options: Mapping[str, Any]) -> Report:
+        from newtoncg.tasks.multilabel.metrics import evaluate
+
+        return evaluation_report(evaluate(model, rows, options["mistakes"]))
+
+    def responder(self, model: "Labeller", options: Mapping[str, Any]) -> Responder:
+        # A joint that no label holds, if there is one, so that the table reads back.
+        joint = min("|;,#", key=lambda mark: any(mark in label for label in model.labels))
+
+        def reply(answer: dict[str, float]) -> Reply:
+            labels, shares = joint.join(answer), joint.join(f"{p:.4f}" for p in answer.values())
+            record = {"labels": list(answer), "probabilities": list(answer.values())}
+            return Reply(record, [labels, shares], [labels, shares] if answer else ["(none)"])
+
+        def answer(texts: Sequence[str]) -> list[Reply]:
+            return list(map(reply, model.answers(texts)))
+
+        return Responder(["prediction", "probability"], answer)
+
+
+SPEC = Multilabel()

@@ -1,0 +1,71 @@
+"""A trained multi-label classifier as its users meet it: texts in, lists of labels out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from newtoncg.data.options import NO_NAMES, ColumnNames
+from newtoncg.inference.scorers.scorer import Scorer
+from newtoncg.storage.model_folder import Parts
+from newtoncg.tasks.families.scoring import Texts, prepared, scores_in_chunks
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """A scorer, and for each of its labels the probability from which that label is given.
+
+    `at_least_one` says that every training row had a label, so that every answer has one too.
+    """
+
+    task: ClassVar[str] = "multilabel"
+
+    scorer: Scorer = field(repr=False)
+    labels: list[str]
+    thresholds: list[float]
+    at_least_one: bool
+    columns: ColumnNames = NO_NAMES
+
+    def predict(self, texts: Texts) -> list[list[str]]:
+        """Return each text's labels, the likeliest first."""
+        return [list(answer) for answer in self.answers(prepared(self.scorer, texts))]
+
+    def predict_proba(self, texts: Texts) -> np.ndarray:
+        """Return a row for each text, with the probability of each of `labels` on its own."""
+        chunks = self.probabilities(prepared(self.scorer, texts))
+        return np.concatenate([np.empty((0, len(self.labels))), *(chunk for _, chunk in chunks)])
+
+    def probabilities(self, texts: Sequence[str]) -> Iterator[tuple[slice, np.ndarray]]:
+        """Score texts as the readers of files give them, a chunk at a time."""
+        for rows, scores in scores_in_chunks(self.scorer, texts):
+            yield rows, scores.sigmoid().numpy()
+
+    def answers(self, texts: Sequence[str]) -> Iterator[dict[str, float]]:
+        """Yield each text's labels with their probabilities."""
+        for _, chunk in self.probabilities(texts):
+            for row, chosen in zip(chunk, self.choose(chunk), strict=True):
+                order = sorted(np.flatnonzero(chosen), key=lambda column: -row[column])
+                yield {self.labels[column]: float(row[column]) for column in order}
+
+    def choose(self, probabilities: np.ndarray) -> np.ndarray:
+        """Mark the labels to give. Where one is needed, it is the nearest to its threshold."""
+        ratios = probabilities / np.array(self.thresholds)
+        chosen = ratios >= 1
+        chosen[np.arange(len(chosen)), ratios.argmax(axis=1)] |= self.at_least_one
+        return chosen
+
+    def to_stored(self) -> tuple[dict[str, Any], Parts]:
+        entries = {name: getattr(self, name) for name in ("labels", "thresholds", "at_least_one")}
+        return {"kind": self.scorer.kind, **entries}, self.scorer.to_parts()
+
+    def check(self) -> None:
+        """Catch slips in what people edit by hand, such as a threshold."""
+        labels, count = self.labels, self.scorer.logits([""]).shape[1]
+        names = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
+        if not (names and len(set(labels)) == len(labels) == count):
+            raise ValueError(f"the labels must be {count} different strings")
+        if len(self.thresholds) != count or not all(0 < each <= 1 for each in self.thresholds):
+            raise ValueError(f"the thresholds must be {count} numbers above 0 and at most 1")
+        if not isinstance(self.at_least_one, bool):
+            raise ValueError("at_least_one must be true or false")

@@ -1,0 +1,57 @@
+"""The loss of a yes or a no to each label."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy import sparse
+
+_MOST_WEIGHT = 4.0
+_PRIOR_TEXTS = 20.0  # Each n-gram is smoothed as if it were also in this many average texts.
+
+
+@dataclass(frozen=True)
+class BinaryCrossEntropy:
+    """A sum over labels. Targets are (rows, labels) of booleans.
+
+    A label's weight moves no probability, since it covers the rows with and without the label
+    alike. It only keeps the penalty from flattening rare labels, which have little loss to offer.
+    """
+
+    weights: torch.Tensor
+
+    @classmethod
+    def for_shares(cls, shares: torch.Tensor) -> Self:
+        return cls((shares.mean() / shares).sqrt().clamp(1 / _MOST_WEIGHT, _MOST_WEIGHT))
+
+    @property
+    def columns(self) -> int:
+        return len(self.weights)
+
+    def loss(self, scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        total = F.binary_cross_entropy_with_logits(
+            scores, targets.to(scores), weight=self.weights.to(scores), reduction="sum"
+        )
+        return total / len(targets)
+
+    def figures(self, scores: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
+        return {"loss": self.loss(scores.cpu().double(), targets.cpu()).item()}
+
+    def calibrate(self, scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        return scores
+
+    def ngram_scales(
+        self, counts: sparse.csr_array, targets: np.ndarray, fewest: int
+    ) -> np.ndarray:
+        """Return √KL(labels of the texts that hold an n-gram ‖ labels of all). None is one too."""
+        marks = sparse.csr_array(np.column_stack([targets, ~targets.any(axis=1)]), dtype=np.float32)
+        holders = (marks.T @ counts.sign()).tocsr()  # (labels, n-grams)
+        priors = (holders.sum(axis=1) + 1) / (holders.sum() + holders.shape[0])
+        totals, divergence = holders.sum(axis=0) + _PRIOR_TEXTS, np.zeros(counts.shape[1])
+        for label, prior in enumerate(priors):
+            share = (holders[[label]].toarray()[0] + _PRIOR_TEXTS * prior) / totals
+            divergence += share * np.log(share / prior)
+        spread = np.bincount(counts.indices, minlength=counts.shape[1])
+        return (np.sqrt(divergence.clip(min=0)) * (spread >= fewest)).astype(np.float32)
