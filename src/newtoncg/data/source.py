@@ -84,6 +84,8 @@ def decoded_lines(
         )
         for chunk in chain(chunks, [""]):
             text = ends.decode(chunk, final=not chunk).replace("\r\n", "\n")
+            if encoding != "utf-8":  # UTF-7 and its like can give half an emoji.
+                text = text.encode(errors="replace").decode()
             lone_cr = " " if stray_cr and ends.newlines != "\r" else "\n"
             first, *others = text.replace("\r", lone_cr).split("\n")
             unfinished.append(first)

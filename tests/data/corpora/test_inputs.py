@@ -78,6 +78,10 @@ def test_cells_are_kept_as_they_were(inputs):
     assert list(found.items) == [(1, "hi", [7, " hi ", ["a", "b"]])]
 
 
+def test_no_encoding_gives_half_an_emoji(inputs):
+    assert next(inputs("a.txt", "cut +2D0-\n", encoding="utf-7").items).cells == ["cut ?"]
+
+
 def test_two_possible_texts_need_the_flag(inputs):
     content = "asked,answered\nis it open now,yes it is open\n"
     with pytest.raises(InputError, match="--text-column"):

@@ -55,6 +55,11 @@ def test_xlsx_refuses_what_excel_would_cut(tmp_path):
         write(tmp_path / "out.xlsx", ["text"], [["x" * 40_000]])
 
 
+def test_a_list_of_one_object_stays_a_list(tmp_path):
+    path = write(tmp_path / "out.tsv", ["entities"], [[[{"start": 0}]]])
+    assert path.read_text().splitlines()[1] == '"[{""start"": 0}]"'
+
+
 def test_json_lines_are_strict_json(tmp_path):
     path = write(tmp_path / "out.jsonl", ["a", "b"], [[float("nan"), datetime(2024, 5, 1)]])
     assert json.loads(path.read_text()) == {"a": None, "b": "2024-05-01 00:00:00"}

@@ -68,7 +68,7 @@ SAME = {
     "annotators who agree": [task(n, text, *[label] * 2) for n, (text, label) in enumerate(PAIRS)],
     "patterns": {
         "intents": [
-            {"tag": label, "patterns": texts, "responses": ["We will look"] * 3}
+            {"tag": label, "patterns": texts, "responses": [f"We will look into {label} " * 9]}
             for label, texts in GROUPS.items()
         ]
     },

@@ -34,6 +34,8 @@ class Schema:
         label = options.label_column
         self.label = self.asked("--label-column", label) if label else None
         self.texts = [self.asked("--text-column", wanted) for wanted in options.text_column]
+        if table.text_column is not None and not self.texts:
+            self.texts = [self.columns[table.text_column]]
         if self.label in self.texts:
             self.refuse(f"column {self.label} cannot be both label and text", "--text-column")
         self.pair: Column | None = None

@@ -16,7 +16,7 @@ from tempfile import gettempdir
 from typing import Any, BinaryIO
 
 from newtoncg.data.extras import missing_extra
-from newtoncg.data.tables.rows import as_text
+from newtoncg.data.tables.rows import as_text, is_list_of
 from newtoncg.errors import InputError
 
 Rows = Iterable[Sequence[object]]
@@ -69,7 +69,7 @@ def _distinct(columns: Sequence[str]) -> list[str]:
 
 def _flat(cell: object) -> str:
     """Return a cell as text, in which a list stays a list."""
-    if isinstance(cell, list) and len(cell) > 1:
+    if isinstance(cell, list) and (len(cell) > 1 or is_list_of(cell, dict | list)):
         return json.dumps(cell, ensure_ascii=False, default=as_text)
     return as_text(cell)
 
