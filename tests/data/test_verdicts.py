@@ -20,7 +20,7 @@ def write(tmp_path, key, values, **others):
     ("key", "values"),
     [
         ("answer", ["accept", "reject", None, "ignore"]),
-        ("Review status", ["Approved", "Rejected", "Approved", "Skipped"]),
+        ("Review status", ["Approved", "Rejected.", "Approved", "\uff33kipped"]),
         ("responses", [[{"status": status}] for status in ["submitted", "discarded"] * 2]),
         (
             "annotations",

@@ -55,6 +55,8 @@ SAME = {
     "joined files with marks": MARK + lines(RECORDS[:2]) + MARK + lines(RECORDS[2:]),
     "joined without a line end": lines(RECORDS[:2]).strip() + MARK + lines(RECORDS[2:]),
     "joined arrays": lines([RECORDS[:2], RECORDS[2:]]),
+    "a comment above lines": "# Exported today\n" + lines(RECORDS),
+    "a comment above a list": "// Exported today\n" + json.dumps(RECORDS, indent=1),
     "jq": lines(RECORDS, indent=2),
     "jq, lists": lines(PAIRS, indent=2),
     "pandas split": {

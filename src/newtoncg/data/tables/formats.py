@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from itertools import dropwhile
 from pathlib import Path
 
 from newtoncg.data.names import FASTTEXT_PREFIX, USUAL_LABELS, is_number, plain_role
@@ -11,6 +12,7 @@ from newtoncg.data.tables.delimited import SEPARATOR_LINE
 from newtoncg.data.tables.dialect import DELIMITERS, divided_share, guess_delimiter, is_tight
 from newtoncg.data.tables.foreign import refuse_markup
 from newtoncg.data.tables.header import Top
+from newtoncg.data.tables.json_text import COMMENT
 from newtoncg.data.tables.lines import SENTENCE_OPENERS
 
 _JSON_RECORD = re.compile(r'\{\s*".*\},?|\[\s*["\d].*["\d]\s*\],?')
@@ -68,6 +70,7 @@ def _names_text(row: list[str], options: ReadOptions) -> bool:
 
 
 def _json_format(lines: list[str], suffix: str) -> Format | None:
+    lines = list(dropwhile(COMMENT.match, lines)) or lines
     records = [bool(_JSON_RECORD.fullmatch(line)) for line in lines]
     starts, named = _JSON_START.match("".join(lines[:3])), suffix in (".jsonl", ".ndjson")
     if starts and not (records[0] and (len(lines) > 1 or (named and lines[0][0] == "{"))):

@@ -14,7 +14,8 @@ from newtoncg.data.tables.rows import Table, choose_sheet, is_list_of
 from newtoncg.errors import InputError
 
 _DECODER = json.JSONDecoder(strict=False)
-_GAP = re.compile(r"[\s,\ufeff]*")
+COMMENT = re.compile(r"(?://|# ).*")
+_GAP = re.compile(rf"(?:[\s,\ufeff]|{COMMENT.pattern})*+")  # between values
 _HEADER_KEYS = ("columns", "column_names", "header", "headers", "fields")
 
 
