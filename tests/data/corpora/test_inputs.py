@@ -105,7 +105,9 @@ def test_a_pipe_is_answered_before_it_ends(monkeypatch):
         assert next(items).text == "second"
 
 
-@pytest.mark.parametrize("content", [b"id,text\n1,one\n", b'{"id": 1, "text": "one"}\n'])
+@pytest.mark.parametrize(
+    "content", [b"id,text\n1,one\n", b'{"id": 1, "text": "one"}\n', b'{\n "text": "one"\n}\n']
+)
 def test_a_piped_table_is_known_by_its_first_line(monkeypatch, content):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(content))))
     assert [item.text for item in read_inputs(Path("-"), ReadOptions()).items] == ["one"]
