@@ -70,6 +70,11 @@ def test_parquet_keeps_types_and_turns_mixed_columns_into_text(tmp_path):
     assert pyarrow.parquet.read_table(path).to_pydict() == {"n": [1, None], "mixed": ["1", "a"]}
 
 
+def test_parquet_holds_empty_objects_as_text(tmp_path):
+    path = write(tmp_path / "out.parquet", ["a"], [[[[{}]]]])
+    assert pyarrow.parquet.read_table(path).to_pydict() == {"a": ["[[{}]]"]}
+
+
 def test_an_unknown_suffix_fails_before_any_row(tmp_path):
     with pytest.raises(InputError, match=r"\.csv, \.tsv"):
         table_writer(tmp_path / "out.doc", {})

@@ -6,7 +6,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import date, time, timedelta
 from functools import partial
 from importlib.util import find_spec
@@ -139,10 +139,11 @@ def _write_parquet(file: BinaryIO, columns: Sequence[str], rows: Rows) -> None:
     import pyarrow.parquet
 
     def typed(cells: list[object]) -> Any:
-        try:
-            return pyarrow.array(cells)
-        except (pyarrow.ArrowException, OverflowError):
-            return pyarrow.array(list(map(_flat, cells)))
+        with suppress(pyarrow.ArrowException, OverflowError):
+            array = pyarrow.array(cells)
+            if "struct<>" not in str(array.type):  # Parquet cannot hold an empty object.
+                return array
+        return pyarrow.array(list(map(_flat, cells)))
 
     table = list(rows)
     arrays = {name: typed([row[i] for row in table]) for i, name in enumerate(columns)}
