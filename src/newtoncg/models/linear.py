@@ -2,13 +2,23 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import sparse
 
 _Product = Callable[[torch.Tensor], torch.Tensor]
+
+
+class Features(Protocol):
+    """Rows of features in any form that maps a head's weight to (rows, columns)."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __matmul__(self, weight: torch.Tensor, /) -> torch.Tensor: ...
 
 
 class Head(NamedTuple):
@@ -21,11 +31,27 @@ class Head(NamedTuple):
     def zeros(cls, features: int, columns: int) -> "Head":
         return cls(torch.zeros(features, columns), torch.zeros(columns))
 
-    def logits(self, features: torch.Tensor | sparse.csr_array) -> torch.Tensor:
+    def logits(self, features: Features) -> torch.Tensor:
         """Return (rows, columns)."""
-        if isinstance(features, torch.Tensor):
-            return features @ self.weight + self.bias
-        return _product_with(features)(self.weight) + self.bias
+        if isinstance(features, sparse.csr_array):
+            return _product_with(features)(self.weight) + self.bias
+        return features @ self.weight + self.bias
+
+    def rows(self, features: np.ndarray) -> torch.Tensor:
+        return self.weight[torch.from_numpy(features)]
+
+
+class SparseHead(NamedTuple):
+    """A head most of whose weights are 0."""
+
+    weight: sparse.csr_array  # (features, columns)
+    bias: torch.Tensor
+
+    def logits(self, features: sparse.csr_array) -> torch.Tensor:
+        return torch.from_numpy((features @ self.weight).toarray()) + self.bias
+
+    def rows(self, features: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(self.weight[features].toarray())
 
 
 def per_class(scores: torch.Tensor) -> torch.Tensor:
@@ -37,10 +63,16 @@ class SparseMatrix:
     """A constant matrix, stored beside its transpose so that both products read whole rows."""
 
     def __init__(self, matrix: sparse.csr_array) -> None:
+        self.shape = matrix.shape
         self._products = _product_with(matrix), _product_with(matrix.T.tocsr())
 
     def __matmul__(self, dense: torch.Tensor) -> torch.Tensor:
-        return _LinearMap.apply(dense, *self._products)
+        return linear_map(dense, *self._products)
+
+
+def linear_map(dense: torch.Tensor, product: _Product, transposed: _Product) -> torch.Tensor:
+    """Apply a linear function that autograd cannot see into, given its transpose."""
+    return _LinearMap.apply(dense, product, transposed)
 
 
 class _LinearMap(torch.autograd.Function):

@@ -13,8 +13,10 @@ from newtoncg.data.ngrams.counts import Vocabulary
 from newtoncg.data.ngrams.cutting import cut, normalize
 from newtoncg.data.ngrams.tfidf import weigh
 from newtoncg.inference.tensors import as_arrays
-from newtoncg.models.linear import Head, per_class
+from newtoncg.models.linear import Head, SparseHead, per_class
 from newtoncg.storage.model_folder import Parts
+
+_SPARSE_PARTS = ("data", "indices", "indptr")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class NgramScorer:
 
     vocabularies: Sequence[Vocabulary]
     scales: Sequence[np.ndarray]
-    head: Head
+    head: Head | SparseHead
 
     def logits(self, texts: Sequence[str]) -> torch.Tensor:
         return self.head.logits(self._features([normalize(text) for text in texts]))
@@ -37,7 +39,7 @@ class NgramScorer:
         """
         text = normalize(text)
         features, names = self._features([text]), self._names(text)
-        weights = per_class(self.head.weight[torch.from_numpy(features.indices)])
+        weights = per_class(self.head.rows(features.indices))
         lifts = features.data * (weights[:, class_index] - weights.mean(dim=1)).numpy()
         totals: dict[str, float] = defaultdict(float)
         for column, lift in zip(features.indices.tolist(), lifts.tolist(), strict=True):
@@ -46,7 +48,7 @@ class NgramScorer:
         return sorted(helpful, key=lambda item: -item[1])[:k]
 
     def to_parts(self) -> Parts:
-        arrays = as_arrays(self.head._asdict())
+        arrays = self._head_arrays()
         for vocabulary, scales in zip(self.vocabularies, self.scales, strict=True):
             arrays[f"{vocabulary.unit}.keys"] = vocabulary.keys.view(np.int64)
             arrays[f"{vocabulary.unit}.scales"] = scales
@@ -61,8 +63,14 @@ class NgramScorer:
             keys = arrays[f"{unit}.keys"].view(np.uint64)
             vocabularies.append(Vocabulary(unit, block["longest"], keys))
             scales.append(arrays[f"{unit}.scales"])
-        head = Head(torch.from_numpy(arrays["weight"]), torch.from_numpy(arrays["bias"]))
-        return cls(vocabularies, scales, head)
+        return cls(vocabularies, scales, cls._head_from(arrays))
+
+    def _head_arrays(self) -> dict[str, np.ndarray]:
+        return as_arrays(self.head._asdict())
+
+    @staticmethod
+    def _head_from(arrays: dict[str, np.ndarray]) -> Head | SparseHead:
+        return Head(torch.from_numpy(arrays["weight"]), torch.from_numpy(arrays["bias"]))
 
     def _features(self, texts: Sequence[str]) -> sparse.csr_array:
         return weigh([vocabulary.count(texts) for vocabulary in self.vocabularies], self.scales)
@@ -76,3 +84,20 @@ class NgramScorer:
                     names[offset + column] = text[spans.starts[index] : spans.stops[index]].strip()
             offset += len(vocabulary.keys)
         return names
+
+
+class SparseNgramScorer(NgramScorer):
+    """For very many labels: most n-grams have weights for a few of them."""
+
+    kind: ClassVar[str] = "ngram-sparse"
+
+    def _head_arrays(self) -> dict[str, np.ndarray]:
+        weight = {name: getattr(self.head.weight, name) for name in _SPARSE_PARTS}
+        return weight | as_arrays({"bias": self.head.bias})
+
+    @staticmethod
+    def _head_from(arrays: dict[str, np.ndarray]) -> Head | SparseHead:
+        shape = len(arrays["indptr"]) - 1, len(arrays["bias"])
+        weight = sparse.csr_array(tuple(arrays[name] for name in _SPARSE_PARTS), shape)
+        weight.check_format()  # SciPy's products trust the indices.
+        return SparseHead(weight, torch.from_numpy(arrays["bias"]))

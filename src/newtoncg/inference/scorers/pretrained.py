@@ -80,9 +80,5 @@ def compared(
         tokens = (encoder.tokenizer.encode(text, add_special_tokens=False).ids for text in side)
         rarities.append([fmean(map(math.log1p, ids or [0])) for ids in tokens])
     product = first * second
-    plain = [
-        product.sum(1, keepdim=True),
-        torch.tensor(lengths).T.log1p(),
-        torch.tensor(rarities).T,
-    ]
-    return [first, second, (first - second).abs(), product, *plain]
+    plain = torch.tensor(lengths).T.log1p(), torch.tensor(rarities).T
+    return [first, second, (first - second).abs(), product, product.sum(1, keepdim=True), *plain]

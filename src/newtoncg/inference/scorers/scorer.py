@@ -15,6 +15,7 @@ KINDS = {
     "ngram": "newtoncg.inference.scorers.ngram:NgramScorer",
     "pretrained": "newtoncg.inference.scorers.pretrained:PretrainedScorer",
     "neural-pair": "newtoncg.inference.scorers.pairs:NeuralPairScorer",
+    "ngram-sparse": "newtoncg.inference.scorers.ngram:SparseNgramScorer",
     "ngram-pair": "newtoncg.inference.scorers.pairs:NgramPairScorer",
     "pretrained-pair": "newtoncg.inference.scorers.pretrained:PretrainedPairScorer",
 }

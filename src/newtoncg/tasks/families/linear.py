@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import torch
+
 from newtoncg.inference.device import pick_device
 from newtoncg.tasks.families.posed import Posed
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
@@ -17,7 +19,10 @@ def fit_ngram(posed: Posed, checkpoints: Checkpoints) -> Fitted:
     texts = problem.train.texts + problem.validation.texts
     if problem.paired:
         return search.run(ngram_pair_designs(texts, problem.objective.columns))
-    return search.run(NgramFeatures(texts, problem.objective).design)
+    features = NgramFeatures(texts, problem.objective)
+    targets = torch.cat([problem.train.targets, problem.validation.targets])
+    features.restrict(targets, len(problem.train.texts))
+    return search.run(features.design)
 
 
 def fit_pretrained(posed: Posed, checkpoints: Checkpoints) -> Fitted:

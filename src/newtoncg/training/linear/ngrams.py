@@ -12,14 +12,18 @@ from scipy import sparse
 from newtoncg.data.ngrams.counts import Vocabulary
 from newtoncg.data.ngrams.cutting import normalize
 from newtoncg.data.ngrams.tfidf import weigh
-from newtoncg.inference.scorers.ngram import NgramScorer
-from newtoncg.models.linear import Head, SparseMatrix
+from newtoncg.inference.scorers.ngram import NgramScorer, SparseNgramScorer
+from newtoncg.models.linear import Head, SparseHead, SparseMatrix
 from newtoncg.training.linear.search import Design
+from newtoncg.training.linear.support import Support
 from newtoncg.training.problem import Objective
 
 logger = logging.getLogger(__name__)
 
 _MOST_WEIGHTS = 2**25  # For each unit. With many columns, only the commonest n-grams fit in.
+_MANY_COLUMNS = 64  # Past this, a `Support` saves the memory, and no more n-grams are dropped.
+_WEIGHTS_A_TEXT = 1500
+_FEW_WEIGHTS = 2**23
 _FEW_TEXTS = 200  # Below this, too few n-grams repeat for the others to be dropped.
 _LONG_TEXT = 150  # Known word n-grams in an average text.
 _MANY_CHARACTERS = 4_000_000
@@ -35,14 +39,24 @@ class NgramFeatures:
 
     def __init__(self, texts: Sequence[str], objective: Objective) -> None:
         self._objective = objective
+        self._support: Support | None = None
         texts = [normalize(text) for text in texts]
-        self._fewest, most = vocabulary_limits(len(texts), objective.columns)
+        self._fewest, most = vocabulary_limits(len(texts), min(objective.columns, _MANY_COLUMNS))
         words = _Block(*Vocabulary.learn(texts, "word", 2, self._fewest, most))
         self._blocks = [words]
         if _needs_characters(texts, words):
             self._blocks += [_Block(*Vocabulary.learn(texts, "character", 5, self._fewest, most))]
         sizes = (f"{len(each.vocabulary.keys):,} {each.vocabulary.unit}" for each in self._blocks)
         logger.info("Kept %s n-grams.", " and ".join(sizes))
+
+    def restrict(self, targets: torch.Tensor, fitted: int) -> None:
+        """Choose a support if all the weights would take memory out of proportion to the texts."""
+        columns = self._objective.columns
+        weights = columns * sum(block.counts.shape[1] for block in self._blocks)
+        budget = min(max(_WEIGHTS_A_TEXT * len(targets), _FEW_WEIGHTS), 2 * _MOST_WEIGHTS)
+        if columns > _MANY_COLUMNS and weights > budget:
+            counts = sparse.hstack([block.counts for block in self._blocks], format="csr")
+            self._support = Support.choose(counts, targets.numpy(), columns, fitted, budget)
 
     def matrices(
         self, targets: torch.Tensor
@@ -59,13 +73,36 @@ class NgramFeatures:
 
     def design(self, targets: torch.Tensor) -> Design:
         scales, fitted, others = self.matrices(targets)
+        if support := self._support:
+            packed = support.matrices(fitted, others)
+            scorer = partial(self._sparse_scorer, support, scales)
+            return Design(packed[0], targets, packed[1], scorer)
         return Design(SparseMatrix(fitted), targets, others, partial(self._scorer, scales))
 
     def _scorer(self, scales: list[np.ndarray], head: Head) -> NgramScorer:
-        weights = head.weight.split([len(each) for each in scales])
-        parts = map(_Block.unmerge, self._blocks, scales, weights)
-        vocabularies, own_scales, own_weights = zip(*parts, strict=True)
-        return NgramScorer(vocabularies, own_scales, Head(torch.cat(own_weights), head.bias))
+        vocabularies, own_scales, columns, gains = self._unmerged(scales)
+        weight = head.weight[torch.from_numpy(columns)].div_(torch.from_numpy(gains)[:, None])
+        return NgramScorer(vocabularies, own_scales, Head(weight, head.bias))
+
+    def _sparse_scorer(self, support: Support, scales: list[np.ndarray], head: Head) -> NgramScorer:
+        vocabularies, own_scales, columns, gains = self._unmerged(scales)
+        weight = support.unpack(head.weight, sum(map(len, scales)))[columns]
+        weight.data /= np.repeat(gains, np.diff(weight.indptr))
+        return SparseNgramScorer(vocabularies, own_scales, SparseHead(weight, head.bias))
+
+    def _unmerged(
+        self, scales: list[np.ndarray]
+    ) -> tuple[list[Vocabulary], list[np.ndarray], np.ndarray, np.ndarray]:
+        """Return the vocabularies with their scales, and each n-gram's column and its gain."""
+        vocabularies, own_scales, columns, gains, offset = [], [], [], [], 0
+        for block, merged in zip(self._blocks, scales, strict=True):
+            vocabulary, own = block.unmerge(merged)
+            vocabularies.append(vocabulary)
+            own_scales.append((merged / block.gains)[own])
+            columns.append(offset + own)
+            gains.append(block.gains[own])
+            offset += len(merged)
+        return vocabularies, own_scales, np.concatenate(columns), np.concatenate(gains)
 
 
 class _Block:
@@ -83,17 +120,10 @@ class _Block:
         self.vocabulary, self.counts = vocabulary, counts.tocsc()[:, firsts].tocsr()
         self.gains = np.sqrt(sizes, dtype=np.float32)
 
-    def unmerge(
-        self, scales: np.ndarray, weight: torch.Tensor
-    ) -> tuple[Vocabulary, np.ndarray, torch.Tensor]:
-        """Give each n-gram its share, and drop those that only a validation file brought in."""
+    def unmerge(self, scales: np.ndarray) -> tuple[Vocabulary, np.ndarray]:
+        """Drop the n-grams that only a validation file brought in, and give the others' columns."""
         used = scales[self._columns] > 0
-        columns = self._columns[used]
-        return (
-            replace(self.vocabulary, keys=self.vocabulary.keys[used]),
-            (scales / self.gains)[columns],
-            (weight / torch.from_numpy(self.gains)[:, None])[torch.from_numpy(columns)],
-        )
+        return replace(self.vocabulary, keys=self.vocabulary.keys[used]), self._columns[used]
 
 
 def _needs_characters(texts: Sequence[str], words: _Block) -> bool:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from scipy import sparse
 
 from newtoncg.inference.scorers.scorer import Scorer
-from newtoncg.models.linear import Head, SparseMatrix
+from newtoncg.models.linear import Features, Head
 from newtoncg.training.checkpoint import Checkpoints
 from newtoncg.training.linear.solver import Solver
 from newtoncg.training.problem import Fitted, Problem
@@ -28,9 +27,9 @@ class Design:
     same however many those are, so that one solution can start the next solve.
     """
 
-    fitted: torch.Tensor | SparseMatrix
+    fitted: Features
     targets: torch.Tensor
-    others: torch.Tensor | sparse.csr_array
+    others: Features
     scorer: Callable[[Head], Scorer]
 
 

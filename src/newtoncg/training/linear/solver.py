@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from newtoncg.models.linear import Head, SparseMatrix
+from newtoncg.models.linear import Features, Head
 from newtoncg.optim.full_batch import FullBatchNewtonCG
 
 _MOST_STEPS = 50
@@ -25,7 +25,7 @@ class Solver:
 
     def __init__(
         self,
-        features: torch.Tensor | SparseMatrix,
+        features: Features,
         targets: torch.Tensor,
         loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor],
         start: Head,

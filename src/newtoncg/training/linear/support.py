@@ -1,0 +1,99 @@
+"""Weights for very many labels, where one for every n-gram and label would not fit in memory.
+
+Dropping rare n-grams would drop what tells such labels apart. So the commonest n-grams keep a
+weight for every label, and each other one has weights only for labels that it occurs with.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from newtoncg.models.linear import SparseMatrix, linear_map
+
+
+@dataclass(frozen=True)
+class Support:
+    """Which weights exist. The solver sees one matrix: the full rows, then the others, packed.
+
+    Attributes:
+        common: The features that have a full row of weights.
+        features, labels: The feature and the label of each other weight.
+        marks: (rows, labels), with 1 where a row has a label.
+    """
+
+    common: np.ndarray
+    features: np.ndarray
+    labels: np.ndarray
+    marks: sparse.csr_array
+
+    @classmethod
+    def choose(
+        cls, counts: sparse.csr_array, targets: np.ndarray, labels: int, fitted: int, budget: int
+    ) -> Self:
+        """Spend `budget` products a pass on the weights that the first `fitted` rows favour."""
+        held, marks = counts.sign(), _marks(targets, labels)
+        spread = np.bincount(held.indices, minlength=held.shape[1])
+        common = np.sort(np.argsort(-spread, kind="stable")[: max(1, budget // 32 // labels)])
+        together = (held.T @ marks).tocoo()
+        rare = ~np.isin(together.row, common)
+        features, labels_of = together.row[rare], together.col[rare]
+        seen = _at(held[:fitted].T @ marks[:fitted], features, labels_of)
+        order = np.argsort(-seen.clip(min=1) / (spread[features] + 1), kind="stable")
+        kept = np.sort(order[spread[features[order]].cumsum() <= budget // 2])
+        return cls(common, features[kept], labels_of[kept], marks)
+
+    def matrices(
+        self, fitted: sparse.csr_array, others: sparse.csr_array
+    ) -> tuple["PackedMatrix", "PackedMatrix"]:
+        """A weight that only the other rows gave reason for takes no part, and so stays 0."""
+        together = fitted.sign().T @ self.marks[: fitted.shape[0]]
+        live = _at(together, self.features, self.labels) > 0
+        return PackedMatrix(fitted, self, live), PackedMatrix(others, self, live)
+
+    def unpack(self, weight: torch.Tensor, width: int) -> sparse.csr_array:
+        """Return the solver's matrix as (features, labels)."""
+        labels = self.marks.shape[1]
+        rows = np.concatenate([np.repeat(self.common, labels), self.features])
+        columns = np.concatenate([np.tile(np.arange(labels), len(self.common)), self.labels])
+        places = rows.astype(np.int32), columns.astype(np.int32)
+        return sparse.csr_array((weight.numpy().ravel()[: len(rows)], places), (width, labels))
+
+
+class PackedMatrix:
+    """Rows of features, to be multiplied by weights that are packed as a `Support` says."""
+
+    def __init__(self, matrix: sparse.csr_array, support: Support, live: np.ndarray) -> None:
+        rows, labels = matrix.shape[0], support.marks.shape[1]
+        self._common, self._full = SparseMatrix(matrix[:, support.common]), len(support.common)
+        self.shape = rows, self._full + len(support.features) // labels + 1
+        reach = matrix.T.tocsr()[support.features]  # For each weight, the rows that it acts on.
+        sizes, index = np.diff(reach.indptr), np.int32 if rows * labels < 2**31 else np.int64
+        scores = reach.indices.astype(index) * labels + np.repeat(support.labels, sizes)
+        values = reach.data * np.repeat(live, sizes)
+        self._rare = sparse.csr_array((values, scores, reach.indptr), (len(live), rows * labels))
+
+    def __matmul__(self, weight: torch.Tensor) -> torch.Tensor:
+        rare = weight[self._full :].flatten()[: self._rare.shape[0]]
+        scores = linear_map(rare, self._scores, self._gradient)
+        return self._common @ weight[: self._full] + scores
+
+    def _scores(self, weights: torch.Tensor) -> torch.Tensor:
+        labels = self._rare.shape[1] // max(self.shape[0], 1)
+        return torch.from_numpy(self._rare.T @ weights.numpy()).view(self.shape[0], labels)
+
+    def _gradient(self, scores: torch.Tensor) -> torch.Tensor:
+        return torch.from_numpy(self._rare @ scores.flatten().numpy())
+
+
+def _marks(targets: np.ndarray, labels: int) -> sparse.csr_array:
+    """Targets are each row's class, or each row's yes or no to every label."""
+    if targets.ndim == 2:
+        return sparse.csr_array(targets, dtype=np.float32)
+    return sparse.eye_array(labels, dtype=np.float32, format="csr")[targets]
+
+
+def _at(matrix: sparse.sparray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return matrix.tocsr()[rows, columns] if len(rows) else np.zeros(0)
