@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from newtoncg.tasks import registry
-from newtoncg.tasks.options import Option
+from newtoncg.tasks.options import Option, Usual
 from newtoncg.tasks.settings import USUAL, TrainSettings, task_defaults
 from newtoncg.tasks.spec import Data, TaskSpec
 
@@ -59,7 +59,7 @@ def settings_for(flags: TrainSettings, data: Data, *, compared: bool = False) ->
 
 
 def with_options(command: Command, options_of: Callable[[TaskSpec], Sequence[Option]]) -> Command:
-    """Add every task's own flags. Those that are given a new value reach its `**given`."""
+    """Add every task's own flags. Those that are given reach its `**given`."""
     owners: dict[str, dict[str, Option]] = {}
     for task in registry.names():
         for option in options_of(registry.find(task)):
@@ -74,11 +74,11 @@ def with_options(command: Command, options_of: Callable[[TaskSpec], Sequence[Opt
             usual[name] = first.default
 
     @wraps(command)
-    def without_usual(*arguments: Any, **keywords: Any) -> None:
-        changed = {k: v for k, v in keywords.items() if k not in usual or v != usual[k]}
-        command(*arguments, **changed)
+    def marking_usual(*arguments: Any, **keywords: Any) -> None:
+        marked = {k: Usual(v) for k, v in keywords.items() if k in usual and v == usual[k]}
+        command(*arguments, **keywords | marked)
 
-    return _with_flags(without_usual, flags)
+    return _with_flags(marking_usual, flags)
 
 
 def _task_flag() -> Any:

@@ -1,10 +1,13 @@
 """The flags of `evaluate` and `predict` that belong to some tasks and not to others."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from newtoncg.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,23 @@ class Option:
 MISTAKES = Option("mistakes", int, 10, "How many of the worst mistakes to show.", least=0)
 
 
+class Usual(NamedTuple):
+    """A flag given at its default. Released versions took that from any model, so it only warns."""
+
+    value: Any
+
+
 def settle(options: Sequence[Option], given: Mapping[str, Any], owner: str) -> dict[str, Any]:
     """Return each option's value, and refuse any other flag, since `owner` has no use for it."""
     known = {option.name: option for option in options}
-    for name, value in given.items():
+    changed = {name: value for name, value in given.items() if not isinstance(value, Usual)}
+    for name in sorted(given.keys() - changed.keys() - known.keys()):
+        logger.warning("%s has no effect on %s.", flag(name), owner)
+    for name, value in changed.items():
         if name not in known:
             raise InputError(f"{flag(name)} does not apply to {owner}.")
         known[name].check(value)
-    return {option.name: option.default for option in options} | dict(given)
+    return {option.name: option.default for option in options} | changed
 
 
 def flag(name: str) -> str:

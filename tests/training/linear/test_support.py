@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+
+import newtoncg
+from newtoncg.training.linear.support import Support
+from tests.toy import toy_rows, write_rows
+
+
+@pytest.mark.parametrize("budget", [2, 200, 2000])
+def test_packed_products_and_gradients_are_those_of_the_dense_matrix(budget):
+    rng = np.random.default_rng(0)
+    dense = (rng.random((30, 40)) * (rng.random((30, 40)) < 0.2)).astype(np.float32)
+    matrix, targets = sparse.csr_array(dense), rng.integers(0, 7, 30)
+    support = Support.choose(matrix, targets, 7, 30, budget)
+    packed, _ = support.matrices(matrix, matrix[:0])
+    weight = torch.tensor(rng.normal(size=(packed.shape[1], 7)), dtype=torch.float32)
+    scores = packed @ weight.requires_grad_()
+    expected = dense.astype(float) @ support.unpack(weight.detach(), 40).toarray()
+    np.testing.assert_allclose(scores.detach(), expected, atol=1e-5)
+
+    (gradient,) = torch.autograd.grad(scores.square().sum() / 2, weight)
+    exists = support.unpack(torch.ones_like(weight), 40).toarray()
+    unpacked = support.unpack(gradient, 40).toarray()
+    np.testing.assert_allclose(unpacked, dense.T @ expected * exists, atol=1e-4)
+
+
+def test_many_classes_keep_their_rare_words_in_little_memory(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("newtoncg.training.linear.ngrams._WEIGHTS_A_TEXT", 50)
+    monkeypatch.setattr("newtoncg.training.linear.ngrams._FEW_WEIGHTS", 1)
+    topics = {f"class {n}": [f"word{n * 7919}"] for n in range(80)}
+    data = write_rows(tmp_path / "data.csv", toy_rows(400, topics))
+    assert cli("train", data, "--out", tmp_path / "model").status == 0
+    model = newtoncg.load(tmp_path / "model")
+    assert model.predict([f"the {word} here" for (word,) in topics.values()]) == list(topics)
+    assert model.scorer.head.weight.nnz < np.prod(model.scorer.head.weight.shape) / 10
+    assert "word7919" in cli("predict", tmp_path / "model", "--explain", stdin="word7919").out
