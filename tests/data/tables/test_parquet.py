@@ -8,7 +8,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from newtoncg.data.corpora.inputs import read_inputs
 from newtoncg.data.corpora.read_examples import read_examples
+from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
 
 
@@ -53,6 +55,11 @@ def described(tmp_path, labels, feature):
 def test_class_numbers_get_their_names_and_minus_one_is_no_label(tmp_path, labels, feature):
     examples = read_examples(described(tmp_path, labels, feature))
     assert (examples.labels, examples.skipped) == (["pos", "neg"], [(2, "no label")])
+
+
+def test_no_class_name_is_half_an_emoji(tmp_path):
+    path = described(tmp_path, [0, 0, 0], {**CLASSES, "names": ["cut \ud83d"]})
+    assert next(read_inputs(path, ReadOptions()).items).cells == ["one", "cut ?"]
 
 
 def test_a_model_of_class_numbers_still_gets_numbers(tmp_path):

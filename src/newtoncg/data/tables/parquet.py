@@ -10,6 +10,7 @@ from newtoncg.data.limits import check_unpacked
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.records import tabulate
 from newtoncg.data.tables.rows import Table
+from newtoncg.data.text.cleaning import clean_text
 from newtoncg.errors import InputError
 
 _BATCH = 64  # Few rows at a time, since one stored value may be repeated in every row.
@@ -92,5 +93,7 @@ def _named(value: Any, feature: Any, labels: Collection[str]) -> Any:
     if value < 0:  # unlabelled
         return None
     names = feature.get("names")
-    name = str(names[value]) if isinstance(names, list) and value < len(names) else str(value)
+    name = clean_text(
+        str(names[value] if isinstance(names, list) and value < len(names) else value)
+    )
     return value if str(value) in labels and name.casefold() not in labels else name
