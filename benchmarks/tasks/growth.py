@@ -52,7 +52,8 @@ def _planted(texts: list[str], labels_a_row: int) -> list[tuple[str, str]]:
 def _measure(data: str, rows: list, flags: str) -> dict:
     with tempfile.TemporaryDirectory() as scratch:
         with (path := Path(scratch, "rows.csv")).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([["text", "other"][: len(rows[0]) - 1] + ["label"], *rows])
+            texts = ["text", "other"][: len(rows[0]) - 1]
+            csv.writer(file).writerows([[*texts, "label"], *rows])
         done = newtoncg("train", path, *flags.split(), "--out", Path(scratch, "model"))
     figures = {"peak MB": round(done.peak_mb), "CPU seconds": round(done.cpu_seconds)}
     return {"data": data, "system": "newtoncg", **figures, "seconds": done.seconds}

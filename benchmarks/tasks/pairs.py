@@ -10,12 +10,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.preprocessing import normalize
 
 from benchmarks.ngrams.command import newtoncg
 from benchmarks.tasks import data_folder
 
 SIDES = "sentence_A", "sentence_B"
+FOLDS = KFold(3, shuffle=True, random_state=0)
 
 
 def records(path: Path) -> list[dict[str, str]]:
@@ -49,18 +51,18 @@ def run() -> list[dict]:
 
 
 def _logistic(features, targets):
-    search = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [0.1, 0.3, 1, 3, 10]}, cv=3)
+    search = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [0.1, 0.3, 1, 3, 10]}, cv=FOLDS)
     return search.fit(features[0], targets[0]).score(features[1], targets[1])
 
 
 def _ridge(features, targets):
     train, test = (np.array(each, float) for each in targets)
-    search = GridSearchCV(Ridge(), {"alpha": [0.3, 1, 3, 10, 30]}, cv=3).fit(features[0], train)
+    search = GridSearchCV(Ridge(), {"alpha": [0.3, 1, 3, 10, 30]}, cv=FOLDS).fit(features[0], train)
     return np.corrcoef(search.predict(features[1]).clip(train.min(), train.max()), test)[0, 1]
 
 
 def _features(train, test):
-    """Words in one text, the other or both; cosines of words and of characters; lengths."""
+    """Words in one text, the other or both; cosines of words and characters; lengths; overlap."""
     texts = [row[side] for row in train for side in SIDES]
     words = CountVectorizer(binary=True, token_pattern=r"\w+").fit(texts)
     cosines = [
@@ -77,7 +79,10 @@ def _features(train, test):
         a, b = words.transform(first), words.transform(second)
         both = a.multiply(b)
         dense = [each.transform(first).multiply(each.transform(second)).sum(1) for each in cosines]
-        dense += [each.sum(1) / 10 for each in (a, b, both)]
-        return sparse.hstack([a - both, b - both, both, 3 * np.hstack(dense)], format="csr")
+        parts = a - both, b - both, both
+        dense += [np.log1p(each.sum(1)) for each in parts]
+        dense += [both.sum(1) / np.maximum(each.sum(1), 1) for each in (a, b)]
+        blocks = [normalize(each) for each in (*parts, parts[0] + parts[1])]
+        return sparse.hstack([*blocks, np.hstack(dense)], format="csr")
 
     return features(train), features(test)

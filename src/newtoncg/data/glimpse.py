@@ -43,7 +43,7 @@ def _labels_of(path: Path, options: ReadOptions) -> Glimpse:
     if not rows or len(table.names) < 2:
         return Glimpse({})
     if (found := find_indicators(table, rows, options)) and found.plain:
-        (table, rows), options = found.fold(table, rows), found.options(options)
+        (table, rows, _), options = found.fold(table, rows), found.options(options)
     schema = Schema(table, rows, options)
     try:
         column = choose_label(schema)

@@ -133,10 +133,12 @@ def test_switches_beside_a_label_are_not_labels(cli, path):
     assert cli("inspect", path, "--json").json["labels"] == {"1": 6, "0": 3}
 
 
-def test_a_stray_mark_is_refused_by_its_line(cli, path):
-    PLAIN["columns"](path, SETS * 6)
-    path.write_text(path.read_text() + "One more text here,0,2,1\n")
-    assert "line 56: column 'login'" in cli("inspect", path, "--task", "multilabel").err
+def test_a_stray_mark_is_skipped_and_counted(cli, path):
+    PLAIN["columns"](path, SETS)
+    path.write_text(path.read_text() + "Total,3,3,4\n")
+    summary = cli("inspect", path, "--json").json
+    assert summary["labels"] == {"bill": 3, "login": 3, "ship": 4}
+    assert summary["skipped_rows"] == [{"line": 11, "reason": "'3' under 'bill' is not 0 or 1"}]
 
 
 def test_too_many_rows_times_labels_are_refused(cli, path, tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.corpora.examples import Examples, Skipped
 from newtoncg.data.corpora.sifting import all_rows, is_totals, open_quote, skip
 from newtoncg.data.names import is_name
 from newtoncg.data.options import ReadOptions
@@ -27,15 +27,16 @@ def label_table(table: Table, options: ReadOptions, known_labels: Sequence[str])
         "label-text if the first word is the label. If these are sentences to translate, add "
         "--task translate and --target",
     )
+    skipped: list[Skipped] = []
     found = find_indicators(table, rows, options, known_labels)
     if indicators := found if found and (found.plain or found.one_each(rows)) else None:
-        (table, rows), options = indicators.fold(table, rows), indicators.options(options)
+        (table, rows, skipped), options = indicators.fold(table, rows), indicators.options(options)
     schema, format = Schema(table, rows, options), table.layout["format"]
     label = choose_label(schema, known_labels)
     texts = choose_texts(schema, label)
     layout, columns = texts.describe(table, schema, label)
     columns = replace(columns, label="") if indicators else columns
-    examples = Examples[str]([], [], [], [], table.source, table.unit, layout, columns)
+    examples = Examples[str]([], [], [], skipped, table.source, table.unit, layout, columns)
     if not options.literal_labels:
         rows = _without_bits(rows, label.index, len(table.names), known_labels)
     _collect(examples, table, rows, texts, label.index, known_labels)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.corpora.examples import Examples, Skipped
 from newtoncg.data.corpora.sifting import (
     all_rows,
     report_skipped,
@@ -38,14 +38,15 @@ def read_label_sets(source: str, options: ReadOptions, known: Sequence[str] = ()
     """Read a file. `known` labels help to find their column, and decide how labels are spelled."""
     with open_table(table_path(source, "several labels"), options, known) as table:
         rows = all_rows(table, "a text and its labels. Name what separates them with --delimiter")
+    skipped: list[Skipped] = []
     if indicators := find_indicators(table, rows, options, known):
-        (table, rows), options = indicators.fold(table, rows), indicators.options(options)
+        (table, rows, skipped), options = indicators.fold(table, rows), indicators.options(options)
     schema = Schema(table, rows, options)
     label = choose_label(schema, known)
     texts = choose_texts(schema, label)
     layout, columns = texts.describe(table, schema, label)
     columns = replace(columns, label="") if indicators else columns
-    examples = LabelSets([], [], [], [], table.source, table.unit, layout, columns)
+    examples = LabelSets([], [], [], skipped, table.source, table.unit, layout, columns)
 
     cells_of_labels, main = [], texts.main
     for line, cells in _mended(table, rows, main, label.index, known):

@@ -3,18 +3,21 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
 
+from newtoncg.data.corpora.examples import Skipped
 from newtoncg.data.names import LABEL_ROLES, TEXT_ROLES, Role, role_of, words_of
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.choice import Schema, called
 from newtoncg.data.schema.columns import Column, Kind
 from newtoncg.data.schema.labels import label_key
+from newtoncg.data.schema.numbers import readings
 from newtoncg.data.tables.rows import Row, Table, as_text, is_blank
-from newtoncg.errors import InputError
 
-_ON = {"1", "1.0", "1,0", "1.00", "true", "yes", "y", "x"}
-_OFF = {"0", "0.0", "0,0", "0.00", "false", "no", "n", ""}
-_MARKS = _ON | _OFF
+_WORDS = dict.fromkeys(("true", "yes", "y", "x"), True) | dict.fromkeys(
+    ("false", "no", "n", ""), False
+)
 _FOLDED = "labels"
 
 
@@ -28,36 +31,36 @@ class Indicators:
     labels: dict[int, str]
     plain: bool
 
-    def fold(self, table: Table, rows: list[Row]) -> tuple[Table, list[Row]]:
-        """Put each row's list of labels in the first of these columns, and empty the others."""
-        first, width = min(self.labels), len(table.names)
+    def fold(self, table: Table, rows: list[Row]) -> tuple[Table, list[Row], list[Skipped]]:
+        """Put each row's list of labels in the first of these columns, and empty the others.
+
+        A row with any other mark, such as a row of totals, is skipped.
+        """
+        first, folded, skipped = min(self.labels), [], []
         names = ["" if i in self.labels else name for i, name in enumerate(table.names)]
         names[first] = _FOLDED
-        folded = []
         for line, cells in rows:
-            marks = {i: as_text(cells[i]).strip().casefold() for i in self.labels}
-            if all(mark == table.names[i].casefold() for i, mark in marks.items()):
-                continue  # the header again
-            odd = next((i for i, mark in marks.items() if mark not in _MARKS), None)
-            if odd is not None and len(cells) == width:
-                raise InputError(
-                    f"{table.place(line)}: column {table.names[odd]!r} marks a label by 0 or 1, "
-                    f"but holds {marks[odd][:40]!r}. Correct the cell, or delete its row."
-                )
-            new = ["" if i in marks else cell for i, cell in enumerate(cells)]
-            new[first] = [self.labels[i] for i, mark in marks.items() if mark in _ON]
-            folded.append((line, new))
+            marks = self._marks(cells)
+            odd = next((i for i, mark in marks.items() if mark is None), None)
+            if len(cells) > len(names):
+                skipped.append(Skipped(line, f"{len(cells)} fields, not {len(names)}"))
+            elif odd is not None:
+                cell = as_text(cells[odd])[:30]
+                skipped.append(Skipped(line, f"{cell!r} under {table.names[odd]!r} is not 0 or 1"))
+            else:
+                new = ["" if i in marks else cell for i, cell in enumerate(cells)]
+                new[first] = [self.labels[i] for i, mark in marks.items() if mark]
+                folded.append((line, new))
         layout = {**table.layout, "indicator_columns": [table.names[i] for i in self.labels]}
-        return replace(table, names=names, layout=layout), folded
+        return replace(table, names=names, layout=layout), folded, skipped
 
     def one_each(self, rows: list[Row]) -> bool:
-        """Whether every row has exactly one label."""
-        counts = (
-            sum(as_text(cells[i]).strip().casefold() in _ON for i in self.labels)
-            for _, cells in rows
-            if not is_blank(cells)
-        )
-        return all(count == 1 for count in counts)
+        """Whether every row that is data has exactly one label."""
+        marks = (list(self._marks(cells).values()) for _, cells in rows if not is_blank(cells))
+        return all(None in row or row.count(True) == 1 for row in marks)
+
+    def _marks(self, cells: list[Any]) -> dict[int, bool | None]:
+        return {index: _mark(as_text(cells[index])) for index in self.labels}
 
     def options(self, options: ReadOptions) -> ReadOptions:
         """Return the options under which the folded table is read."""
@@ -90,18 +93,23 @@ def find_indicators(
         return Indicators(labels, plain=True)
     if any(_names_the_label(column, column in binary) for column in free):
         return None
-    rivals = [column for column in free if column not in binary and _could_be_classes(column)]
+    rivals = [column for column in free if column not in binary and _could_be_the_target(column)]
     return Indicators(labels, plain=len(binary) > 2 and not rivals)
 
 
+@lru_cache(256)
+def _mark(cell: str) -> bool | None:
+    """Return whether a cell says yes or no, or `None` if it says neither."""
+    numbers = set(readings(cell).values())
+    return 1 in numbers if numbers in ({0}, {1}) else _WORDS.get(cell.strip().casefold())
+
+
 def _is_binary(column: Column) -> bool:
-    """A stray cell does not change what a column is for. It is refused later, by its line."""
-    name = column.name.strip().casefold()
-    if not name or (column.role is Role.OTHER and column.values and not column.repeats):
+    """A stray cell does not change what a column is for."""
+    if not column.name.strip() or (column.role is Role.OTHER and not column.repeats):
         return False
-    strays = sum(value.casefold() not in _MARKS and value != column.name for value in column.values)
-    few_values = sum(value.casefold() not in _MARKS for value in column.distinct) <= 2
-    return bool(column.values) and few_values and 50 * strays <= len(column.cells)
+    strays, rows = sum(_mark(value) is None for value in column.values), len(column.cells)
+    return strays < len(column.values) and strays <= max(rows > 5, rows / 50)
 
 
 def _names_the_label(column: Column, binary: bool) -> bool:
@@ -109,9 +117,11 @@ def _names_the_label(column: Column, binary: bool) -> bool:
     return named and not (binary and len(words_of(column.name)) > 1)  # as in `label_billing`
 
 
-def _could_be_classes(column: Column) -> bool:
+def _could_be_the_target(column: Column) -> bool:
     other = column.role in (Role.OTHER, *TEXT_ROLES) or column.kind in (Kind.PROSE, Kind.DATE)
-    return not other and len(column.distinct) > 1 and column.repeats
+    return (
+        not other and len(column.distinct) > 1 and (column.repeats or column.kind is Kind.FRACTION)
+    )
 
 
 def _labels(columns: list[Column]) -> dict[int, str]:

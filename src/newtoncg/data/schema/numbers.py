@@ -1,12 +1,14 @@
 """Cells → numbers, with a point or a comma before the decimals."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 
 from newtoncg.data.limits import MAX_MAGNITUDE
 from newtoncg.errors import InputError
 
 _DRESSING = re.compile(r"^'|(?<![\d.,])[$€£¥]\s*|\s*[$€£¥]$")
+_FULL_WIDTH = re.compile("[\uff01-\uff5e]+")
 _GAP = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")  # between thousands
 
 
@@ -21,6 +23,8 @@ _FORMS = {".": (_form(".", ","), ","), ",": (_form(",", "."), ".")}
 
 def readings(cell: str) -> dict[str, float]:
     """Return the cell's value under each decimal mark that it allows. `45%` is 0.45."""
+    if not cell.isascii():  # Full-width forms only: `10²` is not 102.
+        cell = _FULL_WIDTH.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), cell)
     cell = _GAP.sub("", _DRESSING.sub("", cell.strip().replace("\u2212", "-")))
     return {
         mark: float(match[1].replace(group, "").replace(mark, ".")) / (100 if match[2] else 1)
