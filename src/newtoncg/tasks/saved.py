@@ -41,8 +41,8 @@ def load(folder: str | os.PathLike[str], *, device: "str | torch.device" = "auto
     """Open the model that `newtoncg train --out FOLDER` saved. This needs no network.
 
     Every model has `predict(texts)`. A classifier also has `labels` and `predict_proba(texts)`, and
-    a translator takes `predict(texts, beam=5)`. A folder that is missing, damaged or from a newer
-    release raises a `ValueError` that says so.
+    a translator takes `predict(texts, beam=5)`. A model of pairs takes `(first, second)` tuples. A
+    folder that is missing, damaged or from a newer release raises a `ValueError` that says so.
     """
     folder = Path(folder).expanduser()
     if device not in ("auto", "cpu"):  # Those two always work, and the test needs PyTorch.

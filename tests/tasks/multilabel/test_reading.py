@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from newtoncg.data.corpora.multilabelled import read_label_sets
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.data.schema.label_sets import hot_positions
+from newtoncg.tasks.multilabel.reading import read_label_sets
 
 NAMES = ["bill", "login", "ship"]
 SETS = [("bill",), ("login",), ("ship",)] * 2 + [("bill", "ship"), ("login", "ship"), ()]

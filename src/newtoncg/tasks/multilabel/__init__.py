@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from newtoncg.data.corpora.multilabelled import LabelSets, read_label_sets
 from newtoncg.data.options import ReadOptions
 from newtoncg.tasks.families import UNSMOOTHED_MODELS
 from newtoncg.tasks.families.text_task import TextTask
 from newtoncg.tasks.multilabel.claim import evidence
+from newtoncg.tasks.multilabel.reading import LabelSets, read_label_sets
 from newtoncg.tasks.multilabel.reports import evaluation_report, inspection_report
 from newtoncg.tasks.options import MISTAKES
 from newtoncg.tasks.report import Report

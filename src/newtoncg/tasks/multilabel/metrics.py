@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from newtoncg.data.corpora.multilabelled import LabelSets
 from newtoncg.data.text.pairing import shown
 from newtoncg.errors import InputError
 from newtoncg.tasks.multilabel.labeller import Labeller
+from newtoncg.tasks.multilabel.reading import LabelSets
 from newtoncg.tasks.report import some_of
 
 logger = logging.getLogger(__name__)

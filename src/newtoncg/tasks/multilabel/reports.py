@@ -4,9 +4,9 @@ from collections import Counter
 from itertools import chain
 from typing import Any
 
-from newtoncg.data.corpora.multilabelled import LabelSets
 from newtoncg.data.corpora.summary import summarise
 from newtoncg.tasks.inspection import ends, examples_report, share_table
+from newtoncg.tasks.multilabel.reading import LabelSets
 from newtoncg.tasks.report import Block, Report, Table, shorten
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 
-from newtoncg.data.corpora.multilabelled import LabelSets, read_label_sets
 from newtoncg.data.limits import MAX_LABEL_CELLS
 from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
@@ -19,6 +18,7 @@ from newtoncg.tasks.families.scoring import part, warn_if_guessing
 from newtoncg.tasks.multilabel.labeller import Labeller
 from newtoncg.tasks.multilabel.metrics import Tally, marks, unseen_labels
 from newtoncg.tasks.multilabel.objective import BinaryCrossEntropy
+from newtoncg.tasks.multilabel.reading import LabelSets, read_label_sets
 from newtoncg.tasks.multilabel.thresholds import fit_thresholds
 from newtoncg.tasks.report import training_record
 from newtoncg.tasks.settings import TrainSettings

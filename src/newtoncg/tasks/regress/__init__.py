@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from newtoncg.data.corpora.scored import Scores, read_scores
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.numbers import readings
 from newtoncg.data.tables.rows import as_text
@@ -12,6 +11,7 @@ from newtoncg.errors import InputError
 from newtoncg.tasks.families import UNSMOOTHED_MODELS
 from newtoncg.tasks.families.text_task import TextTask
 from newtoncg.tasks.options import MISTAKES
+from newtoncg.tasks.regress.reading import Scores, read_scores
 from newtoncg.tasks.regress.reports import evaluation_report, inspection_report
 from newtoncg.tasks.report import Report, figure, some_of
 from newtoncg.tasks.settings import TrainSettings

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from newtoncg.data.corpora.scored import Scores
 from newtoncg.data.text.pairing import shown
+from newtoncg.tasks.regress.reading import Scores
 from newtoncg.tasks.regress.regressor import Regressor, Scale
 
 

@@ -12,7 +12,7 @@ from newtoncg.inference.scorers.scorer import Scorer
 from newtoncg.storage.model_folder import Parts
 from newtoncg.tasks.families.scoring import Texts, prepared, scores_in_chunks
 
-OUTPUTS = ["value"]
+OUTPUTS = ["(value)"]  # Unlike any name of a column, since readers take labels for data.
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from statistics import fmean, median
 from typing import Any
 
-from newtoncg.data.corpora.scored import Scores
 from newtoncg.data.corpora.summary import summarise
 from newtoncg.tasks.inspection import examples_report
+from newtoncg.tasks.regress.reading import Scores
 from newtoncg.tasks.report import Block, Report, Table, figure, shorten
 
 

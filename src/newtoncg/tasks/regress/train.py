@@ -9,7 +9,6 @@ import torch
 import torch.nn.functional as F
 from scipy import sparse
 
-from newtoncg.data.corpora.scored import Scores, read_scores
 from newtoncg.data.ngrams.tfidf import learn_scales
 from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
@@ -17,6 +16,7 @@ from newtoncg.tasks.families.fine_tuning import starting_point
 from newtoncg.tasks.families.posed import Posed
 from newtoncg.tasks.families.scoring import part, warn_if_guessing
 from newtoncg.tasks.regress.metrics import figures
+from newtoncg.tasks.regress.reading import Scores, read_scores
 from newtoncg.tasks.regress.regressor import OUTPUTS, Regressor, Scale
 from newtoncg.tasks.report import training_record
 from newtoncg.tasks.settings import TrainSettings
