@@ -173,6 +173,7 @@ def test_refusals(tmp_path, text, message):
 @pytest.mark.parametrize(
     "text",
     [
+        ";;\n;:;#N/A",
         "a fine film\tpos\n\na bad film\tneg\n",
         "Ada\tf\nBen\tm\n\nCara\tf\nDan\tm\n",
         "CD19\tB-cell\nCD3\tT-cell\nCD20\tB-cell\n",

@@ -57,6 +57,7 @@ def test_evaluate_counts_an_unknown_type_as_missed(cli, tmp_path):
     scores = cli("evaluate", CRF, path, "--json").json
     names = "rows", "f1", "precision", "recall", "accuracy", "unseen_labels"
     assert [scores[name] for name in names] == [1, 0.5, 0.5, 0.5, 0.6, ["V"]]
+    assert found(scores["mistakes"][0]["missed"]) == [("flew", "V")]
     assert cli("evaluate", CRF, path).out.startswith("Entity F1  0.500 (looking up")
 
 

@@ -118,7 +118,7 @@ def find_columns(head: Sequence[Line], name: str, options: ReadOptions) -> Colum
         raise InputError(f"{name}: --text-column and --label-column must be different columns.")
     if sentence is None:  # Unnamed sentence numbers repeat, where the tokens' own count up.
         repeats = (i for i in counters if 2 * len(set(pairwise(values[i]))) < len(values[i]))
-        sentence = next((i for i in repeats if values[i][0] == values[i][1]), None)
+        sentence = next((i for i in repeats if values[i][:1] == values[i][1:2]), None)
     if not header:
         start = _after_title(rows, width, tag, tag in prefixed, name)
     return Columns(names, token, tag, sentence, tag in prefixed, start, 0 in counters)

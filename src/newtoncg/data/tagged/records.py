@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 _STARTS = ("start", "start_offset", "start_char", "begin")
 _ENDS = ("end", "end_offset", "end_char")
-_LABELS = ("label", "labels", "type", "tag", "entity", "entity_group")
+_LABELS = ("label", "labels", "type", "entity", "entity_group")
 _SPAN_NAMES = {"spans", "entities", "label", "labels", "annotations"}
 
 

@@ -1,5 +1,6 @@
 """Find the entities in a text, or give each of its words a tag."""
 
+import logging
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from newtoncg.data.corpora.inputs import Inputs
 from newtoncg.data.options import ReadOptions
 from newtoncg.tasks.families import HEADS, NETWORK_SETTINGS
+from newtoncg.tasks.options import MISTAKES
 from newtoncg.tasks.report import Report
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data, Fit, ModelSpec, Responder, Stored, TaskSpec
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from newtoncg.data.tagged.sentences import Tagged
     from newtoncg.tasks.families.minibatch import Tasks
     from newtoncg.tasks.tag.tagger import Tagger
+
+logger = logging.getLogger(__name__)
 
 # By name, so that opening one kind does not import the libraries of the others.
 SCORERS = {
@@ -49,11 +53,14 @@ class Tag(TaskSpec["Tagged", "Tagger"]):
         }
     )
     kinds = SCORERS
+    evaluate_options = (MISTAKES,)
 
     def claims(self, data: Data) -> bool:
         from newtoncg.data.tagged.reading import is_tagged
 
-        return not data.target and is_tagged(Path(data.source), data.options)
+        if found := not data.target and is_tagged(Path(data.source), data.options):
+            logger.info("%s holds tagged sentences, so the task is tag.", data.source)
+        return found
 
     def read(self, data: Data, model: "Tagger | None" = None) -> "Tagged":
         from newtoncg.data.tagged.reading import read_tagged
@@ -95,7 +102,7 @@ class Tag(TaskSpec["Tagged", "Tagger"]):
         from newtoncg.tasks.tag.metrics import evaluate
         from newtoncg.tasks.tag.reports import evaluation_report
 
-        return evaluation_report(evaluate(model, rows.sentences))
+        return evaluation_report(evaluate(model, rows.sentences, options["mistakes"]))
 
     def read_inputs(self, model: "Tagger", file: Path, options: ReadOptions) -> Inputs:
         from newtoncg.tasks.tag.answers import read_texts

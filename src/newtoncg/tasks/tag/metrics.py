@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from heapq import nlargest
 from typing import Any
 
 from newtoncg.data.tagged.sentences import Sentence, Span
@@ -10,17 +10,15 @@ from newtoncg.data.tagged.states import by_word
 from newtoncg.data.tagged.words import Bounds, cut
 from newtoncg.tasks.tag.tagger import Tagger
 
-_MISTAKES = 10
 
-
-def evaluate(model: Tagger, sentences: Sequence[Sentence]) -> dict[str, Any]:
+def evaluate(model: Tagger, sentences: Sequence[Sentence], mistakes: int = 0) -> dict[str, Any]:
     """Return what `evaluate --json` prints."""
     found = model.find(sentences)
     result = score(sentences, found)
     return result | {
         "baseline_f1": score(sentences, [model.phrases.find(each) for each in sentences])["f1"],
         "unseen_labels": sorted(result["labels"].keys() - set(model.labels)),
-        "mistakes": list(islice(_mistakes(sentences, found), _MISTAKES)),
+        "mistakes": nlargest(mistakes, _mistakes(sentences, found), key=_size),
     }
 
 
@@ -59,6 +57,10 @@ def _tags(spans: Iterable[Span], bounds: Sequence[Bounds]) -> list[str]:
     for start, end, label in by_word(spans, bounds):
         tags[start:end] = [f"B-{label}", *[f"I-{label}"] * (end - start - 1)]
     return tags
+
+
+def _size(mistake: dict[str, Any]) -> int:
+    return len(mistake["missed"]) + len(mistake["wrongly_found"])
 
 
 def _mistakes(

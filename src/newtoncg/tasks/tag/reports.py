@@ -76,7 +76,7 @@ def evaluation_report(result: dict[str, Any]) -> Report:
     ]
     tables = [
         Table(["Type", "Entities", "Precision", "Recall", "F1"], types),
-        Table(["Line", "Missed", "Wrongly found"], mistakes, "First mistakes"),
+        Table(["Line", "Missed", "Wrongly found"], mistakes, "Sentences with the most mistakes"),
     ]
     shown = [table for table in tables if table.rows]
     return Report(result, [*(line.format(**result) for line in lines), *shown])

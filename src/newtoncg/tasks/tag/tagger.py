@@ -102,7 +102,7 @@ class Tagger:
     ) -> None:
         starts, ends = np.array(bounds).T
         if tokens:
-            owners = np.searchsorted(np.array(tokens)[:, 0], starts, "right")
+            owners = np.digitize(np.array(bounds)[:, 0], np.array(tokens)[:, 0])
             joined = owners[1:] == owners[:-1]
             self.states.keep_whole(scores, np.flatnonzero(joined) + 1)
         else:

@@ -10,6 +10,7 @@ from newtoncg.data.tagged.states import States
 from newtoncg.models.crf import Chains, viterbi
 from newtoncg.tasks.tag.linear.solver import Design, Solver, Weights
 from newtoncg.training.checkpoint import Checkpoints
+from newtoncg.training.progress import activity
 
 logger = logging.getLogger(__name__)
 
@@ -66,10 +67,12 @@ class Search:
         solver = Solver(design, self._states, start, c, tolerance)
         if progress.solver:
             solver.load_state_dict(progress.solver)
-        while not solver.done:
-            solver.step()
-            progress.solver = solver.state_dict()
-            self.save_if_due()
+        with activity(f"C = {c:g}") as show:
+            while not solver.done:
+                solver.step()
+                progress.solver = solver.state_dict()
+                self.save_if_due()
+                show(f"C = {c:g}, Newton step {solver.steps}")
         progress.solver = None
         return solver.weights()
 
