@@ -148,8 +148,8 @@ def _starting_point(settings: TrainSettings) -> tuple[TrainSettings, Writer | No
     elif settings.model == "pretrained":
         from newtoncg.tasks.language_model.pretrained import load_causal
 
-        name = settings.embeddings if "embeddings" in settings.chosen() else None
-        start = Writer(*load_causal(name, settings.max_length))
+        source = settings.embeddings if "embeddings" in settings.chosen() else None
+        start = Writer(*load_causal(source, settings.max_length))
     elif settings.width % (2 * HEADS):
         raise InputError(f"--width must be a multiple of {2 * HEADS}, not {settings.width}.")
     settings.warn_of_unused()

@@ -1,7 +1,7 @@
 """What `inspect` and `evaluate` show of running text."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def inspection_report(documents: Documents) -> Report:
     counts = _byte_counts(documents)
-    record = {
+    record: dict[str, Any] = {
         "rows": documents.count,
         "bytes": documents.size,
         "characters": int(counts.sum() - counts[0x80:0xC0].sum()),  # Those go on a character.
@@ -28,7 +28,7 @@ def inspection_report(documents: Documents) -> Report:
         f"{documents.name}: {documents.count:,} document{'s' * (documents.count > 1)}",
         "{bytes:,} bytes, {characters:,} characters, {line_ends:,} line ends".format(**record),
         "Byte frequencies alone give {baseline_bits_per_byte:.3f} bits a byte.".format(**record),
-        "It starts: " + shorten(str(record["start"]), 200),
+        "It starts: " + shorten(record["start"], 200),
     ]
     if documents.empty:
         blocks.append(Table(["files with no text"], ends([(name,) for name in documents.empty])))

@@ -78,7 +78,7 @@ class Writer:
             rows.append(encode_plain(self.tokenizer, [text.decode()])[0][-self.window :])
             space = rows[-1][-1] if rows[-1] and text.endswith(b" ") else None
             groups[len(rows[-1]), space].append(number)
-        found = {}
+        found: dict[int, str] = {}
         for (_, space), numbers in groups.items():
             for batch in full_batches(numbers, _PROMPTS_A_BATCH):
                 chosen = [rows[n] for n in batch], [generators[n] for n in batch]
@@ -107,7 +107,7 @@ class Writer:
         return [whole[len(prompt) :].replace("\ufffd", "") for whole, prompt in pairs]
 
     def _extensions(self, token: int) -> torch.Tensor:
-        start = self.tokenizer.id_to_token(token)
+        start = self.tokenizer.id_to_token(token) or ""
         return torch.tensor([i for piece, i in self._pieces.items() if piece.startswith(start)])
 
     @cached_property
