@@ -11,6 +11,10 @@ DEFAULT = "classify"
 _TASKS: dict[str, str | TaskSpec] = {
     "classify": "newtoncg.tasks.classify:SPEC",
     "translate": "newtoncg.tasks.translate:SPEC",
+    "tag": "newtoncg.tasks.tag:SPEC",
+    "multilabel": "newtoncg.tasks.multilabel:SPEC",
+    "regress": "newtoncg.tasks.regress:SPEC",
+    "language-model": "newtoncg.tasks.language_model:SPEC",
 }
 
 
@@ -38,4 +42,5 @@ def choose(name: str | None, data: Data) -> str:
     if data.target and not find(name).takes_target:
         takers = " or ".join(each for each in _TASKS if find(each).takes_target)
         raise InputError(f"--target names a file of translations, so it needs --task {takers}.")
+    find(name).check_pairs(data.options)
     return name
