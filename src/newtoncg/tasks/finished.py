@@ -27,7 +27,9 @@ def describe_inputs(data: Data, settings: TrainSettings) -> dict[str, Any]:
     }
     options = json.loads(json.dumps(asdict(data.options)))  # As they will be read back.
     reading = {flag(name): value for name, value in options.items()}
-    return {name: _content(place) for name, place in files.items()} | reading
+    # The report has the settings as the model in --init-from shaped them, and not as given.
+    given = settings.identity() if settings.init_from else {}
+    return {name: _content(place) for name, place in files.items()} | reading | given
 
 
 def finished_report(

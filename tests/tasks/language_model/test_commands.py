@@ -91,6 +91,9 @@ def test_init_from_goes_on_with_the_saved_model(cli, model):
     assert report["validation_before"]["loss"] == pytest.approx(before["loss"])
     after = cli("evaluate", "m", "b.txt", "--json").json
     assert report["validation"]["loss"] == pytest.approx(after["loss"])
+    again = ["train", "short.txt", *TASK, "--init-from", start, *flags, "--resume"]
+    assert cli(*again).json == report
+    assert "--epochs" in cli(*again, "--epochs", 3).err
 
 
 @pytest.mark.parametrize("shape", [{}, {"architecture": "Llama", "intermediate_size": 16}])
