@@ -32,7 +32,7 @@ _FEWEST_PASSAGES, _SHORTEST_PASSAGE = 200, 32
 _MOST_HELD = 500  # passages, which is about a megabyte
 
 # The tokens that a run aims at, and the most epochs before a text is learnt by heart.
-_NEW_RUN = 2_400_000, 10
+_NEW_RUN = 2_400_000, 6
 _CONTINUED_RUN = 100_000, 2
 
 
