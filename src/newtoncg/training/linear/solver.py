@@ -72,8 +72,8 @@ class Solver:
 
     def _loss(self) -> torch.Tensor:
         scores = self._features @ self._weight
-        centred = scores - scores.mean(dim=0) + self._bias_unit * self._offset
-        return self._mean_loss(centred, self._targets)
+        shift = self._bias_unit * self._offset - scores.sum(dim=0) / len(scores)
+        return self._mean_loss(scores + shift, self._targets)
 
     def _mean_score(self) -> torch.Tensor:
         return (self._features @ self._weight.detach()).mean(dim=0)

@@ -78,7 +78,7 @@ class PackedMatrix:
     def __matmul__(self, weight: torch.Tensor) -> torch.Tensor:
         rare = weight[self._full :].flatten()[: self._rare.shape[0]]
         scores = linear_map(rare, self._scores, self._gradient)
-        return self._common @ weight[: self._full] + scores
+        return (self._common @ weight[: self._full]).add_(scores)
 
     def _scores(self, weights: torch.Tensor) -> torch.Tensor:
         labels = self._rare.shape[1] // max(self.shape[0], 1)
