@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import torch
@@ -88,6 +89,21 @@ def rebuild_network(
     except Exception as error:  # The library's errors have no common base.
         raise ValueError(f"the network does not fit its configuration: {error}") from error
     return network.eval()
+
+
+def with_new_head(body: Any, auto_class: str, outputs: int) -> Any:
+    """Copy a network without a head into the stock one that has. A `ValueError` says why not."""
+    config = deepcopy(body.config)
+    config.num_labels, config.problem_type, config.use_cache = outputs, None, False
+    try:
+        with quietly():
+            network = getattr(transformers, auto_class).from_config(config, trust_remote_code=False)
+    except ValueError as error:
+        raise ValueError(f"transformers has no {auto_class} for {config.model_type}") from error
+    missing = network.float().base_model.load_state_dict(body.state_dict(), strict=False)[0]
+    if drawn := [name for name in missing if "pooler" not in name.split(".")]:
+        raise ValueError(f"it lacks {drawn[0]}, which a {type(network).__name__} needs")
+    return network
 
 
 def positions(network: Any) -> float:

@@ -43,11 +43,13 @@ class ModelSpec:
     Attributes:
         convex: It is solved on all rows at once, by Newton-CG and in one process.
         uses: The settings that affect it, beyond those that affect all the task's models.
+        tuning_uses: Those that affect it too when `--tune` has it trained in minibatches.
         heads: Its attention heads, which must divide `--width`.
     """
 
     convex: bool
     uses: frozenset[str] = frozenset()
+    tuning_uses: frozenset[str] = frozenset()
     heads: int = 1
 
 

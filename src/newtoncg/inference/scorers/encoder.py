@@ -19,12 +19,16 @@ _BATCH_TOKENS = 2048
 
 @dataclass(frozen=True)
 class Encoder:
-    """The tokenizer cuts long texts short and never pads. `name` is for messages."""
+    """The tokenizer cuts long texts short and never pads.
+
+    `name` is for messages. `roles` names special tokens, as in `{"sep_token": "[SEP]"}`.
+    """
 
     network: Any  # A transformers.PreTrainedModel.
     tokenizer: Tokenizer
     usage: Usage = field(default_factory=Usage)
     name: str = "The encoder"
+    roles: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def fetch(cls, source: str, max_length: int, device: torch.device) -> Self:
@@ -40,7 +44,8 @@ class Encoder:
         if length <= (added := len(tokenizer.encode(usage.prepare("")))):
             raise InputError(f"--max-length must be over {added}, the tokens that {source} adds.")
         tokenizer.enable_truncation(length)
-        return cls(network.to(device), tokenizer, usage, source)
+        roles = {k: v for k, v in wrapper.special_tokens_map.items() if isinstance(v, str)}
+        return cls(network.to(device), tokenizer, usage, source, roles)
 
     @classmethod
     def rebuild(

@@ -1,8 +1,9 @@
 """Scoring texts with a neural network."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -16,8 +17,36 @@ from newtoncg.models.network import Architecture, Network
 from newtoncg.storage.model_folder import Parts
 
 
+class BatchScorer(ABC):
+    """A scorer whose network maps padded ids and their mask to logits, by its layer `output`."""
+
+    network: Any
+    tokenizer: Tokenizer
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
+    @abstractmethod
+    def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """Return the ids that the network reads of each text."""
+
+    def logits(self, texts: Sequence[str]) -> torch.Tensor:
+        return self.logits_of_ids(self.encode(texts))
+
+    @torch.no_grad()
+    def logits_of_ids(self, rows: Sequence[np.ndarray]) -> torch.Tensor:
+        """Score encoded texts, in batches of similar length and without dropout."""
+        self.network.eval()
+        logits = torch.empty(len(rows), self.network.output.out_features)
+        for batch in sorted_batches(rows):
+            ids, mask = pad([rows[index] for index in batch], self.device)
+            logits[batch] = self.network(ids, mask).cpu()
+        return logits
+
+
 @dataclass(frozen=True)
-class NeuralScorer:
+class NeuralScorer(BatchScorer):
     """A network and the tokenizer that feeds it."""
 
     kind: ClassVar[str] = "neural"
@@ -32,21 +61,7 @@ class NeuralScorer:
         return self.network.embedding.weight.detach()
 
     def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
-        """Return the ids that the network reads of each text."""
         return encode(self.tokenizer, texts, self.network.architecture.max_length)
-
-    def logits(self, texts: Sequence[str]) -> torch.Tensor:
-        return self.logits_of_ids(self.encode(texts))
-
-    @torch.no_grad()
-    def logits_of_ids(self, rows: Sequence[np.ndarray]) -> torch.Tensor:
-        """Score encoded texts, in batches of similar length and without dropout."""
-        self.network.eval()
-        logits = torch.empty(len(rows), self.network.output.out_features)
-        for batch in sorted_batches(rows):
-            ids, mask = pad([rows[index] for index in batch], self.table.device)
-            logits[batch] = self.network(ids, mask).cpu()
-        return logits
 
     def to_parts(self) -> Parts:
         return Parts(

@@ -18,6 +18,8 @@ KINDS = {
     "ngram-sparse": "newtoncg.inference.scorers.ngram:SparseNgramScorer",
     "ngram-pair": "newtoncg.inference.scorers.pairs:NgramPairScorer",
     "pretrained-pair": "newtoncg.inference.scorers.pretrained:PretrainedPairScorer",
+    "tuned": "newtoncg.inference.scorers.tuned:TunedScorer",
+    "tuned-pair": "newtoncg.inference.scorers.tuned:TunedPairScorer",
 }
 
 

@@ -19,6 +19,7 @@ from newtoncg.training.optimizers import make_optimizer
 logger = logging.getLogger(__name__)
 
 _EPOCHS = (2, 40)
+_TUNING_EPOCHS, _TUNING_EXAMPLES = (2, 10), 15_000  # An encoder has less to learn.
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,9 @@ def fit_task(
 
 def epoch_count(settings: TrainSettings, rows: int) -> int:
     """Unless the settings say, give small files more epochs, so that they get enough steps."""
-    fewest, most = _EPOCHS
-    return settings.epochs or min(max(round(settings.spec.examples_a_run / rows), fewest), most)
+    fewest, most = _TUNING_EPOCHS if settings.tuned else _EPOCHS
+    examples = _TUNING_EXAMPLES if settings.tuned else settings.spec.examples_a_run
+    return settings.epochs or min(max(round(examples / rows), fewest), most)
 
 
 def batch_count(rows: int, batch_size: int) -> int:

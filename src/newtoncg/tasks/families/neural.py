@@ -14,7 +14,7 @@ from newtoncg.data.vectors.embeddings import RANDOM, load_embeddings
 from newtoncg.data.vectors.formats import is_vector_file
 from newtoncg.errors import InputError
 from newtoncg.inference.device import pick_device
-from newtoncg.inference.scorers.neural import NeuralScorer
+from newtoncg.inference.scorers.neural import BatchScorer, NeuralScorer
 from newtoncg.inference.scorers.pairs import NeuralPairScorer
 from newtoncg.models.network import Architecture
 from newtoncg.tasks.families.fine_tuning import Start
@@ -34,7 +34,7 @@ _MANY_UNKNOWN = 0.2
 class ScoringTask:
     """A problem encoded for a network, as the training loop takes it."""
 
-    def __init__(self, problem: Problem, scorer: NeuralScorer, settings: TrainSettings) -> None:
+    def __init__(self, problem: Problem, scorer: BatchScorer, settings: TrainSettings) -> None:
         self.problem = problem
         self.scorer = scorer
         self.model = scorer.network
@@ -47,7 +47,7 @@ class ScoringTask:
         return shuffled_batches(self._lengths, self._steps, random)
 
     def loss(self, rows: np.ndarray) -> torch.Tensor:
-        device = self.scorer.table.device
+        device = self.scorer.device
         logits = self.model(*pad([self.train_ids[row] for row in rows], device))
         targets = self.problem.train.targets[rows].to(device)
         self._last = logits.detach(), targets
@@ -61,6 +61,29 @@ class ScoringTask:
         return self.problem.objective.figures(logits, self.problem.validation.targets)
 
 
+class TuningTask(ScoringTask):
+    """A problem for a pretrained encoder. Call `finish` when training is over."""
+
+    def __init__(self, problem: Problem, settings: TrainSettings, start: Start | None) -> None:
+        from newtoncg.inference.scorers.tuned import TunedPairScorer, TunedScorer  # An extra.
+        from newtoncg.tasks.families.tuning import fetch_encoder, make_trainable
+
+        scorer_type = TunedPairScorer if problem.paired else TunedScorer
+        encoder = fetch_encoder(settings, problem.train.texts)
+        scorer = scorer_type.on(encoder, len(problem.labels))
+        if problem.first_scores is not None and scorer.network.output.bias is not None:
+            scorer.network.output.bias.detach().copy_(problem.first_scores)
+        self.finish = make_trainable(scorer.network.inner, settings)
+        scorer.network.to(pick_device(settings.device))
+        super().__init__(problem, scorer, settings)
+
+    def validate(self) -> dict[str, float]:
+        """An encoder soon grows too sure. Calibration undoes that, so it must cost no epoch."""
+        objective, targets = self.problem.objective, self.problem.validation.targets
+        logits = self.scorer.logits_of_ids(self.validation_ids)
+        return objective.figures(objective.calibrate(logits, targets), targets)
+
+
 @denormals_flushed()  # From the start, so that PyTorch's threads inherit it when they are made.
 @generators_restored()
 def fit_neural(posed: Posed, checkpoints: Checkpoints) -> Fitted:
@@ -72,6 +95,8 @@ def fit_neural(posed: Posed, checkpoints: Checkpoints) -> Fitted:
     ids = torch.from_numpy(np.concatenate(task.train_ids))
     checkpoints.identity[source] = fingerprint(ids, *frozen)
     details = fit_task(task, settings, len(problem.train.texts), checkpoints)
+    if isinstance(task, TuningTask):
+        task.finish()
     return Fitted(task.scorer, task.scorer.logits_of_ids(task.validation_ids), details)
 
 
@@ -89,6 +114,8 @@ def prepare_task(
     """Build the network and encode the texts. One seed gives every optimizer the same start."""
     device = pick_device(settings.device)
     torch.manual_seed(settings.seed)
+    if settings.tuned:
+        return TuningTask(problem, settings, start)
     if start:
         tokenizer, table = start.scorer.tokenizer, start.scorer.table
     else:

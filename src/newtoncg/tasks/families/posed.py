@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any
 
-from newtoncg.tasks.families import TEXT_MODELS
+from newtoncg.tasks.families import NETWORK_FITTER, TEXT_MODELS
 from newtoncg.tasks.families.fine_tuning import Start
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training.checkpoint import Checkpoints
@@ -23,4 +23,5 @@ class Posed:
     def fit(self, checkpoints: Checkpoints) -> Fitted:
         """Fit the model that the settings name, going on from the checkpoint if there is one."""
         checkpoints.identity |= self.identity
-        return resolve_name(TEXT_MODELS[self.settings.model].fitter)(self, checkpoints)
+        fitter = NETWORK_FITTER if self.settings.tuned else TEXT_MODELS[self.settings.model].fitter
+        return resolve_name(fitter)(self, checkpoints)
