@@ -13,6 +13,7 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from newtoncg.cli.compare import compare
 from newtoncg.cli.evaluate import evaluate
+from newtoncg.cli.export import export
 from newtoncg.cli.inspect import inspect
 from newtoncg.cli.output import print_prose
 from newtoncg.cli.predict import predict
@@ -52,6 +53,7 @@ def build_app() -> App:
     app.command(with_options(predict, lambda spec: spec.predict_options), sort_key=4)
     app.command(with_settings(compare, compared=True), sort_key=5)
     app.command(study, sort_key=6)
+    app.command(export)
     app.command(vectors)
     return app
 

@@ -63,6 +63,24 @@ class GPT(nn.Module):
         return F.linear(self.trunk(ids, past), self.trunk.embedding.weight, self.bias)
 
 
+class PooledGPT(nn.Module):
+    """Scores a text by its states' mean, and by the last one, which alone has read it all."""
+
+    def __init__(self, shape: Shape, tokens: int, outputs: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.shape = shape
+        self.trunk = Trunk(shape, tokens, dropout)
+        self.dropout = nn.Dropout(dropout)
+        self.output = nn.Linear(2 * shape.width, outputs)
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """Padding follows the text, which has at least one token."""
+        states, lengths = self.trunk(ids), mask.sum(1, keepdim=True)
+        last = mask.cumsum(1) * mask == lengths
+        shares = torch.stack([mask / lengths, last.float()], 1)  # (batch, 2, time)
+        return self.output(self.dropout((shares.to(states) @ states).flatten(1)))
+
+
 class _Block(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()

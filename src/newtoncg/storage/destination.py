@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -62,6 +63,24 @@ def locked(folder: Path) -> Iterator[None]:
         with suppress(OSError):
             for path in made:
                 path.rmdir()
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """Yield a place to write files, which move to a new or empty folder if the block succeeds."""
+    with locked(folder):
+        scratch = folder / ".newtoncg-partial"
+        if set(folder.iterdir()) - {folder / _LOCK, scratch}:
+            raise InputError(f"{folder} is not empty. Choose a new or empty folder for --out.")
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        try:
+            yield scratch
+            for path in list(scratch.iterdir()):
+                path.chmod(scratch.stat().st_mode & 0o666)  # By the umask; safetensors ignores it.
+                path.replace(folder / path.name)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def check_free(folder: Path, resume: bool, overwrite: bool) -> None:

@@ -38,6 +38,7 @@ USUAL = {
     "label_smoothing": 0.0,
     "batch_size": 64,
 }
+_TUNING_BATCH = 32  # A few epochs must give enough steps, and an encoder's states take room.
 _BY_TASK: Any = None  # Replaced by the task's default as the settings are made.
 
 
@@ -70,8 +71,11 @@ class TrainSettings:
     """The text encoding of a word-vector file."""
     train_embeddings: bool = False
     """Train pretrained embeddings too. Random ones are always trained."""
+    tune: Literal["head", "lora", "all"] = "head"
+    """What --model pretrained trains: a head on the frozen encoder, low-rank adapters, or all
+    its weights. With lora and all, --batch-size is at most 32 by default."""
     init_from: Path | None = None
-    """Fine-tune the neural model saved in this folder."""
+    """Fine-tune the neural model saved in this folder, or start from its language model."""
     vocabulary: int = 5000
     """The most subwords that a translator or a language model learns, up to 100,000."""
     max_length: int = _BY_TASK
@@ -104,11 +108,14 @@ class TrainSettings:
     """Clip the gradient of a first-order optimizer to this norm."""
 
     def __post_init__(self) -> None:
+        usual_batch = self.batch_size is _BY_TASK
         for name, default in task_defaults(self.task).items():
             if getattr(self, name) is _BY_TASK:
                 object.__setattr__(self, name, default)
         self._check_values()
         self._check_combination()
+        if usual_batch and (self.tuned or (self.init_from and self.tune != "head")):
+            object.__setattr__(self, "batch_size", min(self.batch_size, _TUNING_BATCH))
 
     def _check_values(self) -> None:
         for field in fields(self):
@@ -154,7 +161,12 @@ class TrainSettings:
     @property
     def convex(self) -> bool:
         """Whether the model is solved on all rows at once. `init_from` brings a neural one."""
-        return self.spec.models[self.model].convex and self.init_from is None
+        return self.spec.models[self.model].convex and self.init_from is None and not self.tuned
+
+    @property
+    def tuned(self) -> bool:
+        """Whether `tune` has a pretrained model's own weights trained."""
+        return self.tune != "head" and "tune" in self.spec.models[self.model].uses
 
     def chosen(self) -> list[str]:
         """Name the settings that differ from the task's defaults."""
@@ -163,12 +175,14 @@ class TrainSettings:
 
     def warn_of_unused(self) -> None:
         """Say of each chosen setting that has no effect why it has none."""
-        spec = self.spec
+        spec, own = self.spec, self.spec.models[self.model]
+        used = _EVERY_TASK_USES.union(spec.uses, own.uses, own.tuning_uses if self.tuned else ())
         for name in self.chosen():
-            if name not in _EVERY_TASK_USES | spec.uses | spec.models[self.model].uses:
+            if name not in used:
                 others_use = any(name in model.uses for model in spec.models.values())
                 cause = f"--model {self.model}" if others_use else f"--task {self.task}"
-                logger.warning("%s has no effect on %s.", flag(name), cause)
+                remedy = " Add --tune lora or --tune all." if name in own.tuning_uses else ""
+                logger.warning("%s has no effect on %s.%s", flag(name), cause, remedy)
         if self.clip is not None and self.optimizer not in _FIRST_ORDER:
             logger.warning("--clip has no effect on --optimizer %s.", self.optimizer)
 

@@ -16,6 +16,7 @@ from newtoncg.tasks.options import Option
 from newtoncg.tasks.report import Report
 
 if TYPE_CHECKING:
+    from newtoncg.inference.exporting import Export
     from newtoncg.storage.model_folder import Parts
     from newtoncg.tasks.families.minibatch import Tasks
     from newtoncg.tasks.settings import TrainSettings
@@ -187,3 +188,7 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     @abstractmethod
     def responder(self, model: ModelT, options: Mapping[str, Any]) -> Responder:
         """Return how `predict` answers."""
+
+    def export(self, model: ModelT) -> "Export | None":
+        """Return the model as `transformers` would hold it, if that has its architecture."""
+        return None

@@ -56,6 +56,10 @@ class NeuralScorer(BatchScorer):
     tokenizer: Tokenizer
 
     @property
+    def shape(self) -> dict[str, Any]:
+        return asdict(self.network.architecture)
+
+    @property
     def table(self) -> torch.Tensor:
         """The token vectors, a row for each id."""
         return self.network.embedding.weight.detach()
@@ -65,7 +69,7 @@ class NeuralScorer(BatchScorer):
 
     def to_parts(self) -> Parts:
         return Parts(
-            config=asdict(self.network.architecture),
+            config=self.shape,
             arrays=as_arrays(self.network.state_dict()),
             files={"tokenizer.json": self.tokenizer.to_str().encode()},
         )

@@ -8,13 +8,14 @@ from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.corpora.read_examples import read_examples
 from newtoncg.data.options import ReadOptions
 from newtoncg.tasks.classify.reports import evaluation_report, inspection_report
-from newtoncg.tasks.families.text_task import TextTask
+from newtoncg.tasks.families.text_task import TextTask, export_scorer
 from newtoncg.tasks.options import MISTAKES, Option
 from newtoncg.tasks.report import Report
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data, Fit, Responder, Stored
 
 if TYPE_CHECKING:
+    from newtoncg.inference.exporting import Export
     from newtoncg.inference.scorers.scorer import Scorer
     from newtoncg.tasks.classify.classifier import Classifier
     from newtoncg.tasks.families.minibatch import Tasks
@@ -69,6 +70,9 @@ class Classify(TextTask["Classifier"]):
         classifier = Classifier(scorer, manifest["labels"], manifest["temperature"], columns)
         classifier.check()
         return classifier
+
+    def export(self, model: "Classifier") -> "Export | None":
+        return export_scorer(model, "single_label_classification", scale=1 / model.temperature)
 
     def evaluate(self, model: "Classifier", rows: Examples, options: Mapping[str, Any]) -> Report:
         from newtoncg.tasks.classify.metrics import evaluate

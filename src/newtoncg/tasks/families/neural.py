@@ -14,12 +14,14 @@ from newtoncg.data.vectors.embeddings import RANDOM, load_embeddings
 from newtoncg.data.vectors.formats import is_vector_file
 from newtoncg.errors import InputError
 from newtoncg.inference.device import pick_device
+from newtoncg.inference.scorers.gpt import GptPairScorer, GptScorer
 from newtoncg.inference.scorers.neural import BatchScorer, NeuralScorer
 from newtoncg.inference.scorers.pairs import NeuralPairScorer
 from newtoncg.models.network import Architecture
 from newtoncg.tasks.families.fine_tuning import Start
 from newtoncg.tasks.families.minibatch import Tasks, batch_count, fit_task
 from newtoncg.tasks.families.posed import Posed
+from newtoncg.tasks.families.tuning import fetch_encoder, make_trainable
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
 from newtoncg.training.generators import generators_restored
@@ -66,13 +68,14 @@ class TuningTask(ScoringTask):
 
     def __init__(self, problem: Problem, settings: TrainSettings, start: Start | None) -> None:
         from newtoncg.inference.scorers.tuned import TunedPairScorer, TunedScorer  # An extra.
-        from newtoncg.tasks.families.tuning import fetch_encoder, make_trainable
 
         scorer_type = TunedPairScorer if problem.paired else TunedScorer
-        encoder = fetch_encoder(settings, problem.train.texts)
-        scorer = scorer_type.on(encoder, len(problem.labels))
-        if problem.first_scores is not None and scorer.network.output.bias is not None:
-            scorer.network.output.bias.detach().copy_(problem.first_scores)
+        outputs = len(problem.labels)
+        if start:
+            scorer = scorer_type(**vars(start.scorer)).with_outputs(outputs)
+        else:
+            scorer = scorer_type.on(fetch_encoder(settings, problem.train.texts), outputs)
+        _start_output(scorer.network.output, problem, start)
         self.finish = make_trainable(scorer.network.inner, settings)
         scorer.network.to(pick_device(settings.device))
         super().__init__(problem, scorer, settings)
@@ -90,7 +93,7 @@ def fit_neural(posed: Posed, checkpoints: Checkpoints) -> Fitted:
     """Train a new network, or fine-tune the one to start from."""
     problem, settings, start = posed.problem, posed.settings, posed.start
     task = prepare_task(problem, settings, start)
-    frozen = [weight for weight in task.model.parameters() if not weight.requires_grad]
+    frozen = [w for w in task.model.parameters() if settings.tuned or not w.requires_grad]
     source = "the model in --init-from" if start else "the content of --embeddings"
     ids = torch.from_numpy(np.concatenate(task.train_ids))
     checkpoints.identity[source] = fingerprint(ids, *frozen)
@@ -116,6 +119,12 @@ def prepare_task(
     torch.manual_seed(settings.seed)
     if settings.tuned:
         return TuningTask(problem, settings, start)
+    if start and isinstance(start.scorer, GptScorer):
+        borrowed = (GptPairScorer if problem.paired else GptScorer)(**vars(start.scorer))
+        borrowed = borrowed.with_outputs(len(problem.labels), settings.dropout)
+        _start_output(borrowed.network.output, problem, start)
+        borrowed.network.to(device)
+        return ScoringTask(problem, borrowed, settings)
     if start:
         tokenizer, table = start.scorer.tokenizer, start.scorer.table
     else:
@@ -128,10 +137,9 @@ def prepare_task(
         takes = "single texts. Leave out" if problem.paired else "pairs. Add"
         raise InputError(f"--init-from {settings.init_from} takes {takes} --pair-column.")
     network = scorer_type.network_type(shape, table, len(problem.labels), settings.dropout)
-    if problem.first_scores is not None:
-        network.output.bias.detach().copy_(problem.first_scores)
+    _start_output(network.output, problem, start)
     if start:
-        start.copy_into(network, problem.labels)
+        network.encoder.load_state_dict(start.scorer.network.encoder.state_dict())
     if settings.train_embeddings or settings.embeddings == RANDOM:
         network.embedding.requires_grad_()
         network.embedding.sparse = settings.optimizer == "newton-cg"
@@ -146,3 +154,10 @@ def prepare_task(
             "Leave out --init-from and give" if start else "Give",
         )
     return task
+
+
+def _start_output(output: torch.nn.Linear, problem: Problem, start: Start | None) -> None:
+    if problem.first_scores is not None and output.bias is not None:
+        output.bias.detach().copy_(problem.first_scores)
+    if start:
+        start.copy_output(output, problem.labels)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.corpora.inputs import Inputs, read_inputs
@@ -14,6 +14,7 @@ from newtoncg.tasks.families import TEXT_MODELS
 from newtoncg.tasks.spec import Data, Model, Stored, TaskSpec
 
 if TYPE_CHECKING:
+    from newtoncg.inference.exporting import Export
     from newtoncg.inference.scorers.scorer import Scorer
 
 
@@ -62,6 +63,20 @@ class TextTask(TaskSpec[Examples, ModelT]):
     @abstractmethod
     def rebuild(self, scorer: "Scorer", stored: Stored) -> ModelT:
         """Put the task's own entries around the restored scorer, and check that they fit it."""
+
+
+def export_scorer(model: ScoringModel, problem_type: str, **more: Any) -> "Export | None":
+    """Export a fine-tuned encoder. `more` are fields of `Export`."""
+    scorer: Any = model.scorer
+    if scorer.kind.removesuffix("-pair") != "tuned":
+        return None
+    from newtoncg.inference.exporting import Export
+
+    more = {"labels": model.labels, **more}
+    config = {"problem_type": problem_type, **more.pop("config", {})}
+    return Export(
+        scorer, "text-classification", "top_k=None, truncation=True", config=config, **more
+    )
 
 
 def _fitting(options: ReadOptions, model: ScoringModel) -> ReadOptions:

@@ -12,13 +12,14 @@ from newtoncg.data.corpora.inputs import Input, Inputs, read_inputs
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.text.cleaning import clean_text
 from newtoncg.data.text.documents import Documents, read_documents
-from newtoncg.tasks.families import HEADS, NETWORK_SETTINGS
+from newtoncg.tasks.families import ENCODER_SETTINGS, HEADS, NETWORK_SETTINGS, TUNING_SETTINGS
 from newtoncg.tasks.options import Option
 from newtoncg.tasks.report import Report
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data, Fit, ModelSpec, Reply, Responder, Stored, TaskSpec
 
 if TYPE_CHECKING:
+    from newtoncg.inference.exporting import Export
     from newtoncg.tasks.families.minibatch import Tasks
     from newtoncg.tasks.language_model.writer import Writer
 
@@ -31,7 +32,7 @@ MAX_TOKENS = Option("max_tokens", int, 100, "The most tokens to add to each prom
 SEED = Option("seed", int, 0, "Fixes the tokens that are drawn.", 0, 2**32 - 1)
 
 _GPT = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"layers", "vocabulary"}, heads=HEADS)
-_PRETRAINED = ModelSpec(convex=False, uses=NETWORK_SETTINGS - {"width", "dropout"} | {"embeddings"})
+_PRETRAINED = ModelSpec(convex=False, uses=ENCODER_SETTINGS | TUNING_SETTINGS)
 
 
 class LanguageModel(TaskSpec[Documents, "Writer"]):
@@ -79,6 +80,17 @@ class LanguageModel(TaskSpec[Documents, "Writer"]):
         from newtoncg.tasks.language_model.writer import Writer
 
         return Writer.from_stored(stored, device)
+
+    def export(self, model: "Writer") -> "Export | None":
+        if model.kind != PRETRAINED_KIND:
+            return None
+        from newtoncg.inference.exporting import Export
+        from newtoncg.inference.scorers.tuned import Headed, Tuned
+
+        model.tokenizer.enable_truncation(model.window)
+        roles = {"eos_token": model.tokenizer.id_to_token(model.end)}
+        tuned = Tuned(Headed(model.network.inner), model.tokenizer, roles)
+        return Export(tuned, "text-generation", f"max_new_tokens={MAX_TOKENS.default}")
 
     def evaluate(self, model: "Writer", rows: Documents, options: Mapping[str, Any]) -> Report:
         from newtoncg.tasks.language_model.reports import evaluation_report

@@ -14,6 +14,7 @@ from newtoncg.tasks.language_model.corpus import Corpus
 from newtoncg.tasks.language_model.scoring import score
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training import ranks
+from newtoncg.training.adapters import add_adapters
 
 _STEPS_AN_EPOCH, _SMALLEST_BATCH = 50, 4  # A short text gets smaller batches, for enough steps.
 
@@ -25,7 +26,10 @@ class NextTokenTask:
         self.train, self.validation = corpus.train, corpus.validation
         self.window, self.rows = corpus.window, corpus.rows
         self.device = pick_device(settings.device)
-        self.model = _new_network(corpus, settings).to(self.device)
+        self.model = _new_network(corpus, settings)
+        adapted = settings.tuned and settings.tune == "lora"
+        self.finish = add_adapters(self.model.inner) if adapted else lambda: None
+        self.model.to(self.device)
         self.label_smoothing = settings.label_smoothing
         size = settings.batch_size
         if "batch_size" not in settings.chosen():
@@ -50,9 +54,9 @@ class NextTokenTask:
 def _new_network(corpus: Corpus, settings: TrainSettings) -> nn.Module:
     """One seed gives every optimizer the same start. A new output starts at the frequencies."""
     start = corpus.start.network if corpus.start else None
+    torch.manual_seed(settings.seed)
     if start and not isinstance(start, GPT):
         return deepcopy(start)
-    torch.manual_seed(settings.seed)
     shape = Shape(width=settings.width, layers=settings.layers, max_length=corpus.window)
     network = GPT(start.shape if start else shape, len(corpus.train.counts), settings.dropout)
     if start:

@@ -33,6 +33,7 @@ def train_writer(corpus: Corpus, checkpoints: Checkpoints) -> tuple[Writer, dict
         before = details["validation_before"] = task.validate()
         logger.info("Before training: %(bits_per_byte).3f bits a byte, loss %(loss).4f", before)
     details |= fit_task(task, corpus.plan, corpus.rows, checkpoints)
+    task.finish()
     window = corpus.start.window if corpus.start else corpus.window
     writer = Writer(task.model.eval(), corpus.tokenizer, corpus.end, window, corpus.columns)
     validation = asdict(score(task.model, corpus.validation, window)) if validated else None

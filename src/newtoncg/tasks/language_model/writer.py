@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from hashlib import sha256
@@ -15,6 +16,8 @@ from newtoncg.data.options import NO_NAMES, ColumnNames
 from newtoncg.data.text.documents import Documents
 from newtoncg.data.text.token_file import encode_plain, write_tokens
 from newtoncg.inference.device import pick_device
+from newtoncg.inference.scorers.gpt import GptScorer
+from newtoncg.inference.scorers.neural import BatchScorer
 from newtoncg.inference.stream import full_batches
 from newtoncg.inference.tensors import as_arrays, as_tensors
 from newtoncg.inference.texts import as_strings
@@ -117,6 +120,19 @@ class Writer:
     def score(self, documents: Documents) -> Scores:
         tokens = write_tokens(documents.passages(), self.tokenizer, self.end)
         return score(self.network, tokens, self.window)
+
+    def as_scorer(self) -> BatchScorer:
+        """Return its network under an untrained output, for another task's `--init-from`."""
+        if isinstance(self.network, GPT):
+            return GptScorer.on(self.network, self.tokenizer, self.end)
+        from newtoncg.inference.scorers.encoder import Encoder
+        from newtoncg.inference.scorers.tuned import TunedScorer
+
+        tokenizer = deepcopy(self.tokenizer)
+        tokenizer.enable_truncation(self.window)
+        roles = {"eos_token": tokenizer.id_to_token(self.end)}
+        body = self.network.inner.base_model
+        return TunedScorer.on(Encoder(body, tokenizer, name="The language model", roles=roles), 1)
 
     def to_stored(self) -> tuple[dict[str, Any], Parts]:
         if isinstance(self.network, GPT):

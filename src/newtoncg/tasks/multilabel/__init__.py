@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from newtoncg.data.options import ReadOptions
 from newtoncg.tasks.families import UNSMOOTHED_MODELS
-from newtoncg.tasks.families.text_task import TextTask
+from newtoncg.tasks.families.text_task import TextTask, export_scorer
 from newtoncg.tasks.multilabel.claim import evidence
 from newtoncg.tasks.multilabel.reading import LabelSets, read_label_sets
 from newtoncg.tasks.multilabel.reports import evaluation_report, inspection_report
@@ -17,6 +17,7 @@ from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data, Fit, Reply, Responder, Stored
 
 if TYPE_CHECKING:
+    from newtoncg.inference.exporting import Export
     from newtoncg.inference.scorers.scorer import Scorer
     from newtoncg.tasks.families.minibatch import Tasks
     from newtoncg.tasks.multilabel.labeller import Labeller
@@ -68,6 +69,10 @@ class Multilabel(TextTask["Labeller"]):
         model = Labeller(scorer, labels, thresholds, at_least_one, stored.columns)
         model.check()
         return model
+
+    def export(self, model: "Labeller") -> "Export | None":
+        thresholds = dict(zip(model.labels, model.thresholds, strict=True))
+        return export_scorer(model, "multi_label_classification", config={"thresholds": thresholds})
 
     def evaluate(self, model: "Labeller", rows: LabelSets, options: Mapping[str, Any]) -> Report:
         from newtoncg.tasks.multilabel.metrics import evaluate

@@ -9,7 +9,7 @@ from newtoncg.data.schema.numbers import readings
 from newtoncg.data.tables.rows import as_text
 from newtoncg.errors import InputError
 from newtoncg.tasks.families import UNSMOOTHED_MODELS
-from newtoncg.tasks.families.text_task import TextTask
+from newtoncg.tasks.families.text_task import TextTask, export_scorer
 from newtoncg.tasks.options import MISTAKES
 from newtoncg.tasks.regress.reading import Scores, read_scores
 from newtoncg.tasks.regress.reports import evaluation_report, inspection_report
@@ -18,6 +18,7 @@ from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data, Fit, Reply, Responder, Stored
 
 if TYPE_CHECKING:
+    from newtoncg.inference.exporting import Export
     from newtoncg.inference.scorers.scorer import Scorer
     from newtoncg.tasks.families.minibatch import Tasks
     from newtoncg.tasks.regress.regressor import Regressor
@@ -79,6 +80,15 @@ class Regress(TextTask["Regressor"]):
         model = Regressor(scorer, Scale(**stored.manifest["scale"]), stored.columns)
         model.check()
         return model
+
+    def export(self, model: "Regressor") -> "Export | None":
+        return export_scorer(
+            model,
+            "regression",
+            labels=["value"],
+            scale=model.scale.deviation,
+            shift=model.scale.mean,
+        )
 
     def evaluate(self, model: "Regressor", rows: Scores, options: Mapping[str, Any]) -> Report:
         from newtoncg.tasks.regress.metrics import evaluate

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from newtoncg.data.corpora.inputs import Inputs
 from newtoncg.data.options import ReadOptions
-from newtoncg.tasks.families import HEADS, NETWORK_SETTINGS
+from newtoncg.tasks.families import ENCODER_SETTINGS, HEADS, NETWORK_SETTINGS, TUNING_SETTINGS
 from newtoncg.tasks.options import MISTAKES
 from newtoncg.tasks.report import Report
 from newtoncg.tasks.settings import TrainSettings
@@ -17,6 +17,7 @@ from newtoncg.tasks.spec import Data, Fit, ModelSpec, Responder, Stored, TaskSpe
 
 if TYPE_CHECKING:
     from newtoncg.data.tagged.sentences import Tagged
+    from newtoncg.inference.exporting import Export
     from newtoncg.tasks.families.minibatch import Tasks
     from newtoncg.tasks.tag.tagger import Tagger
 
@@ -27,6 +28,7 @@ SCORERS = {
     "crf": "newtoncg.tasks.tag.linear.scorer:CrfScorer",
     "pretrained": "newtoncg.tasks.tag.linear.encodings:EncodedScorer",
     "neural": "newtoncg.tasks.tag.neural.scorer:NetworkScorer",
+    "tuned": "newtoncg.tasks.tag.neural.tuned:TunedWordScorer",
 }
 
 
@@ -48,7 +50,7 @@ class Tag(TaskSpec["Tagged", "Tagger"]):
             "gru": _neural(),
             "transformer": _neural("activation", "positions", "layers", heads=HEADS),
             "pretrained": ModelSpec(
-                convex=True, uses=frozenset({"embeddings", "max_length", "device"})
+                convex=True, uses=ENCODER_SETTINGS, tuning_uses=TUNING_SETTINGS
             ),
         }
     )
@@ -97,6 +99,18 @@ class Tag(TaskSpec["Tagged", "Tagger"]):
         from newtoncg.tasks.tag.tagger import Tagger
 
         return Tagger.from_stored(stored, SCORERS[stored.manifest["kind"]], device)
+
+    def export(self, model: "Tagger") -> "Export | None":
+        """The pipeline knows only B- and I-, so two states share each of those names."""
+        scorer: Any = model.scorer
+        if scorer.kind != "tuned":
+            return None
+        from newtoncg.inference.exporting import Export
+
+        states = model.states.names
+        labels = [{"S": "B", "E": "I"}.get(name[0], name[0]) + name[1:] for name in states]
+        arguments = "aggregation_strategy='first'"
+        return Export(scorer, "token-classification", arguments, labels, {"states": states})
 
     def evaluate(self, model: "Tagger", rows: "Tagged", options: Mapping[str, Any]) -> Report:
         from newtoncg.tasks.tag.metrics import evaluate

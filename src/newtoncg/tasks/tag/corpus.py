@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,10 +15,9 @@ from newtoncg.data.tagged.reading import read_tagged
 from newtoncg.data.tagged.sentences import Sentence, Span
 from newtoncg.data.tagged.states import States, by_word
 from newtoncg.errors import InputError
-from newtoncg.tasks.families.fine_tuning import load_start, with_shape
+from newtoncg.tasks.families.fine_tuning import adopt, load_start
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
-from newtoncg.tasks.tag.neural.scorer import NetworkScorer
 from newtoncg.tasks.tag.tagger import Tagger
 from newtoncg.training.checkpoint import fingerprint
 
@@ -137,15 +136,7 @@ def _starting_point(settings: TrainSettings) -> tuple[TrainSettings, Tagger | No
     if not settings.init_from:
         return settings, None
     start = load_start(settings.init_from, settings.task)
-    if not isinstance(start.scorer, NetworkScorer):
-        raise InputError(
-            f"--init-from {settings.init_from}: only neural models can be fine-tuned, and this is "
-            f"--model {start.scorer.kind}. Train on the old and the new data together."
-        )
-    if "embeddings" in settings.chosen():
-        logger.warning("--embeddings has no effect with --init-from, which brings its own.")
-    settings = replace(settings, embeddings=TrainSettings.embeddings)
-    return with_shape(settings, asdict(start.scorer.network.shape)), start
+    return adopt(settings, start.scorer), start
 
 
 def _examples_of(states: States) -> list[Span]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import chain
 from math import ceil
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -30,6 +30,10 @@ class NetworkScorer:
     tokenizer: Tokenizer
 
     @property
+    def shape(self) -> dict[str, Any]:
+        return asdict(self.network.shape)
+
+    @property
     def transitions(self) -> torch.Tensor:
         return torch.zeros(2 * [self.network.output.out_features])
 
@@ -49,6 +53,10 @@ class NetworkScorer:
         most = self.network.shape.max_length
         return [row for each in sentences for row in np.array_split(each, ceil(len(each) / most))]
 
+    def align(self, rows: Sequence[np.ndarray], targets: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Return each row's targets, given each sentence's."""
+        return self.divide(targets)
+
     def logits(self, rows: Sequence[np.ndarray]) -> torch.Tensor:
         """Return (rows, time, states), on the network's device."""
         words, mask = pad(rows, self.network.output.weight.device)
@@ -66,7 +74,7 @@ class NetworkScorer:
 
     def to_parts(self) -> Parts:
         files = {_TOKENIZER: self.tokenizer.to_str().encode()}
-        return Parts(asdict(self.network.shape), as_arrays(self.network.state_dict()), files)
+        return Parts(self.shape, as_arrays(self.network.state_dict()), files)
 
     @classmethod
     def from_parts(cls, parts: Parts, device: str) -> Self:

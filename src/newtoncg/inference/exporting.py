@@ -1,0 +1,68 @@
+"""Writing a fine-tuned network in Hugging Face's layout, for stock `transformers` to load."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from newtoncg.errors import InputError
+from newtoncg.inference.hugging_face import quietly
+from newtoncg.inference.scorers.tuned import Tuned
+
+
+@dataclass(frozen=True)
+class Export:
+    """A network, and what its task adds to it.
+
+    Attributes:
+        pipeline: The task of `transformers.pipeline` that runs it, and `arguments` how to call it.
+        labels: The names of its outputs, if they have any.
+        config: More entries for `config.json`.
+        scale: The outputs are multiplied by this, and then `shift` is added.
+    """
+
+    tuned: Tuned
+    pipeline: str
+    arguments: str
+    labels: Sequence[str] = ()
+    config: Mapping[str, Any] = field(default_factory=dict)
+    scale: float = 1.0
+    shift: float = 0.0
+
+    def write(self, folder: Path) -> None:
+        """Fill an empty folder. This changes the network."""
+        inner = self.tuned.network.inner
+        if self.labels:
+            self._fold()
+            inner.config.id2label = dict(enumerate(self.labels))
+            inner.config.label2id = {label: index for index, label in enumerate(self.labels)}
+        inner.config.update({"_name_or_path": "", **self.config})
+        with quietly():
+            inner.save_pretrained(folder)
+        self._write_tokenizer(folder)
+
+    @torch.no_grad()
+    def _fold(self) -> None:
+        output = self.tuned.network.output
+        if self.shift and output.bias is None:
+            name = type(self.tuned.network.inner).__name__
+            raise InputError(f"A {name} has no bias, so it cannot hold the mean of the values.")
+        output.weight.mul_(self.scale)
+        if output.bias is not None:
+            output.bias.mul_(self.scale).add_(self.shift)
+
+    def _write_tokenizer(self, folder: Path) -> None:
+        """Name the plain class, since a model's own would rebuild the tokenizer by its defaults."""
+        tuned = self.tuned
+        segments = ["token_type_ids"] if tuned.network.segmented else []
+        config = {
+            "tokenizer_class": "PreTrainedTokenizerFast",
+            "model_input_names": ["input_ids", *segments, "attention_mask"],
+            "model_max_length": tuned.max_length,
+            **tuned.roles,
+        }
+        (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2) + "\n", "utf-8")
+        (folder / "tokenizer.json").write_text(tuned.tokenizer.to_str(), "utf-8")

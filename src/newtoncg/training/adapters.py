@@ -1,0 +1,24 @@
+"""Choosing which weights of a pretrained Hugging Face network learn, for `--tune`."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from newtoncg.data.extras import missing_extra
+
+_RANK = 8
+
+
+def add_adapters(network: Any) -> Callable[[], object]:
+    """Freeze all but the head, and put LoRA on every linear layer of the rest, in place.
+
+    The result merges the adapters into the weights, which restores the stock architecture.
+    """
+    try:
+        import peft
+    except ImportError as error:
+        raise missing_extra("pretrained", "--tune lora") from error
+    config = peft.LoraConfig(r=_RANK, lora_alpha=2 * _RANK, target_modules="all-linear")
+    with warnings.catch_warnings():  # PEFT reports that it has noticed GPT-2's transposed layers.
+        warnings.filterwarnings("ignore", "fan_in_fan_out")
+        return peft.LoraModel(network.base_model, config, "default").merge_and_unload
