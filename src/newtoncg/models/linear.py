@@ -37,22 +37,6 @@ class Head(NamedTuple):
             return _product_with(features)(self.weight) + self.bias
         return features @ self.weight + self.bias
 
-    def rows(self, features: np.ndarray) -> torch.Tensor:
-        return self.weight[torch.from_numpy(features)]
-
-
-class SparseHead(NamedTuple):
-    """A head most of whose weights are 0."""
-
-    weight: sparse.csr_array  # (features, columns)
-    bias: torch.Tensor
-
-    def logits(self, features: sparse.csr_array) -> torch.Tensor:
-        return torch.from_numpy((features @ self.weight).toarray()) + self.bias
-
-    def rows(self, features: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(self.weight[features].toarray())
-
 
 def per_class(scores: torch.Tensor) -> torch.Tensor:
     """Spread a single column, the log-odds of the second of two classes, over both."""

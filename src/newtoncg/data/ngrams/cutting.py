@@ -4,10 +4,11 @@ An n-gram is known by a 48-bit hash, so Python never holds it as a string and co
 Saved models store these keys: nothing here may change what key a text gets.
 """
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -16,6 +17,10 @@ ROW_MASK = np.uint64(2**ROW_BITS - 1)
 _BASE = 0x9E3779B97F4A7C15  # Odd, so that it has an inverse modulo 2**64.
 _JOINERS = "\u200c\u200d"  # They sit inside Persian and Indic words, and inside emoji.
 _SPACE, _LETTER, _MARK, _ALONE = range(4)
+_WORD = re.compile(f"{_LETTER}[{_LETTER}{_MARK}]*|{_ALONE}{_MARK}*")  # In a text spelled as kinds.
+_ASCII_WORD = re.compile("[a-z0-9]+|[^ ]")
+# NumPy is quicker to take an array of no dimensions than a scalar.
+_ONE, _FACTOR, _HALF = (np.array(number, np.uint64) for number in (1, _BASE, 32))
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ def cut(texts: Sequence[str], unit: str, longest: int) -> Iterator[Spans]:
 
     A character n-gram stays within a word: it may hold a space only at its ends.
     """
-    codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), dtype="<u4")
+    codes = _codes("".join(texts))
     rows = np.repeat(np.arange(len(texts), dtype=np.uint16), [len(text) for text in texts])
     values, starts, stops = _UNITS[unit](codes)
     rows = rows[starts]
@@ -54,6 +59,43 @@ def cut(texts: Sequence[str], unit: str, longest: int) -> Iterator[Spans]:
         yield Spans(
             keys[inside] & ~ROW_MASK, rows[last][inside], starts[first][inside], stops[last][inside]
         )
+
+
+def keys_of(text: str, unit: str, longest: int) -> np.ndarray:
+    """Return the keys that `cut` gives one short text, with noise in their low `ROW_BITS`.
+
+    Character n-grams that cross a space come too. No vocabulary has them.
+    """
+    if unit == "word":
+        values = np.array([*map(_word_value, _split(text))], np.uint64)
+    else:
+        values = _codes(text).astype(np.uint64) + _ONE
+    levels = [_scramble(values)]
+    for extra in range(1, longest):
+        levels.append(_scramble(levels[-1][:-1] + values[extra:]))
+    return np.concatenate(levels)
+
+
+def _split(text: str) -> list[str]:
+    """Spell out the words that `_words` finds."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
+    kinds = "".join(map(str, map(_kind, text)))
+    return [text[word.start() : word.end()] for word in _WORD.finditer(kinds)]
+
+
+@lru_cache(2**13)
+def _word_value(word: str) -> int:
+    """Hash one word as `_words` does."""
+    value = 0
+    for character in reversed(word):
+        value = (value * _BASE + ord(character)) % 2**64
+    value = value * _BASE % 2**64
+    return (value ^ (value >> 32)) * _BASE % 2**64
+
+
+def _codes(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
 
 
 def _characters(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -100,9 +142,9 @@ def _powers(base: int, count: int) -> np.ndarray:
 
 def _scramble(values: np.ndarray) -> np.ndarray:
     """Spread every bit over all 64, one to one."""
-    values = values * np.uint64(_BASE)
-    values ^= values >> np.uint64(32)
-    values *= np.uint64(_BASE)
+    values = values * _FACTOR
+    values ^= values >> _HALF
+    values *= _FACTOR
     return values
 
 

@@ -3,34 +3,43 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
-import torch
-from scipy import sparse
 
-from newtoncg.data.ngrams.counts import Vocabulary
+from newtoncg.data.ngrams.counts import Vocabulary, chunks
 from newtoncg.data.ngrams.cutting import cut, normalize
-from newtoncg.data.ngrams.tfidf import weigh
-from newtoncg.inference.tensors import as_arrays
-from newtoncg.models.linear import Head, SparseHead, per_class
+from newtoncg.data.ngrams.weigher import Weigher
+from newtoncg.inference.scorers.arrays import ArrayHead, ArrayScorer, per_class
 from newtoncg.storage.model_folder import Parts
 
 _SPARSE_PARTS = ("data", "indices", "indptr")
+_FEW_TEXTS = 16  # Up to these two limits, texts are quicker to score one by one.
+_FEW_CHARACTERS = 2**13
+_CHUNK_CHARACTERS = 2**17
 
 
 @dataclass(frozen=True)
-class NgramScorer:
+class NgramScorer(ArrayScorer):
     """Each vocabulary has its scales, and a block of the head's rows. It runs on the CPU."""
 
     kind: ClassVar[str] = "ngram"
 
     vocabularies: Sequence[Vocabulary]
     scales: Sequence[np.ndarray]
-    head: Head | SparseHead
+    head: ArrayHead
 
-    def logits(self, texts: Sequence[str]) -> torch.Tensor:
-        return self.head.logits(self._features([normalize(text) for text in texts]))
+    @cached_property
+    def _weigher(self) -> Weigher:
+        return Weigher(self.vocabularies, self.scales)
+
+    def scores(self, texts: Sequence[str]) -> np.ndarray:
+        texts, head, weigher = [normalize(text) for text in texts], self.head, self._weigher
+        if 0 < len(texts) <= _FEW_TEXTS and sum(map(len, texts)) <= _FEW_CHARACTERS:
+            return np.array([head.one(*weigher.one(text)) for text in texts])
+        parts = chunks(texts, _CHUNK_CHARACTERS)
+        return np.concatenate([head.many(*weigher.many(part)) for part in parts])
 
     def explain(self, text: str, class_index: int, k: int) -> list[tuple[str, float]]:
         """Return up to k n-grams that lift a class's logit most above the mean, and how far.
@@ -38,11 +47,11 @@ class NgramScorer:
         A word and the character n-grams that spell it count as one.
         """
         text = normalize(text)
-        features, names = self._features([text]), self._names(text)
-        weights = per_class(self.head.rows(features.indices))
-        lifts = features.data * (weights[:, class_index] - weights.mean(dim=1)).numpy()
+        (columns, values), names = self._weigher.one(text), self._names(text)
+        weights = per_class(self.head.rows(columns))
+        lifts = values * (weights[:, class_index] - weights.mean(axis=1))
         totals: dict[str, float] = defaultdict(float)
-        for column, lift in zip(features.indices.tolist(), lifts.tolist(), strict=True):
+        for column, lift in zip(columns.tolist(), lifts.tolist(), strict=True):
             totals[names[column]] += lift
         helpful = [(name, lift) for name, lift in totals.items() if name and lift > 0]
         return sorted(helpful, key=lambda item: -item[1])[:k]
@@ -59,21 +68,21 @@ class NgramScorer:
     def from_parts(cls, parts: Parts, device: str) -> Self:
         arrays, vocabularies, scales = parts.arrays, [], []
         for block in parts.config["blocks"]:
-            unit = block["unit"]
+            if (unit := block["unit"]) not in ("word", "character"):
+                raise ValueError("a unit must be word or character")
             keys = arrays[f"{unit}.keys"].view(np.uint64)
             vocabularies.append(Vocabulary(unit, block["longest"], keys))
             scales.append(arrays[f"{unit}.scales"])
-        return cls(vocabularies, scales, cls._head_from(arrays))
+        scorer = cls(vocabularies, scales, cls._head_from(arrays))
+        scorer.head.check(scorer._weigher.width)
+        return scorer
 
     def _head_arrays(self) -> dict[str, np.ndarray]:
-        return as_arrays(self.head._asdict())
+        return self.head._asdict()
 
     @staticmethod
-    def _head_from(arrays: dict[str, np.ndarray]) -> Head | SparseHead:
-        return Head(torch.from_numpy(arrays["weight"]), torch.from_numpy(arrays["bias"]))
-
-    def _features(self, texts: Sequence[str]) -> sparse.csr_array:
-        return weigh([vocabulary.count(texts) for vocabulary in self.vocabularies], self.scales)
+    def _head_from(arrays: dict[str, np.ndarray]) -> ArrayHead:
+        return ArrayHead(arrays["weight"], arrays["bias"])
 
     def _names(self, text: str) -> dict[int, str]:
         """Spell the known n-grams of a text, by column. The model itself holds only their keys."""
@@ -93,11 +102,13 @@ class SparseNgramScorer(NgramScorer):
 
     def _head_arrays(self) -> dict[str, np.ndarray]:
         weight = {name: getattr(self.head.weight, name) for name in _SPARSE_PARTS}
-        return weight | as_arrays({"bias": self.head.bias})
+        return weight | {"bias": self.head.bias}
 
     @staticmethod
-    def _head_from(arrays: dict[str, np.ndarray]) -> Head | SparseHead:
+    def _head_from(arrays: dict[str, np.ndarray]) -> ArrayHead:
+        from scipy import sparse
+
         shape = len(arrays["indptr"]) - 1, len(arrays["bias"])
         weight = sparse.csr_array(tuple(arrays[name] for name in _SPARSE_PARTS), shape)
         weight.check_format()  # SciPy's products trust the indices.
-        return SparseHead(weight, torch.from_numpy(arrays["bias"]))
+        return ArrayHead(weight, arrays["bias"])

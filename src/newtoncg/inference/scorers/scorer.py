@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
+import numpy as np
+
+from newtoncg.inference.scorers.arrays import ArrayScorer
 from newtoncg.storage.model_folder import Parts
 
 if TYPE_CHECKING:
@@ -16,10 +19,12 @@ KINDS = {
     "pretrained": "newtoncg.inference.scorers.pretrained:PretrainedScorer",
     "neural-pair": "newtoncg.inference.scorers.pairs:NeuralPairScorer",
     "ngram-sparse": "newtoncg.inference.scorers.ngram:SparseNgramScorer",
-    "ngram-pair": "newtoncg.inference.scorers.pairs:NgramPairScorer",
+    "ngram-pair": "newtoncg.inference.scorers.ngram_pairs:NgramPairScorer",
     "pretrained-pair": "newtoncg.inference.scorers.pretrained:PretrainedPairScorer",
     "tuned": "newtoncg.inference.scorers.tuned:TunedScorer",
     "tuned-pair": "newtoncg.inference.scorers.tuned:TunedPairScorer",
+    "gpt": "newtoncg.inference.scorers.gpt:GptScorer",
+    "gpt-pair": "newtoncg.inference.scorers.gpt:GptPairScorer",
 }
 
 
@@ -40,6 +45,16 @@ class Scorer(Protocol):
     def from_parts(cls, parts: Parts, device: str) -> Self:
         """Rebuild the scorer. `device` is as in `--device`."""
         ...
+
+
+def scores_of(scorer: Scorer, texts: Sequence[str]) -> np.ndarray:
+    """Return the logits in float64. PyTorch is loaded only for a scorer that needs it."""
+    if isinstance(scorer, ArrayScorer):
+        return scorer.scores(texts).astype(np.float64)
+    import torch
+
+    with torch.no_grad():
+        return scorer.logits(texts).double().numpy()
 
 
 def takes_pairs(scorer: Scorer) -> bool:

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 
 from newtoncg.data.options import NO_NAMES, ColumnNames
-from newtoncg.inference.scorers.scorer import Scorer
-from newtoncg.models.linear import per_class
+from newtoncg.inference.scorers.arrays import per_class
+from newtoncg.inference.scorers.scorer import Scorer, scores_of
 from newtoncg.storage.model_folder import Parts
 from newtoncg.tasks.families.scoring import Texts, prepared, scores_in_chunks
 
@@ -28,7 +27,8 @@ class Classifier:
 
     def predict(self, texts: Texts) -> list[str]:
         """Return the likeliest label of each text, or of each `(first, second)` pair."""
-        return [self.labels[index] for index in self.predict_log_proba(texts).argmax(axis=1)]
+        chunks = scores_in_chunks(self.scorer, prepared(self.scorer, texts))
+        return [self.labels[i] for _, scores in chunks for i in per_class(scores).argmax(1).tolist()]
 
     def predict_proba(self, texts: Texts) -> np.ndarray:
         """Return calibrated probabilities: a row for each text, a column for each of `labels`."""
@@ -42,7 +42,9 @@ class Classifier:
         """Answer texts as the readers of files give them."""
         result = np.empty((len(texts), len(self.labels)))
         for rows, scores in scores_in_chunks(self.scorer, texts):
-            result[rows] = (per_class(scores) / self.temperature).log_softmax(1).numpy()
+            logits = per_class(scores) / self.temperature
+            logits -= logits.max(axis=1, keepdims=True)
+            result[rows] = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
         return result
 
     def to_stored(self) -> tuple[dict[str, Any], Parts]:
@@ -51,9 +53,7 @@ class Classifier:
 
     def check(self) -> None:
         """Catch slips in what people edit by hand, such as labels that they rename."""
-        labels = self.labels
-        with torch.no_grad():
-            classes = per_class(self.scorer.logits([""])).shape[1]
+        labels, classes = self.labels, per_class(scores_of(self.scorer, [""])).shape[1]
         names = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
         if not (names and len(set(labels)) == len(labels) == classes):
             raise ValueError(f"the labels must be {classes} different strings")

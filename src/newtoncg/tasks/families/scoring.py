@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
+import numpy as np
 
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.corpora.split import hold_out, plain, sample
 from newtoncg.data.text.cleaning import clean_text
 from newtoncg.data.text.pairing import join_pair
-from newtoncg.inference.scorers.scorer import Scorer, takes_pairs
+from newtoncg.inference.scorers.scorer import Scorer, scores_of, takes_pairs
 from newtoncg.inference.texts import as_pairs, as_strings
+from newtoncg.storage.checkpoint_file import digest
 from newtoncg.tasks.settings import TrainSettings
-from newtoncg.training.checkpoint import fingerprint
 
 logger = logging.getLogger(__name__)
 
@@ -31,13 +31,11 @@ def prepared(scorer: Scorer, texts: Texts) -> list[str]:
     return [clean_text(text) for text in as_strings(texts)]
 
 
-def scores_in_chunks(scorer: Scorer, texts: Sequence[str]) -> Iterator[tuple[slice, torch.Tensor]]:
+def scores_in_chunks(scorer: Scorer, texts: Sequence[str]) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield which of the prepared texts were scored, and their scores in float64."""
     for start in range(0, len(texts), CHUNK):
         rows = slice(start, start + CHUNK)
-        with torch.no_grad():
-            scores = scorer.logits(texts[rows]).double()
-        yield rows, scores
+        yield rows, scores_of(scorer, texts[rows])
 
 
 class Parted(NamedTuple):
@@ -57,11 +55,11 @@ def part(
 ) -> Parted:
     """Sample and split. `read` opens `--validation FILE`; each `stratum` is split in proportion."""
     identity = settings.identity()
-    identity["the training data"] = fingerprint(examples.texts, examples.labels)
+    identity["the training data"] = digest(examples.texts, examples.labels)
     examples = examples.select(sample(len(examples), settings.limit, settings.seed))
     if isinstance(settings.validation, Path):
         given = read(str(settings.validation))
-        identity["--validation"] = fingerprint(given.texts, given.labels)
+        identity["--validation"] = digest(given.texts, given.labels)
         warn_of_leaks(given.source, given.texts, examples.texts)
         return Parted(examples, given, False, identity)
     strata = list(map(stratum, examples.labels))

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from newtoncg.data.options import NO_NAMES, ColumnNames
-from newtoncg.inference.scorers.scorer import Scorer
+from newtoncg.inference.scorers.scorer import Scorer, scores_of
 from newtoncg.storage.model_folder import Parts
 from newtoncg.tasks.families.scoring import Texts, prepared, scores_in_chunks
 
@@ -39,7 +39,7 @@ class Labeller:
     def probabilities(self, texts: Sequence[str]) -> Iterator[tuple[slice, np.ndarray]]:
         """Score texts as the readers of files give them, a chunk at a time."""
         for rows, scores in scores_in_chunks(self.scorer, texts):
-            yield rows, scores.sigmoid().numpy()
+            yield rows, np.exp(-np.logaddexp(0, -scores))
 
     def answers(self, texts: Sequence[str]) -> Iterator[dict[str, float]]:
         """Yield each text's labels with their probabilities."""
@@ -61,7 +61,7 @@ class Labeller:
 
     def check(self) -> None:
         """Catch slips in what people edit by hand, such as a threshold."""
-        labels, count = self.labels, self.scorer.logits([""]).shape[1]
+        labels, count = self.labels, scores_of(self.scorer, [""]).shape[1]
         names = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
         if not (names and len(set(labels)) == len(labels) == count):
             raise ValueError(f"the labels must be {count} different strings")

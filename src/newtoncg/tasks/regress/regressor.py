@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from newtoncg.data.options import NO_NAMES, ColumnNames
-from newtoncg.inference.scorers.scorer import Scorer
+from newtoncg.inference.scorers.scorer import Scorer, scores_of
 from newtoncg.storage.model_folder import Parts
 from newtoncg.tasks.families.scoring import Texts, prepared, scores_in_chunks
 
@@ -68,7 +68,7 @@ class Regressor:
         """Answer texts as the readers of files give them."""
         result = np.empty(len(texts))
         for rows, scores in scores_in_chunks(self.scorer, texts):
-            result[rows] = self.scale.values(scores[:, 0].numpy())
+            result[rows] = self.scale.values(scores[:, 0])
         return result
 
     def to_stored(self) -> tuple[dict[str, Any], Parts]:
@@ -79,5 +79,5 @@ class Regressor:
         finite = all(map(math.isfinite, astuple(scale)))
         if not (finite and scale.deviation > 0 and scale.least < scale.most):
             raise ValueError("the scale must be finite, with a deviation and a range above 0")
-        if self.scorer.logits([""]).shape[1] != 1:
+        if scores_of(self.scorer, [""]).shape[1] != 1:
             raise ValueError("a regressor must have one output")

@@ -12,8 +12,9 @@ from scipy import sparse
 from newtoncg.data.ngrams.counts import Vocabulary
 from newtoncg.data.ngrams.cutting import normalize
 from newtoncg.data.ngrams.tfidf import weigh
+from newtoncg.inference.scorers.arrays import ArrayHead
 from newtoncg.inference.scorers.ngram import NgramScorer, SparseNgramScorer
-from newtoncg.models.linear import Head, SparseHead, SparseMatrix
+from newtoncg.models.linear import Head, SparseMatrix
 from newtoncg.training.linear.search import Design
 from newtoncg.training.linear.support import Support
 from newtoncg.training.problem import Objective
@@ -82,13 +83,13 @@ class NgramFeatures:
     def _scorer(self, scales: list[np.ndarray], head: Head) -> NgramScorer:
         vocabularies, own_scales, columns, gains = self._unmerged(scales)
         weight = head.weight[torch.from_numpy(columns)].div_(torch.from_numpy(gains)[:, None])
-        return NgramScorer(vocabularies, own_scales, Head(weight, head.bias))
+        return NgramScorer(vocabularies, own_scales, ArrayHead(weight.numpy(), head.bias.numpy()))
 
     def _sparse_scorer(self, support: Support, scales: list[np.ndarray], head: Head) -> NgramScorer:
         vocabularies, own_scales, columns, gains = self._unmerged(scales)
         weight = support.unpack(head.weight, sum(map(len, scales)))[columns]
         weight.data /= np.repeat(gains, np.diff(weight.indptr))
-        return SparseNgramScorer(vocabularies, own_scales, SparseHead(weight, head.bias))
+        return SparseNgramScorer(vocabularies, own_scales, ArrayHead(weight, head.bias.numpy()))
 
     def _unmerged(
         self, scales: list[np.ndarray]

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from functools import partial
 
 import torch
 
 from newtoncg.data.ngrams.pairs import PairFeatures
-from newtoncg.inference.scorers.pairs import NgramPairScorer
-from newtoncg.models.linear import SparseMatrix
+from newtoncg.inference.scorers.arrays import ArrayHead
+from newtoncg.inference.scorers.ngram_pairs import NgramPairScorer
+from newtoncg.models.linear import Head, SparseMatrix
 from newtoncg.training.linear.ngrams import vocabulary_limits
 from newtoncg.training.linear.search import Design, DesignFor
 
@@ -22,7 +22,9 @@ def ngram_pair_designs(pairs: Sequence[str], columns: int) -> DesignFor:
     fewest, most = vocabulary_limits(len(pairs), columns)
     features, matrix = PairFeatures.learn(pairs, fewest, most // _BLOCKS)
     logger.info("Kept %s features of pairs.", f"{matrix.shape[1]:,}")
-    scorer = partial(NgramPairScorer, features)
+
+    def scorer(head: Head) -> NgramPairScorer:
+        return NgramPairScorer(features, ArrayHead(head.weight.numpy(), head.bias.numpy()))
 
     def design(targets: torch.Tensor) -> Design:
         rows = len(targets)

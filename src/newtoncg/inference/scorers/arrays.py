@@ -1,0 +1,57 @@
+"""Linear heads in NumPy, so that the n-gram models answer without loading PyTorch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import torch
+
+
+class ArrayScorer(ABC):
+    """A scorer that works in NumPy."""
+
+    @abstractmethod
+    def scores(self, texts: Sequence[str]) -> np.ndarray:
+        """Return what `logits` does, as an array."""
+
+    def logits(self, texts: Sequence[str]) -> "torch.Tensor":
+        import torch
+
+        return torch.from_numpy(self.scores(texts))
+
+
+class ArrayHead(NamedTuple):
+    """Maps features to scores. The weight is an array or, for very many labels, a CSR matrix."""
+
+    weight: Any  # (features, columns)
+    bias: np.ndarray  # (columns,)
+
+    def check(self, features: int) -> None:
+        if self.weight.shape != (features, *self.bias.shape) or self.bias.ndim != 1:
+            raise ValueError("the weights do not fit the n-grams and the labels")
+
+    def rows(self, features: np.ndarray) -> np.ndarray:
+        """Return the weights of these features."""
+        if isinstance(self.weight, np.ndarray):
+            return self.weight.take(features, axis=0)
+        return self.weight[features].toarray()
+
+    def one(self, features: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Score one text. Its terms are added in order, as SciPy adds them and BLAS does not."""
+        rows = self.rows(features)
+        if rows.shape[1] == 1 and len(rows):
+            return (values * rows[:, 0]).cumsum()[-1] + self.bias
+        return np.einsum("f,fc->c", values, rows) + self.bias
+
+    def many(self, features: np.ndarray, values: Any) -> np.ndarray:
+        """Score the rows of a sparse matrix that has a column for each of `features`."""
+        scores = values @ self.weight[features]
+        return (scores if isinstance(scores, np.ndarray) else scores.toarray()) + self.bias
+
+
+def per_class(scores: np.ndarray) -> np.ndarray:
+    """Spread a single column, the log-odds of the second of two classes, over both."""
+    return scores * np.array([-0.5, 0.5], scores.dtype) if scores.shape[1] == 1 else scores
