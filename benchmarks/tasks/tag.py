@@ -20,7 +20,7 @@ def run() -> list[dict]:
     folder = data_folder() / DATA
     with tempfile.TemporaryDirectory() as name:
         scratch, train, test = Path(name), folder / "train.tsv.gz", folder / "test.tsv"
-        blocks = _blocks(train)
+        blocks = blocks_of(train)
         (tenth := scratch / "tenth.tsv").write_text("\n\n".join(blocks[: len(blocks) // 10]))
         small, whole = _train(tenth, scratch / "small"), _train(train, scratch / "whole")
         scores = json.loads(_command("evaluate", scratch / "whole", test, "--json")[0])
@@ -60,7 +60,7 @@ def _train(data: Path, out: Path) -> dict[str, float]:
     return {"seconds": seconds, "fitting": json.loads(output)["train_seconds"], "memory": memory}
 
 
-def _blocks(path: Path) -> list[str]:
+def blocks_of(path: Path) -> list[str]:
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
         return file.read().strip().split("\n\n")
 
@@ -71,7 +71,7 @@ def _crfsuite(train: Path, test: Path, model: Path) -> dict[str, float]:
     from seqeval import metrics
 
     def read(path: Path) -> list[tuple]:
-        rows = (zip(*map(str.split, b.splitlines()), strict=True) for b in _blocks(path))
+        rows = (zip(*map(str.split, b.splitlines()), strict=True) for b in blocks_of(path))
         return [(pycrfsuite.ItemSequence(_features(words)), list(tags)) for words, tags in rows]
 
     def fit_and_tag(rows: list[tuple], c1: float, c2: float, others: list[tuple]) -> tuple:

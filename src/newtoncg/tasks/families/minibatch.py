@@ -19,7 +19,7 @@ from newtoncg.training.optimizers import make_optimizer
 logger = logging.getLogger(__name__)
 
 _EPOCHS = (2, 40)
-_TUNING_EPOCHS, _TUNING_EXAMPLES = (2, 10), 15_000  # An encoder has less to learn.
+_TUNING_EPOCHS, _TUNING_EXAMPLES = (2, 20), 15_000  # An encoder has less to learn.
 
 
 @dataclass(frozen=True)
