@@ -14,7 +14,7 @@ from newtoncg.errors import InputError
 def command(monkeypatch):
     """Make a function the program's only command."""
     only = App()
-    monkeypatch.setattr(app, "build_app", lambda: only)
+    monkeypatch.setattr(app, "build_app", lambda *_: only)
     return only.default
 
 

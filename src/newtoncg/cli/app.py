@@ -4,28 +4,32 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
-from newtoncg.cli.compare import compare
-from newtoncg.cli.evaluate import evaluate
-from newtoncg.cli.export import export
-from newtoncg.cli.inspect import inspect
 from newtoncg.cli.output import print_prose
-from newtoncg.cli.predict import predict
-from newtoncg.cli.study import study
 from newtoncg.cli.task_flags import with_options, with_settings, with_task
-from newtoncg.cli.train import train
-from newtoncg.cli.vectors import vectors
 from newtoncg.errors import InputError
 
 FAILED = 1
 BAD_INPUT = 2
 
+# Each is in the module of its name, and gets its flags from the registry by this function.
+_COMMANDS: dict[str, Callable[[Any], Any]] = {
+    "inspect": with_task,
+    "train": with_settings,
+    "evaluate": lambda command: with_options(command, lambda spec: spec.evaluate_options),
+    "predict": lambda command: with_options(command, lambda spec: spec.predict_options),
+    "compare": lambda command: with_settings(command, compared=True),
+    "study": lambda command: command,
+    "export": lambda command: command,
+    "vectors": lambda command: command,
+}
 _ONE_FILE = (
     "A command reads one file: join several into one, or name a second by --validation or, if it "
     "holds the translations, by --target. Where to write goes after --out. A flag takes one value: "
@@ -40,21 +44,23 @@ _WRONG_PATH = (
 )
 
 
-def build_app() -> App:
-    """Make the commands, with the flags of the tasks that are registered now."""
+def build_app(wanted: str = "") -> App:
+    """Make the commands, with the flags of the tasks that are registered now.
+
+    If `wanted` names one, the others are left out, and their modules are not loaded.
+    """
     app = App(
         name="newtoncg",
         help="Train text models with Newton-CG, and use them.",
         default_parameter=Parameter(negative_iterable=(), show_default=_spelled),
     )
-    app.command(with_task(inspect), sort_key=1)
-    app.command(with_settings(train), sort_key=2)
-    app.command(with_options(evaluate, lambda spec: spec.evaluate_options), sort_key=3)
-    app.command(with_options(predict, lambda spec: spec.predict_options), sort_key=4)
-    app.command(with_settings(compare, compared=True), sort_key=5)
-    app.command(study, sort_key=6)
-    app.command(export)
-    app.command(vectors)
+    for place, (name, add_flags) in enumerate(_COMMANDS.items()):
+        if name == wanted or wanted not in _COMMANDS:
+            command = add_flags(resolve_name(f"newtoncg.cli.{name}:{name}"))
+            if isinstance(command, App):
+                app.command(command)
+            else:
+                app.command(command, sort_key=place)
     return app
 
 
@@ -72,7 +78,8 @@ def run(argv: Sequence[str] | None) -> None:
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
     try:
         with _reporting(leader=os.environ.get("RANK", "0") == "0"):
-            app, tokens = build_app(), sys.argv[1:] if argv is None else list(argv)
+            tokens = sys.argv[1:] if argv is None else list(argv)
+            app = build_app(*tokens[:1])
             command, arguments, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
             command(*arguments.args, **arguments.kwargs)
             sys.stdout.flush()

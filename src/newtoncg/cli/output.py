@@ -9,10 +9,6 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, TextIO
 
 from cyclopts import Parameter
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from newtoncg.tasks.report import Report
 
@@ -46,6 +42,11 @@ def print_json(value: Any) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     """Print a table after an empty line, with columns of numbers aligned to the right."""
+    from rich import box  # Slow to load, and `predict` prints no table.
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(header):

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -31,6 +30,8 @@ def save(
     model: Model, folder: Path, training: dict[str, Any], inputs: dict[str, Any] | None = None
 ) -> None:
     """Write the model. `training` and `inputs` record how it was made, and change no answer."""
+    from importlib.metadata import version  # Slow to load.
+
     entries, parts = model.to_stored()
     description = {"written_by": f"newtoncg {version('newtoncg')}", "task": model.task, **entries}
     description |= {"columns": asdict(model.columns), "training": training, "inputs": inputs or {}}

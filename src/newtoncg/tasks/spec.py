@@ -8,14 +8,14 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
-from newtoncg.data.corpora.inputs import Inputs, read_inputs
-from newtoncg.data.glimpse import Glimpse, glimpse
 from newtoncg.data.options import NO_OPTIONS, ColumnNames, ReadOptions
 from newtoncg.errors import InputError
 from newtoncg.tasks.options import Option
 from newtoncg.tasks.report import Report
 
 if TYPE_CHECKING:
+    from newtoncg.data.corpora.inputs import Inputs
+    from newtoncg.data.glimpse import Glimpse
     from newtoncg.inference.exporting import Export
     from newtoncg.storage.model_folder import Parts
     from newtoncg.tasks.families.minibatch import Tasks
@@ -32,8 +32,10 @@ class Data:
     target: Path | None = None
 
     @cached_property
-    def glimpse(self) -> Glimpse:
+    def glimpse(self) -> "Glimpse":
         """The labels at the top of a table, read once for all the tasks' `claims`."""
+        from newtoncg.data.glimpse import glimpse
+
         return glimpse(self.source, self.options)
 
 
@@ -181,8 +183,10 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     def evaluate(self, model: ModelT, rows: RowsT, options: Mapping[str, Any]) -> Report:
         """Score the model on rows that `read` gave."""
 
-    def read_inputs(self, model: ModelT, file: Path, options: ReadOptions) -> Inputs:
+    def read_inputs(self, model: ModelT, file: Path, options: ReadOptions) -> "Inputs":
         """Open the texts to predict for, as a stream."""
+        from newtoncg.data.corpora.inputs import read_inputs
+
         return read_inputs(file, options)
 
     @abstractmethod

@@ -5,9 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from newtoncg.data.corpora.examples import Examples
-from newtoncg.data.corpora.read_examples import read_examples
 from newtoncg.data.options import ReadOptions
-from newtoncg.tasks.classify.reports import evaluation_report, inspection_report
 from newtoncg.tasks.families.text_task import TextTask, export_scorer
 from newtoncg.tasks.options import MISTAKES, Option
 from newtoncg.tasks.report import Report
@@ -40,9 +38,13 @@ class Classify(TextTask["Classifier"]):
     )
 
     def read_examples(self, source: str, options: ReadOptions, known: Sequence[str]) -> Examples:
+        from newtoncg.data.corpora.read_examples import read_examples
+
         return read_examples(source, options, known_labels=known)
 
     def inspect(self, rows: Examples, name: str) -> Report:
+        from newtoncg.tasks.classify.reports import inspection_report
+
         return inspection_report(rows, name)
 
     def prepare(self, data: Data, settings: TrainSettings) -> Fit:
@@ -76,6 +78,7 @@ class Classify(TextTask["Classifier"]):
 
     def evaluate(self, model: "Classifier", rows: Examples, options: Mapping[str, Any]) -> Report:
         from newtoncg.tasks.classify.metrics import evaluate
+        from newtoncg.tasks.classify.reports import evaluation_report
 
         return evaluation_report(evaluate(model, rows, options["mistakes"]))
 

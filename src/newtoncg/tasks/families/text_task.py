@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from newtoncg.data.corpora.examples import Examples
-from newtoncg.data.corpora.inputs import Inputs, read_inputs
 from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
 from newtoncg.tasks.families import TEXT_MODELS
 from newtoncg.tasks.spec import Data, Model, Stored, TaskSpec
 
 if TYPE_CHECKING:
+    from newtoncg.data.corpora.inputs import Inputs
     from newtoncg.inference.exporting import Export
     from newtoncg.inference.scorers.scorer import Scorer
 
@@ -52,7 +52,9 @@ class TextTask(TaskSpec[Examples, ModelT]):
     def read_examples(self, source: str, options: ReadOptions, known: Sequence[str]) -> Examples:
         """Read a source. `known` are a model's labels."""
 
-    def read_inputs(self, model: ModelT, file: Path, options: ReadOptions) -> Inputs:
+    def read_inputs(self, model: ModelT, file: Path, options: ReadOptions) -> "Inputs":
+        from newtoncg.data.corpora.inputs import read_inputs
+
         return read_inputs(file, _fitting(options, model), known_labels=model.labels)
 
     def restore(self, stored: Stored, device: str) -> ModelT:
