@@ -95,6 +95,7 @@ def measure(data: DataSet, system: str) -> None:
         rows.append({"data": f"{data.name}, in CPU seconds", "system": SYSTEMS[system], **found})
         print(rows[-1], flush=True)
         page.store(name, rows)
+        page.write()
 
 
 def main() -> None:
