@@ -82,6 +82,8 @@ def test_a_pair_is_one_input_of_two_segments_and_is_exported_so(cli):
     state_usage(Path("encoder"), {}, {"do_lower_case": True, "max_seq_length": 12})
     flags = "--tune", "all", "--pair-column", "other", "--epochs", 1, "--out", "m"
     assert cli("train", "pairs.csv", *PRETRAINED, *flags).status == 0
+    run = cli("train", "pairs.csv", *PRETRAINED, *flags, "--overwrite", "--max-length", 4)
+    assert "at least 5 to hold a pair" in run.err
     model = newtoncg.load("m")
     short, long = model.scorer.encode(["THE\0we", "the " * 20 + "\0" + "we " * 20])
     assert (short.T.tolist(), len(long)) == ([[2, 3, 7, 4, 7], [0, 0, 0, 1, 1]], 12)

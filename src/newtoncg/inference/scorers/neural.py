@@ -20,6 +20,8 @@ from newtoncg.storage.model_folder import Parts
 class BatchScorer(ABC):
     """A scorer whose network maps padded ids and their mask to logits, by its layer `output`."""
 
+    kind: ClassVar[str]
+
     network: Any
     tokenizer: Tokenizer
 
@@ -30,6 +32,13 @@ class BatchScorer(ABC):
     @abstractmethod
     def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
         """Return the ids that the network reads of each text."""
+
+    @abstractmethod
+    def to_parts(self) -> Parts: ...
+
+    @classmethod
+    @abstractmethod
+    def from_parts(cls, parts: Parts, device: str) -> Self: ...
 
     def logits(self, texts: Sequence[str]) -> torch.Tensor:
         return self.logits_of_ids(self.encode(texts))

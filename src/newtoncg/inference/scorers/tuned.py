@@ -69,11 +69,11 @@ class Tuned:
             raise InputError(f"{encoder.name} cannot be fine-tuned: {error}.") from error
         tokenizer = deepcopy(encoder.tokenizer)
         padding = encoder.roles.get("pad_token") or encoder.roles.get("eos_token")
-        if getattr(inner.config, "pad_token_id", None) is None:
+        if getattr(inner.config, "pad_token_id", None) not in range(tokenizer.get_vocab_size()):
             inner.config.pad_token_id = tokenizer.token_to_id(padding or "") or 0
         if encoder.usage.lower_case:
             _normalize_first(tokenizer, normalizers.Lowercase())
-        roles = encoder.roles | {"pad_token": tokenizer.id_to_token(inner.config.pad_token_id)}
+        roles = encoder.roles | role("pad_token", tokenizer, inner.config.pad_token_id)
         return cls(Headed(inner), tokenizer, roles)
 
     @property
@@ -156,8 +156,18 @@ class TunedPairScorer(TunedScorer):
 
     kind: ClassVar[str] = "tuned-pair"
 
+    def __init__(self, network: Headed, tokenizer: Tokenizer, roles: dict[str, str]) -> None:
+        super().__init__(network, tokenizer, roles)
+        if self.max_length < (least := tokenizer.num_special_tokens_to_add(True) + 2):
+            raise InputError(f"--max-length must be at least {least} to hold a pair.")
+
     def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
         return self._tokens(list(zip(*sides(texts), strict=True)))
+
+
+def role(name: str, tokenizer: Tokenizer, token: int) -> dict[str, str]:
+    """Return the entry of `roles` that gives a role to the token of this id."""
+    return {name: str(tokenizer.id_to_token(token))}
 
 
 def _normalize_first(tokenizer: Tokenizer, *steps: Any) -> None:

@@ -85,10 +85,10 @@ class LanguageModel(TaskSpec[Documents, "Writer"]):
         if model.kind != PRETRAINED_KIND:
             return None
         from newtoncg.inference.exporting import Export
-        from newtoncg.inference.scorers.tuned import Headed, Tuned
+        from newtoncg.inference.scorers.tuned import Headed, Tuned, role
 
         model.tokenizer.enable_truncation(model.window)
-        roles = {"eos_token": model.tokenizer.id_to_token(model.end)}
+        roles = role("eos_token", model.tokenizer, model.end)
         tuned = Tuned(Headed(model.network.inner), model.tokenizer, roles)
         return Export(tuned, "text-generation", f"max_new_tokens={MAX_TOKENS.default}")
 

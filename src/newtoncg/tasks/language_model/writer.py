@@ -126,11 +126,11 @@ class Writer:
         if isinstance(self.network, GPT):
             return GptScorer.on(self.network, self.tokenizer, self.end)
         from newtoncg.inference.scorers.encoder import Encoder
-        from newtoncg.inference.scorers.tuned import TunedScorer
+        from newtoncg.inference.scorers.tuned import TunedScorer, role
 
         tokenizer = deepcopy(self.tokenizer)
         tokenizer.enable_truncation(self.window)
-        roles = {"eos_token": tokenizer.id_to_token(self.end)}
+        roles = role("eos_token", tokenizer, self.end)
         body = self.network.inner.base_model
         return TunedScorer.on(Encoder(body, tokenizer, name="The language model", roles=roles), 1)
 
