@@ -73,3 +73,22 @@ print(manifest["kind"] in specs[0].kinds, "weight" in parts.arrays, "torch" in s
 """
     command = [sys.executable, "-c", script, saved_models / "ngram"]
     assert subprocess.check_output(command, text=True) == "True True False\n"
+
+
+def test_ngram_models_answer_without_torch_and_one_text_without_scipy(saved_models):
+    script = """
+import io, sys, newtoncg, newtoncg.cli.main as cli
+def loaded():
+    print(*(name for name in ("scipy", "sklearn", "torch") if name in sys.modules), file=sys.stderr)
+for folder in sys.argv[1:]:
+    sys.stdin = io.TextIOWrapper(io.BufferedReader(io.BytesIO(b"rain\\tsoup")))
+    cli.main(["predict", folder])
+    loaded()
+newtoncg.load(sys.argv[1]).predict_proba(["rain"] * 100)
+loaded()
+"""
+    others = saved_models.parents[1] / "scoring_models" / "v1"
+    names = "multilabel", "regress", "ngram-sparse", "ngram-pair"
+    command = [sys.executable, "-c", script, saved_models / "ngram", *(others / n for n in names)]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert run.stderr.splitlines() == ["", "", "", "scipy", "scipy", "scipy"]

@@ -105,6 +105,8 @@ def _one_of(names: Iterable[str]) -> Any:
 def _showing(defaults: Mapping[str, Any]) -> Parameter:
     """Show the first task's default, then those of the tasks that differ from it."""
     first, *_ = defaults.values()
+    if set(defaults.values()) == {None}:
+        return Parameter(show_default=False)
     others = [f"to {task}, {value}" for task, value in defaults.items() if value != first]
     return Parameter(show_default="; ".join([str(first), *others]))
 

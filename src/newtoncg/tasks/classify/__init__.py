@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.options import ReadOptions
 from newtoncg.tasks.families.text_task import TextTask, export_scorer
+from newtoncg.tasks.families.threshold import THRESHOLD
 from newtoncg.tasks.options import MISTAKES, Option
 from newtoncg.tasks.report import Report
 from newtoncg.tasks.settings import TrainSettings
@@ -23,7 +24,18 @@ class Classify(TextTask["Classifier"]):
     model_noun = "classifier"
     data_noun = "labelled texts"
     uses = frozenset({"class_weight"})
-    evaluate_options = (MISTAKES,)
+    evaluate_options = (
+        MISTAKES,
+        Option(
+            "min_probability",
+            float,
+            None,
+            "Also score only the rows that predict would answer with this flag.",
+            least=0,
+            most=1,
+        ),
+        THRESHOLD,
+    )
     predict_options = (
         Option("top_k", int, 1, "How many of the likeliest labels to give.", least=1),
         Option(
@@ -34,6 +46,7 @@ class Classify(TextTask["Classifier"]):
             least=0,
             most=1,
         ),
+        THRESHOLD,
         Option("explain", bool, False, "Show the n-grams behind each answer of an ngram model."),
     )
 
@@ -80,7 +93,7 @@ class Classify(TextTask["Classifier"]):
         from newtoncg.tasks.classify.metrics import evaluate
         from newtoncg.tasks.classify.reports import evaluation_report
 
-        return evaluation_report(evaluate(model, rows, options["mistakes"]))
+        return evaluation_report(evaluate(model, rows, **options))
 
     def responder(self, model: "Classifier", options: Mapping[str, Any]) -> Responder:
         from newtoncg.tasks.classify.answers import Answerer

@@ -8,6 +8,8 @@ import numpy as np
 
 from newtoncg.errors import InputError
 from newtoncg.tasks.classify.classifier import Classifier
+from newtoncg.tasks.classify.decision import decide
+from newtoncg.tasks.families.threshold import parse_threshold
 from newtoncg.tasks.spec import Reply
 
 _NGRAMS_SHOWN = 5
@@ -18,20 +20,26 @@ class Answer:
     label: str | None
     """None if the model abstains."""
     ranking: list[tuple[str, float]]
-    """The likeliest labels with their probabilities, whether it abstains or not."""
+    """The answer, even if it is withheld, then the likeliest others, with their probabilities."""
     ngrams: list[tuple[str, float]] | None
-    """What spoke most for the likeliest label, with how much; None unless asked for."""
+    """What spoke most for the answer, with how much; None unless asked for."""
 
 
 class Answerer:
     """Turns batches of texts into replies."""
 
     def __init__(
-        self, classifier: Classifier, top_k: int, min_probability: float, explain: bool
+        self,
+        classifier: Classifier,
+        top_k: int,
+        min_probability: float,
+        explain: bool,
+        threshold: str | None = None,
     ) -> None:
         self.classifier = classifier
         self.top_k = min(top_k, len(classifier.labels))
         self.min_probability = min_probability
+        self.threshold = parse_threshold(threshold, classifier.labels)
         self._explain = getattr(classifier.scorer, "explain", None) if explain else None
         if explain and not self._explain:
             raise InputError(
@@ -45,15 +53,19 @@ class Answerer:
 
     def __call__(self, texts: Sequence[str]) -> list[Reply]:
         probabilities = np.exp(self.classifier.log_probabilities(texts))
-        answers = (self._answer(*pair) for pair in zip(texts, probabilities, strict=True))
+        decisions = decide(probabilities, self.threshold)
+        sure = decisions.sure(self.min_probability)
+        answers = map(self._answer, texts, probabilities, decisions.answers.tolist(), sure)
         return [Reply(_as_object(a), _as_cells(a), _as_fields(a)) for a in answers]
 
-    def _answer(self, text: str, probabilities: np.ndarray) -> Answer:
-        order = np.argsort(-probabilities, kind="stable")[: self.top_k].tolist()
+    def _answer(self, text: str, probabilities: np.ndarray, answer: int, sure: bool) -> Answer:
+        order = [answer]
+        if self.top_k > 1:
+            others = np.argsort(-probabilities, kind="stable")
+            order += others[others != answer][: self.top_k - 1].tolist()
         ranking = [(self.classifier.labels[i], float(probabilities[i])) for i in order]
-        label, probability = ranking[0]
         return Answer(
-            label if probability >= self.min_probability else None,
+            ranking[0][0] if sure else None,
             ranking,
             self._explain(text, order[0], _NGRAMS_SHOWN) if self._explain else None,
         )

@@ -28,7 +28,9 @@ class Classifier:
     def predict(self, texts: Texts) -> list[str]:
         """Return the likeliest label of each text, or of each `(first, second)` pair."""
         chunks = scores_in_chunks(self.scorer, prepared(self.scorer, texts))
-        return [self.labels[i] for _, scores in chunks for i in per_class(scores).argmax(1).tolist()]
+        return [
+            self.labels[i] for _, scores in chunks for i in per_class(scores).argmax(1).tolist()
+        ]
 
     def predict_proba(self, texts: Texts) -> np.ndarray:
         """Return calibrated probabilities: a row for each text, a column for each of `labels`."""

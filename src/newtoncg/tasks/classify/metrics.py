@@ -13,10 +13,14 @@ from newtoncg.data.schema.numbers import readings
 from newtoncg.data.text.pairing import shown
 from newtoncg.errors import InputError
 from newtoncg.tasks.classify.classifier import Classifier
+from newtoncg.tasks.classify.decision import Decisions, decide
 from newtoncg.tasks.families.scoring import CHUNK
+from newtoncg.tasks.families.threshold import Threshold, parse_threshold
 from newtoncg.tasks.report import some_of
 
 log = logging.getLogger(__name__)
+
+_MIN_PROBABILITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,17 @@ class Mistake:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """The share of the rows that `--min-probability` lets through, and the accuracy on those."""
+
+    min_probability: float
+    answered: float
+    answered_accuracy: float | None
+
+
+@dataclass(frozen=True)
 class Evaluation:
-    """The fields are the keys of `evaluate --json`, but `ordered` is spread among them."""
+    """The fields are the keys of `evaluate --json`. `ordered` and `asked` are spread among them."""
 
     rows: int
     skipped: int
@@ -57,18 +70,28 @@ class Evaluation:
     """The most confident wrong answers to labels that the model knows."""
     ordered: dict[str, float]
     """`mae` and `baseline_mae`, if the classes are numbers such as stars."""
+    coverage: list[Coverage]
+    asked: Coverage | None
+    """At the `--min-probability` that was given."""
 
 
-def evaluate(classifier: Classifier, examples: Examples, mistakes: int) -> Evaluation:
+def evaluate(
+    classifier: Classifier,
+    examples: Examples,
+    mistakes: int,
+    min_probability: float | None = None,
+    threshold: str | None = None,
+) -> Evaluation:
     """Score the classifier. A row with a label that training never saw counts as wrong."""
-    counts = Counter(examples.labels)
+    counts, own = Counter(examples.labels), parse_threshold(threshold, classifier.labels)
     unseen = _unseen_labels(counts, classifier.labels, examples.source)
     labels = [*classifier.labels, *unseen]
     index = {label: position for position, label in enumerate(labels)}
     targets = np.array([index[label] for label in examples.labels])
     known = targets < len(classifier.labels)
 
-    answers, confidence, losses = _score(classifier, examples.texts, np.where(known, targets, 0))
+    decisions, losses = _score(classifier, examples.texts, np.where(known, targets, 0), own)
+    answers, confidence, _ = decisions
     wrong = np.flatnonzero(known & (answers != targets))
     worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:mistakes]]
     classes = _class_scores(targets, answers, labels)
@@ -95,7 +118,15 @@ def evaluate(classifier: Classifier, examples: Examples, mistakes: int) -> Evalu
             for row in worst
         ],
         ordered=_absolute_errors(targets, answers, labels),
+        coverage=[_coverage(decisions, targets, least) for least in _MIN_PROBABILITIES],
+        asked=None if min_probability is None else _coverage(decisions, targets, min_probability),
     )
+
+
+def _coverage(decisions: Decisions, targets: np.ndarray, min_probability: float) -> Coverage:
+    right = (decisions.answers == targets)[decisions.sure(min_probability)]
+    accuracy = float(right.mean()) if len(right) else None
+    return Coverage(min_probability, len(right) / len(targets), accuracy)
 
 
 def _absolute_errors(
@@ -133,16 +164,16 @@ def _unseen_labels(counts: Counter[str], labels: list[str], source: str) -> dict
 
 
 def _score(
-    classifier: Classifier, texts: list[str], targets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each row's answer, its probability and the loss, never holding rows x classes."""
+    classifier: Classifier, texts: list[str], targets: np.ndarray, threshold: Threshold | None
+) -> tuple[Decisions, np.ndarray]:
+    """Return each row's decision and loss, never holding rows x classes."""
     chunks = []
     for start in range(0, len(texts), CHUNK):
         scores = classifier.log_probabilities(texts[start : start + CHUNK])
         losses = -scores[np.arange(len(scores)), targets[start : start + CHUNK]]
-        chunks.append((scores.argmax(axis=1), np.exp(scores.max(axis=1)), losses))
-    answers, confidence, losses = map(np.concatenate, zip(*chunks, strict=True))
-    return answers, confidence, losses
+        chunks.append((*decide(np.exp(scores), threshold), losses))
+    *decisions, losses = map(np.concatenate, zip(*chunks, strict=True))
+    return Decisions(*decisions), losses
 
 
 def _class_scores(

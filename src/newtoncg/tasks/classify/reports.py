@@ -35,10 +35,28 @@ def evaluation_report(result: "Evaluation") -> Report:
         lines.append(
             "MAE       {mae:.3f} (baseline {baseline_mae:.3f}: always the median)".format(**errors)
         )
+    if asked := record.pop("asked") or {}:
+        lines.append(
+            f"Answered  {asked['answered']:.1%} at --min-probability {asked['min_probability']:g}, "
+            f"with accuracy {_percent(asked['answered_accuracy'])}"
+        )
     few = len(result.classes) <= _WIDEST_MATRIX
     confusions = _confusion_matrix(result) if few else _commonest_confusions(result)
-    tables = [table for table in (_classes(result), confusions, _mistakes(result)) if table.rows]
-    return Report(record | errors, [*lines, *tables])
+    tables = _coverage(result), _classes(result), confusions, _mistakes(result)
+    return Report(record | errors | asked, [*lines, *(table for table in tables if table.rows)])
+
+
+def _coverage(result: "Evaluation") -> Table:
+    rows = [
+        (f"{row.min_probability:.2f}", _percent(row.answered), _percent(row.answered_accuracy))
+        for row in result.coverage
+    ]
+    title = "Answering only when sure (predict --min-probability)"
+    return Table(["Least probability", "Rows answered", "Accuracy on those"], rows, title)
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
 
 
 def _classes(result: "Evaluation") -> Table:

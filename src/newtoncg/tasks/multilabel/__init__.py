@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from newtoncg.data.options import ReadOptions
 from newtoncg.tasks.families import UNSMOOTHED_MODELS
 from newtoncg.tasks.families.text_task import TextTask, export_scorer
+from newtoncg.tasks.families.threshold import THRESHOLD, parse_threshold
 from newtoncg.tasks.multilabel.claim import evidence
 from newtoncg.tasks.multilabel.reading import LabelSets, read_label_sets
 from newtoncg.tasks.multilabel.reports import evaluation_report, inspection_report
@@ -29,7 +30,8 @@ class Multilabel(TextTask["Labeller"]):
     model_noun = "multi-label classifier"
     data_noun = "labelled texts"
     models = UNSMOOTHED_MODELS
-    evaluate_options = (MISTAKES,)
+    evaluate_options = (MISTAKES, THRESHOLD)
+    predict_options = (THRESHOLD,)
 
     def claims(self, data: Data) -> bool:
         if found := evidence(data.glimpse, data.options):
@@ -77,9 +79,11 @@ class Multilabel(TextTask["Labeller"]):
     def evaluate(self, model: "Labeller", rows: LabelSets, options: Mapping[str, Any]) -> Report:
         from newtoncg.tasks.multilabel.metrics import evaluate
 
+        model = model.with_threshold(parse_threshold(options["threshold"], model.labels))
         return evaluation_report(evaluate(model, rows, options["mistakes"]))
 
     def responder(self, model: "Labeller", options: Mapping[str, Any]) -> Responder:
+        model = model.with_threshold(parse_threshold(options["threshold"], model.labels))
         # A joint that no label holds, if there is one, so that the table reads back.
         joint = min("|;,#", key=lambda mark: any(mark in label for label in model.labels))
 

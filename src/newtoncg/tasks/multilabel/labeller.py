@@ -1,8 +1,8 @@
 """A trained multi-label classifier as its users meet it: texts in, lists of labels out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from newtoncg.data.options import NO_NAMES, ColumnNames
 from newtoncg.inference.scorers.scorer import Scorer, scores_of
 from newtoncg.storage.model_folder import Parts
 from newtoncg.tasks.families.scoring import Texts, prepared, scores_in_chunks
+from newtoncg.tasks.families.threshold import Threshold
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Labeller:
     """A scorer, and for each of its labels the probability from which that label is given.
 
     `at_least_one` says that every training row had a label, so that every answer has one too.
+    The label in the column `strict` is never given for that reason alone.
     """
 
     task: ClassVar[str] = "multilabel"
@@ -26,6 +28,15 @@ class Labeller:
     thresholds: list[float]
     at_least_one: bool
     columns: ColumnNames = NO_NAMES
+    strict: int | None = field(default=None, repr=False)
+
+    def with_threshold(self, threshold: Threshold | None) -> Self:
+        """Return the model with a user's threshold in place of the one that training set."""
+        if threshold is None:
+            return self
+        thresholds = list(self.thresholds)
+        thresholds[threshold.column] = threshold.probability
+        return replace(self, thresholds=thresholds, strict=threshold.column)
 
     def predict(self, texts: Texts) -> list[list[str]]:
         """Return each text's labels, the likeliest first."""
@@ -52,7 +63,10 @@ class Labeller:
         """Mark the labels to give. Where one is needed, it is the nearest to its threshold."""
         ratios = probabilities / np.array(self.thresholds)
         chosen = ratios >= 1
-        chosen[np.arange(len(chosen)), ratios.argmax(axis=1)] |= self.at_least_one
+        if self.strict is not None:
+            ratios[:, self.strict] *= chosen[:, self.strict]
+        rows, nearest = np.arange(len(chosen)), ratios.argmax(axis=1)
+        chosen[rows, nearest] |= self.at_least_one & (nearest != self.strict)
         return chosen
 
     def to_stored(self) -> tuple[dict[str, Any], Parts]:
