@@ -57,6 +57,7 @@ def train(
     if json:
         print_json({"out": str(folder), **report})
         return
-    if scores := report["validation"]:
-        print(f"Validation on {settings.spec.headline(scores)}")
+    if scores := report.get("cross_validation") or report["validation"]:
+        folds = f", in {report['folds']} folds" if "folds" in report else ""
+        print(f"Validation on {settings.spec.headline(scores)}{folds}")
     print(f"Trained in {report['train_seconds']:.1f} s and saved to {printable(str(folder))}")

@@ -1,14 +1,19 @@
 """What a fitter is given and what it returns, whatever the task and the model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
 from scipy import sparse
 
+from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.text.pairing import is_pair
 from newtoncg.inference.scorers.scorer import Scorer
+
+_FEW_ROWS = 2000
 
 
 class Objective(Protocol):
@@ -19,8 +24,13 @@ class Objective(Protocol):
         """How many scores a linear model gives. A network gives one for each label."""
         ...
 
-    def loss(self, scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        """Return the mean loss to train by, which is convex in the scores."""
+    def loss(
+        self, scores: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """Return the mean loss to train by, which is convex in the scores.
+
+        `weights`, one for each row, are passed only if the task's `Split` has them.
+        """
         ...
 
     def figures(self, scores: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
@@ -44,6 +54,18 @@ class Split:
 
     texts: list[str]
     targets: torch.Tensor
+    weights: torch.Tensor | None = None
+
+    @classmethod
+    def of(cls, examples: Examples, targets: torch.Tensor) -> Self:
+        weights = torch.tensor(examples.weights) if examples.weights else None
+        return cls(examples.texts, targets, weights)
+
+
+def weighted_loss(
+    objective: Objective, weights: torch.Tensor | None
+) -> Callable[[torch.Tensor, torch.Tensor], torch.Tensor]:
+    return objective.loss if weights is None else partial(objective.loss, weights=weights)
 
 
 class Grid(NamedTuple):
@@ -74,11 +96,50 @@ class Problem:
     def paired(self) -> bool:
         return is_pair(self.train.texts[0])
 
+    @cached_property
+    def all_rows(self) -> Split:
+        """The training rows, then the validation rows."""
+        parts = self.train, self.validation
+        weights = [part.weights for part in parts if part.weights is not None]
+        return Split(
+            self.train.texts + self.validation.texts,
+            torch.cat([part.targets for part in parts]),
+            torch.cat(weights) if weights else None,
+        )
+
+    @property
+    def final_rows(self) -> Split:
+        """The rows that a final fit may learn from."""
+        return self.all_rows if self.held_out else self.train
+
+    @property
+    def few_rows(self) -> bool:
+        return len(self.final_rows.texts) < _FEW_ROWS
+
+
+class Judged(NamedTuple):
+    """Scores for rows, each by a model that had not seen the row, and their targets."""
+
+    logits: torch.Tensor
+    targets: torch.Tensor
+
 
 @dataclass(frozen=True)
 class Fitted:
-    """A trained scorer, logits for validation rows it had not seen, and JSON values to report."""
+    """A trained scorer, logits for validation rows it had not seen, and JSON values to report.
+
+    `crossed` holds the scores of cross-validation, if the validation rows were too few to judge by.
+    """
 
     scorer: Scorer
     validation_logits: torch.Tensor
     details: dict[str, Any]
+    crossed: Judged | None = None
+
+    def judged(self, problem: Problem) -> Judged:
+        """Return the most rows that there are to calibrate on."""
+        return self.crossed or Judged(self.validation_logits, problem.validation.targets)
+
+    def with_crossed(self, figures: Callable[[torch.Tensor, torch.Tensor], Any]) -> dict[str, Any]:
+        """Return the `details`, with the task's figures for cross-validation if there was any."""
+        return self.details | ({"cross_validation": figures(*self.crossed)} if self.crossed else {})

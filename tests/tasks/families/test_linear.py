@@ -17,7 +17,7 @@ from newtoncg.tasks.classify.problem import make_problem
 from newtoncg.tasks.families.posed import Posed
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training.checkpoint import Checkpoints
-from newtoncg.training.linear import encodings, ngrams
+from newtoncg.training.linear import encodings, folds, ngrams
 from newtoncg.training.linear.ngrams import NgramFeatures
 from newtoncg.training.problem import Split
 from tests.fixtures.make_models import ROWS, write_encoder
@@ -104,7 +104,8 @@ def test_the_search_stops_once_the_loss_rises_and_keeps_the_best():
 
 
 @pytest.mark.parametrize("held_out", [True, False])
-def test_validation_rows_are_learned_only_in_the_refit_of_a_split(held_out):
+def test_validation_rows_are_learned_only_in_the_refit_of_a_split(held_out, monkeypatch):
+    monkeypatch.setattr(folds, "_ENOUGH_VALIDATION", 1)
     problem = problem_of(toy_rows())
     texts = ["quartz", "quartz quartz", *problem.validation.texts]
     validation = Split(texts, torch.cat([torch.tensor([1, 1]), problem.validation.targets]))

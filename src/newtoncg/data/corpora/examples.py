@@ -21,7 +21,8 @@ class Examples(Generic[LabelT]):
     """Texts and their labels, in the order of the source. A label is a class, a set or a number.
 
     `lines` holds where each example starts, counted in `unit`: line, row, record or file. `layout`
-    says how the source was read, so that users can check every guess.
+    says how the source was read, so that users can check every guess. `weights`, if there are any,
+    say how much each example counts in the loss that is trained.
     """
 
     texts: list[str]
@@ -32,6 +33,7 @@ class Examples(Generic[LabelT]):
     unit: str = "line"
     layout: dict[str, Any] = field(default_factory=dict)
     columns: ColumnNames = NO_NAMES
+    weights: list[float] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -40,7 +42,8 @@ class Examples(Generic[LabelT]):
         """Return these examples alone, without their lines."""
         rows = list(rows)
         texts, labels = [self.texts[row] for row in rows], [self.labels[row] for row in rows]
-        return replace(self, texts=texts, labels=labels, lines=[], skipped=[])
+        weights = self.weights and [self.weights[row] for row in rows]
+        return replace(self, texts=texts, labels=labels, weights=weights, lines=[], skipped=[])
 
     def place(self, line: int) -> str:
         """Return the start of a message about one example."""

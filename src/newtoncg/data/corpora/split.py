@@ -1,8 +1,10 @@
 """Choosing the rows to use, and those to validate on."""
 
 import random
-from collections import defaultdict
+import zlib
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from newtoncg.data.text.pairing import is_pair, sides
 
@@ -22,10 +24,7 @@ def hold_out(texts: Sequence[str], labels: Sequence[str], share: float, seed: in
     All copies of a text land on one side, and every class keeps a row to train on. The result is
     empty only when those two rules leave no row to spare.
     """
-    copies = defaultdict(list)
-    for row, text in enumerate(_shared_sides(texts)):
-        copies[plain(text)].append(row)
-    groups = list(copies.values())
+    groups = list(_copies(texts).values())
     random.Random(seed).shuffle(groups)
 
     trained: set[str] = set()
@@ -44,6 +43,35 @@ def hold_out(texts: Sequence[str], labels: Sequence[str], share: float, seed: in
     if spare and not held:
         held = max(spare.values(), key=len)[:1]
     return {row for rows in held for row in rows}
+
+
+def deal(
+    texts: Sequence[str], labels: Sequence[Any], folds: int, *, classes: bool
+) -> list[list[int]]:
+    """Return the numbers of the rows in each of at most so many folds, with labels spread evenly.
+
+    The folds follow from the rows' content, and not from their order or a seed. All copies of a
+    text land in one fold. If the labels are `classes`, the only text of one is in no fold.
+    """
+    groups = _copies(texts)
+    if classes:
+        present = {text: {labels[row] for row in rows} for text, rows in groups.items()}
+        sizes = Counter(label for each in present.values() for label in each)
+        groups = {t: rows for t, rows in groups.items() if all(sizes[n] > 1 for n in present[t])}
+
+    def place(text: str) -> tuple[Any, int]:
+        return min(labels[row] for row in groups[text]), zlib.crc32(text.encode(errors="replace"))
+
+    order = sorted(groups, key=place)
+    dealt = (order[fold::folds] for fold in range(min(folds, len(order))))
+    return [[row for text in fold for row in groups[text]] for fold in dealt]
+
+
+def _copies(texts: Sequence[str]) -> dict[str, list[int]]:
+    copies = defaultdict(list)
+    for row, text in enumerate(_shared_sides(texts)):
+        copies[plain(text)].append(row)
+    return copies
 
 
 def _shared_sides(texts: Sequence[str]) -> Sequence[str]:

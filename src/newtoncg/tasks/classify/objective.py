@@ -26,15 +26,20 @@ class CrossEntropy:
         """Two classes need one column: the log-odds of the second."""
         return 1 if self.classes == 2 else self.classes
 
-    def loss(self, scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    def loss(
+        self, scores: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None = None
+    ) -> torch.Tensor:
         cross_entropy = partial(
             F.cross_entropy, per_class(scores), targets, label_smoothing=self.label_smoothing
         )
-        if self.class_weights is None:
+        by_class = None if self.class_weights is None else self.class_weights.to(scores)
+        if weights is not None:
+            return (cross_entropy(by_class, reduction="none") * weights).mean()
+        if by_class is None:
             return cross_entropy()
         # The stock mean divides by the batch's weights, which would cancel them in a batch of
         # one class. Grouping by length makes such batches common.
-        return cross_entropy(self.class_weights.to(scores), reduction="sum") / len(targets)
+        return cross_entropy(by_class, reduction="sum") / len(targets)
 
     def figures(self, scores: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
         return figures(per_class(scores), targets, self.class_weights)

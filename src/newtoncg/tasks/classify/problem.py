@@ -60,9 +60,8 @@ def make_problem(
 
 
 def _select(examples: Examples, rows: Iterable[int], labels: list[str]) -> Split:
-    rows, index = list(rows), {label: index for index, label in enumerate(labels)}
-    targets = torch.tensor([index[examples.labels[row]] for row in rows])
-    return Split([examples.texts[row] for row in rows], targets)
+    chosen, index = examples.select(rows), {label: index for index, label in enumerate(labels)}
+    return Split.of(chosen, torch.tensor([index[label] for label in chosen.labels]))
 
 
 def _given_validation(examples: Examples, train: Split, labels: list[str]) -> Split:

@@ -50,25 +50,28 @@ def train_classifier(
     started = time.perf_counter()
     posed = pose_problem(examples, settings, options)
     problem, settings = posed.problem, posed.settings
-    rows, targets = len(problem.train.texts), problem.validation.targets
+    rows = len(problem.train.texts)
     logger.info("Training %s on %d rows with %d labels.", settings.model, rows, len(problem.labels))
     fitted = posed.fit(checkpoints or Checkpoints())
 
     temperature, scores = 1.0, None
+
+    def measure(logits: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
+        return {"rows": len(targets), **figures(per_class(logits) / temperature, targets)}
+
     if problem.validation is not problem.train:
-        logits = per_class(fitted.validation_logits)
-        temperature = fit_temperature(logits, targets)
-        logits = logits / temperature
-        scores = {"rows": len(targets), **figures(logits, targets)}
-        _warn_if_guessing(problem, logits)
-    report = training_record(settings, rows, scores, started, fitted.details)
+        logits, targets = fitted.judged(problem)
+        temperature = fit_temperature(per_class(logits), targets)
+        scores = measure(fitted.validation_logits, problem.validation.targets)
+        _warn_if_guessing(problem, per_class(logits) / temperature, targets)
+    report = training_record(settings, rows, scores, started, fitted.with_crossed(measure))
     return Trained(Classifier(fitted.scorer, problem.labels, temperature, examples.columns), report)
 
 
-def _warn_if_guessing(problem: Problem, logits: torch.Tensor) -> None:
+def _warn_if_guessing(problem: Problem, logits: torch.Tensor, targets: torch.Tensor) -> None:
     """Set the validation loss against that of always answering with the classes' shares."""
     assert isinstance(problem.objective, CrossEntropy)
-    targets, weights = problem.validation.targets, problem.objective.class_weights
+    weights = problem.objective.class_weights
     counts = problem.train.targets.bincount(minlength=len(problem.labels))
     shares = counts if weights is None else counts * weights
     blind = figures(shares.log().expand_as(logits), targets, weights)["loss"]

@@ -26,7 +26,7 @@ from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
 from newtoncg.training.generators import generators_restored
 from newtoncg.training.loop import denormals_flushed
-from newtoncg.training.problem import Fitted, Problem
+from newtoncg.training.problem import Fitted, Problem, weighted_loss
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +53,9 @@ class ScoringTask:
         logits = self.model(*pad([self.train_ids[row] for row in rows], device))
         targets = self.problem.train.targets[rows].to(device)
         self._last = logits.detach(), targets
-        return self.problem.objective.loss(logits, targets)
+        if (weights := self.problem.train.weights) is not None:
+            weights = weights[rows].to(device)
+        return weighted_loss(self.problem.objective, weights)(logits, targets)
 
     def last_accuracy(self) -> float | None:
         return self.problem.objective.figures(*self._last).get("accuracy")

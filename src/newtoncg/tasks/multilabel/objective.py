@@ -30,9 +30,12 @@ class BinaryCrossEntropy:
     def columns(self) -> int:
         return len(self.weights)
 
-    def loss(self, scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    def loss(
+        self, scores: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        each = self.weights if weights is None else self.weights.to(weights) * weights[:, None]
         total = F.binary_cross_entropy_with_logits(
-            scores, targets.to(scores), weight=self.weights.to(scores), reduction="sum"
+            scores, targets.to(scores), weight=each.to(scores), reduction="sum"
         )
         return total / len(targets)
 

@@ -55,7 +55,7 @@ def pose_problem(examples: LabelSets, settings: TrainSettings, options: ReadOpti
     unseen_labels(parted.validation, labels, "They are left out.")
 
     def split(part: LabelSets) -> Split:
-        return Split(part.texts, torch.from_numpy(marks(part.labels, labels)))
+        return Split.of(part, torch.from_numpy(marks(part.labels, labels)))
 
     train = split(parted.train)
     valid = train if parted.validation is parted.train else split(parted.validation)
@@ -90,13 +90,20 @@ def train_labeller(
     fitted, scores = posed.fit(checkpoints), None
     always = all(examples.labels)
     model = Labeller(fitted.scorer, labels, [0.5] * len(labels), always, examples.columns)
-    if problem.validation is not problem.train:
-        logits, targets = fitted.validation_logits, problem.validation.targets
-        model = replace(model, thresholds=fit_thresholds(logits.numpy(), targets.numpy()))
+
+    def measure(logits: torch.Tensor, targets: torch.Tensor) -> dict[str, Any]:
         tally, probabilities = Tally(len(labels)), logits.sigmoid().numpy()
         tally.add(probabilities, model.choose(probabilities), targets.numpy())
-        scores = tally.figures() | problem.objective.figures(logits, targets)
+        return tally.figures() | problem.objective.figures(logits, targets)
+
+    if problem.validation is not problem.train:
+        logits, targets = fitted.judged(problem)
+        model = replace(model, thresholds=fit_thresholds(logits.numpy(), targets.numpy()))
+        scores = measure(fitted.validation_logits, problem.validation.targets)
         assert problem.first_scores is not None
-        blind = problem.objective.figures(problem.first_scores.expand_as(logits), targets)
-        warn_if_guessing(scores["loss"], blind["loss"])
-    return model, training_record(settings, rows, scores, started, fitted.details)
+        loss, blind = (
+            problem.objective.figures(each, targets)["loss"]
+            for each in (logits, problem.first_scores.expand_as(logits))
+        )
+        warn_if_guessing(loss, blind)
+    return model, training_record(settings, rows, scores, started, fitted.with_crossed(measure))

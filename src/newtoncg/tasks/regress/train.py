@@ -35,8 +35,12 @@ class SquaredError:
 
     columns = 1
 
-    def loss(self, scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        return F.mse_loss(scores, targets)
+    def loss(
+        self, scores: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        if weights is None:
+            return F.mse_loss(scores, targets)
+        return (F.mse_loss(scores, targets, reduction="none") * weights[:, None]).mean()
 
     def figures(self, scores: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
         return {"loss": self.loss(scores.cpu().double(), targets.cpu().double()).item()}
@@ -70,7 +74,7 @@ def pose_problem(
     scale = Scale.of(values)
 
     def split(rows: Scores) -> Split:
-        return Split(rows.texts, torch.tensor(scale.scores(np.array(rows.labels))).float()[:, None])
+        return Split.of(rows, torch.tensor(scale.scores(np.array(rows.labels))).float()[:, None])
 
     train = split(parted.train)
     valid = train if parted.validation is parted.train else split(parted.validation)
@@ -92,11 +96,16 @@ def train_regressor(
         *(posed.settings.model, rows, scale.least, scale.most),
     )
     fitted, scores = posed.fit(checkpoints), None
+
+    def measure(logits: torch.Tensor, targets: torch.Tensor, truth: Any = None) -> dict[str, Any]:
+        answers, values = (scale.values(each[:, 0].double().numpy()) for each in (logits, targets))
+        found = figures(answers, values if truth is None else np.array(truth), scale)
+        return found | problem.objective.figures(logits, targets)
+
     if problem.validation is not problem.train:
-        logits, targets = fitted.validation_logits, problem.validation.targets
-        answers = scale.values(logits[:, 0].double().numpy())
-        scores = figures(answers, np.array(validation.labels), scale)
-        scores |= problem.objective.figures(logits, targets)
-        warn_if_guessing(scores["loss"], targets.square().mean().item())
-    report = training_record(posed.settings, rows, scores, started, fitted.details)
+        scores = measure(fitted.validation_logits, problem.validation.targets, validation.labels)
+        logits, targets = fitted.judged(problem)
+        loss = problem.objective.figures(logits, targets)["loss"]
+        warn_if_guessing(loss, targets.square().mean().item())
+    report = training_record(posed.settings, rows, scores, started, fitted.with_crossed(measure))
     return Regressor(fitted.scorer, scale, examples.columns), report

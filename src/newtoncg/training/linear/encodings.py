@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import numpy as np
 import torch
 
 from newtoncg.data.ngrams.counts import chunks
@@ -13,7 +14,8 @@ from newtoncg.inference.scorers.encoder import Encoder
 from newtoncg.inference.scorers.pretrained import PretrainedPairScorer, compared
 from newtoncg.inference.scorers.scorer import Scorer
 from newtoncg.models.linear import Head
-from newtoncg.training.linear.search import Design, DesignFor, Progress, Search
+from newtoncg.training.linear.design import Design, DesignFor, arranged
+from newtoncg.training.linear.search import Progress, Search
 
 logger = logging.getLogger(__name__)
 
@@ -46,10 +48,13 @@ def _reproduces(encoder: Encoder, texts: Sequence[str], stored: torch.Tensor) ->
 
 
 def vector_design(
-    scorer_of: Callable[[Head], Scorer], blocks: Sequence[torch.Tensor], targets: torch.Tensor
+    scorer_of: Callable[[Head], Scorer],
+    blocks: Sequence[torch.Tensor],
+    targets: torch.Tensor,
+    order: np.ndarray | None = None,
 ) -> Design:
     """Standardise each block to a length of about 1, so that C means the same for any encoder."""
-    rows, vectors = len(targets), torch.cat(list(blocks), dim=1)
+    rows, vectors = len(targets), arranged(torch.cat(list(blocks), dim=1), order)
     variance, mean = torch.var_mean(vectors[:rows], dim=0, correction=0)
     # The average variance steadies each one, and the last term covers texts that are all alike.
     steadied = [len(v) * (v + v.mean()) / 2 for v in variance.split([b.shape[1] for b in blocks])]

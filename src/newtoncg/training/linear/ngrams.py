@@ -14,8 +14,8 @@ from newtoncg.data.ngrams.cutting import normalize
 from newtoncg.data.ngrams.tfidf import weigh
 from newtoncg.inference.scorers.arrays import ArrayHead
 from newtoncg.inference.scorers.ngram import NgramScorer, SparseNgramScorer
-from newtoncg.models.linear import Head, SparseMatrix
-from newtoncg.training.linear.search import Design
+from newtoncg.models.linear import Head
+from newtoncg.training.linear.design import Design, arranged
 from newtoncg.training.linear.support import Support
 from newtoncg.training.problem import Objective
 
@@ -60,25 +60,24 @@ class NgramFeatures:
             self._support = Support.choose(counts, targets.numpy(), columns, fitted, budget)
 
     def matrices(
-        self, targets: torch.Tensor
+        self, targets: torch.Tensor, order: np.ndarray | None = None
     ) -> tuple[list[np.ndarray], sparse.csr_array, sparse.csr_array]:
         """Return the scales that the first rows teach, their features and the other rows'."""
-        rows = len(targets)
-        fitted = [block.counts[:rows] for block in self._blocks]
-        others = [block.counts[rows:] for block in self._blocks]
+        rows, blocks = len(targets), [arranged(block.counts, order) for block in self._blocks]
+        fitted, others = [each[:rows] for each in blocks], [each[rows:] for each in blocks]
         scales = [
             self._objective.ngram_scales(counts, targets.numpy(), self._fewest) * block.gains
             for counts, block in zip(fitted, self._blocks, strict=True)
         ]
         return scales, weigh(fitted, scales), weigh(others, scales)
 
-    def design(self, targets: torch.Tensor) -> Design:
-        scales, fitted, others = self.matrices(targets)
+    def design(self, targets: torch.Tensor, order: np.ndarray | None = None) -> Design:
+        scales, fitted, others = self.matrices(targets, order)
         if support := self._support:
             packed = support.matrices(fitted, others)
             scorer = partial(self._sparse_scorer, support, scales)
             return Design(packed[0], targets, packed[1], scorer)
-        return Design(SparseMatrix(fitted), targets, others, partial(self._scorer, scales))
+        return Design(fitted, targets, others, partial(self._scorer, scales))
 
     def _scorer(self, scales: list[np.ndarray], head: Head) -> NgramScorer:
         vocabularies, own_scales, columns, gains = self._unmerged(scales)

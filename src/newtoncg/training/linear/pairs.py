@@ -3,14 +3,15 @@
 import logging
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
 from newtoncg.data.ngrams.pairs import PairFeatures
 from newtoncg.inference.scorers.arrays import ArrayHead
 from newtoncg.inference.scorers.ngram_pairs import NgramPairScorer
-from newtoncg.models.linear import Head, SparseMatrix
+from newtoncg.models.linear import Head
+from newtoncg.training.linear.design import Design, DesignFor, arranged
 from newtoncg.training.linear.ngrams import vocabulary_limits
-from newtoncg.training.linear.search import Design, DesignFor
 
 logger = logging.getLogger(__name__)
 
@@ -26,8 +27,8 @@ def ngram_pair_designs(pairs: Sequence[str], columns: int) -> DesignFor:
     def scorer(head: Head) -> NgramPairScorer:
         return NgramPairScorer(features, ArrayHead(head.weight.numpy(), head.bias.numpy()))
 
-    def design(targets: torch.Tensor) -> Design:
-        rows = len(targets)
-        return Design(SparseMatrix(matrix[:rows]), targets, matrix[rows:], scorer)
+    def design(targets: torch.Tensor, order: np.ndarray | None = None) -> Design:
+        rows, fitted = arranged(matrix, order), len(targets)
+        return Design(rows[:fitted], targets, rows[fitted:], scorer)
 
     return design

@@ -1,39 +1,26 @@
-"""Choosing a linear model's regularisation on the validation rows, then fitting it in full."""
+"""Choosing a linear model's regularisation on rows left out, then fitting it in full."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import torch
+import torch.nn.functional as F
+from scipy import sparse
 
-from newtoncg.inference.scorers.scorer import Scorer
-from newtoncg.models.linear import Features, Head
+from newtoncg.models.linear import Head, SparseMatrix
 from newtoncg.training.checkpoint import Checkpoints
+from newtoncg.training.linear.design import Design, DesignFor, arranged
+from newtoncg.training.linear.folds import choose_folds, side_by_side
 from newtoncg.training.linear.solver import Solver
-from newtoncg.training.problem import Fitted, Problem
+from newtoncg.training.problem import Fitted, Judged, Problem, weighted_loss
 from newtoncg.training.progress import activity
 
 logger = logging.getLogger(__name__)
 
 _FINAL_TOLERANCE = 0.01
-
-
-@dataclass(frozen=True)
-class Design:
-    """The features of the first rows, which are fitted, and of the others.
-
-    Whatever features learn from data, they learn from the fitted rows alone. The columns are the
-    same however many those are, so that one solution can start the next solve.
-    """
-
-    fitted: Features
-    targets: torch.Tensor
-    others: Features
-    scorer: Callable[[Head], Scorer]
-
-
-DesignFor = Callable[[torch.Tensor], Design]
 
 
 @dataclass
@@ -60,29 +47,62 @@ class Search:
         self.progress = Progress(**checkpoints.load() or {})
 
     def run(self, design_for: DesignFor) -> Fitted:
-        """`design_for(targets)` fits the first so many of the training and validation rows."""
-        problem = self._problem
-        design = design_for(problem.train.targets)
+        """`design_for` has the features of the training rows and then of the validation rows."""
+        problem, trained = self._problem, len(self._problem.train.texts)
+        design, targets = self._design(design_for, trained), problem.validation.targets
+        if folds := [] if self._began_without_folds(design) else choose_folds(problem, design):
+            design = self._crossed_design(design_for, folds)
+            judged = torch.tensor([row for fold in folds for row in fold])
+            targets = problem.all_rows.targets[judged]
+        design = _ready(design)
         while c := self.progress.next_c(problem.grid.values):
-            self._try(design, c)
+            self._try(design, c, targets)
+        rows = len(problem.final_rows.texts)
         if problem.held_out:
             del design  # The largest thing in memory.
-            design = design_for(torch.cat([problem.train.targets, problem.validation.targets]))
+            design = _ready(self._design(design_for, rows))
 
-        best, rows = self.progress.best, len(design.targets)
+        best = self.progress.best
         logger.info("Fitting %d rows with C = %g.", rows, best["c"])
-        head = self._solve(design, best["c"], _FINAL_TOLERANCE)
+        scorer = design.scorer(self._solve(design, best["c"], _FINAL_TOLERANCE))
         details = {"c": best["c"], "search": self.progress.trials, "fitted_rows": rows}
-        return Fitted(design.scorer(head), best["logits"], details)
+        if not folds:
+            return Fitted(scorer, best["logits"], details)
+        by_row = torch.zeros(rows, problem.objective.columns).index_copy(0, judged, best["logits"])
+        details["folds"] = len(folds)
+        return Fitted(scorer, by_row[trained:], details, Judged(best["logits"], targets))
 
     def save_if_due(self) -> None:
         if self._checkpoints.due():
             self._checkpoints.save(vars(self.progress))
 
-    def _try(self, design: Design, c: float) -> None:
+    def _design(
+        self, design_for: DesignFor, fitted: int, order: np.ndarray | None = None
+    ) -> Design:
+        rows = self._problem.all_rows
+        design = design_for(arranged(rows.targets, order)[:fitted], order)
+        if rows.weights is None:
+            return design
+        weights, added = arranged(rows.weights, order)[:fitted], len(design.targets) - fitted
+        return replace(design, weights=F.pad(weights, (0, added), value=1.0))
+
+    def _crossed_design(self, design_for: DesignFor, folds: list[list[int]]) -> Design:
+        rows = np.arange(len(self._problem.all_rows.texts))
+        logger.info("Rows are few, so %d folds take turns to validate.", len(folds))
+        designs = []
+        for fold in folds:
+            kept = np.delete(rows, fold)
+            designs.append(self._design(design_for, len(kept), np.concatenate([kept, fold])))
+        return side_by_side(designs)
+
+    def _began_without_folds(self, design: Design) -> bool:
+        """A checkpoint of an earlier release goes on as it began."""
+        head = self.progress.best.get("head") or (self.progress.solver or {}).get("parameters")
+        return head is not None and len(head[0]) == design.others.shape[1]
+
+    def _try(self, design: Design, c: float, targets: torch.Tensor) -> None:
         """Judge by the loss, which is steadier than accuracy, and calibrate it as the end will."""
-        progress, targets = self.progress, self._problem.validation.targets
-        objective = self._problem.objective
+        objective, progress = self._problem.objective, self.progress
         head = self._solve(design, c, self._problem.grid.tolerance)
         logits = head.logits(design.others)
         trial = {"c": c, **objective.figures(objective.calibrate(logits, targets), targets)}
@@ -94,15 +114,18 @@ class Search:
         self._checkpoints.save(vars(progress))
 
     def _solve(self, design: Design, c: float, tolerance: float) -> Head:
-        """Start from the best head so far."""
+        """Start from the best head so far, or from the mean of its folds."""
         objective, progress = self._problem.objective, self.progress
         if progress.best:
-            start = Head(*progress.best["head"])
+            start, width = Head(*progress.best["head"]), design.others.shape[1]
+            if len(start.weight) > width:
+                start = Head(start.weight.unflatten(0, (-1, width)).mean(dim=0), start.bias)
         else:
             start = Head.zeros(design.others.shape[1], objective.columns)
             if self._problem.first_scores is not None:
                 start.bias.copy_(self._problem.first_scores)
-        solver = Solver(design.fitted, design.targets, objective.loss, start, c, tolerance)
+        loss = weighted_loss(objective, design.weights)
+        solver = Solver(design.fitted, design.targets, loss, start, c, tolerance)
         if progress.solver:
             solver.load_state_dict(progress.solver)
         del start
@@ -114,3 +137,10 @@ class Search:
                 self.save_if_due()
         progress.solver = None
         return solver.head()
+
+
+def _ready(design: Design) -> Design:
+    """Put sparse features in the form that the solver can differentiate through."""
+    if isinstance(design.fitted, sparse.csr_array):
+        return replace(design, fitted=SparseMatrix(design.fitted))
+    return design
