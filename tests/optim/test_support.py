@@ -22,7 +22,7 @@ def train(case, closure=None, steps=25, **options):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         losses = [optimizer.step(closure or case.closure).item() for _ in range(steps)]
-    assert sum(losses[-3:]) < 0.85 * sum(losses[:3])
+    assert sum(losses[-3:]) < 0.8 * sum(losses[:3])
     return optimizer, [str(w.message) for w in caught if "NewtonCG" in str(w.message)]
 
 

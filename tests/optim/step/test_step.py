@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from newtoncg import NewtonCG
 from newtoncg.optim.step.constants import CONSTANTS
+from newtoncg.optim.step.probing.origin import concentration
 from tests.optim import dense
 
 
@@ -59,7 +60,9 @@ def test_the_direction_follows_the_formula():
         if matrix:
             direction = left @ direction @ right.T
             direction *= 0.3 / direction.square().mean().sqrt()
-        expected = optimizer.last_step.step_size * state["pace"] * direction
+        annealing = (1 + 12 / 100) ** -0.5
+        size = min(optimizer.last_step.step_size * state["pace"], 0.03 * annealing)
+        expected = size * direction
         dense.assert_close(old - param, expected, 1e-6)
 
 
@@ -78,25 +81,56 @@ def test_the_bases_are_the_eigenvectors_of_a_kronecker_covariance():
 
 
 @pytest.mark.parametrize("scale", [0.1, 1, 100])
-def test_a_step_moves_unseen_log_odds_by_about_the_set_amount(scale):
+def test_a_step_moves_unseen_rows_losses_by_about_the_set_amount(scale):
     """Whatever the scale of the inputs. The head stays, so all of the change is the body's."""
     model, x = mlp(4), scale * torch.randn(41, 256, 8)
     model[0].weight.data /= max(scale, 1)
     model[2].requires_grad_(False).weight.mul_(30)
-    labels = x[..., :4].argmax(-1)
-
-    def log_odds():
-        right = model(x[-1]).detach().double().softmax(1).gather(1, labels[-1, :, None])
-        return right.logit()
+    labels = torch.randint(4, (41, 256))
 
     def loss(step):
-        seen.append(log_odds())
+        seen.append(F.cross_entropy(model(x[-1]).detach(), labels[-1], reduction="none"))
         return F.cross_entropy(model(x[step]), labels[step])
 
     seen = []
     train(model, loss, 34)
     change = (seen[-1] - seen[-2]).square().mean().sqrt()
     assert 0.4 < change / CONSTANTS.body_change < 2
+
+
+@pytest.mark.parametrize(("classes", "trained", "share"), [(2, 0, 1), (2, 1, 0.48), (50, 1, 1)])
+def test_pretrained_features_move_less_where_there_is_little_to_learn(classes, trained, share):
+    """The planted spectrum is a trained matrix's, and √(log 2 / 3) is 0.48."""
+    model, x = mlp(classes, inputs=64, width=64), torch.randn(256, 64)
+    model[0].weight.data *= torch.logspace(0, -trained, 64) / 100
+    model[0].bias.data.zero_()
+    model[2].weight.data /= 1e4
+    model[2].requires_grad_(False)
+    before = model[:2](x).detach()
+    train(model, lambda _: F.cross_entropy(model(x), torch.arange(256) % classes), 1)
+    change = (model[:2](x) - before).norm() / before.norm()
+    assert change.item() == pytest.approx(share * CONSTANTS.feature_change, rel=0.25)
+
+
+@pytest.mark.parametrize("shape", [(32, 32), (40, 700), (600, 64)])
+@pytest.mark.parametrize("init", [nn.init.normal_, nn.init.uniform_, nn.init.orthogonal_])
+def test_no_usual_first_weights_look_trained(shape, init):
+    assert concentration(init(torch.empty(shape))) < CONSTANTS.trained_concentration
+    assert concentration(torch.zeros(shape)) is None
+
+
+def test_steps_do_not_grow_with_the_weights_of_saturated_units():
+    model, x = mlp(2), torch.randn(64, 8)
+    model[0].weight.data *= 300
+    seen = []
+
+    def loss(_):
+        seen.append(model[0].weight.detach().clone())
+        return F.cross_entropy(model(x), torch.arange(64) % 2)
+
+    train(model, loss, 12)
+    moves = torch.stack(seen).diff(dim=0).square().mean((1, 2)).sqrt()
+    assert 0 < moves.max() < 1.05 * CONSTANTS.longest * CONSTANTS.level
 
 
 def test_a_pretrained_body_is_not_wrecked_behind_a_tiny_head():

@@ -35,6 +35,7 @@ class Part:
     jacobian: Jacobian | None = None
     gradient: list[tuple[Leaf, Tensor]] | None = None  # only if it is not the rows' sum
     fisher: float = 0.0
+    by_token: bool = False
 
 
 class GaussNewton:
@@ -50,6 +51,7 @@ class GaussNewton:
         terms: How many terms the loss is the mean of, on all ranks.
         examples: How many examples those belong to.
         speedup: How many products cost as much as a pass through the network, in the worst part.
+        by_token: Whether an example has a term at each token. G sees only their sum.
     """
 
     def __init__(
@@ -65,9 +67,10 @@ class GaussNewton:
         self._least = [max(share * parabola, share**0.5 * part.fisher) for part, _, share in shares]
         count = sum(len(scales) for _, scales in self._roots)
         speedup = min((jacobian.speedup for jacobian, _ in self._roots), default=math.inf)
-        counts, speedups = zip(*ranks.each(count, speedup), strict=True)
+        by_token = any(part.by_token for part in parts)
+        counts, speedups, by_tokens = zip(*ranks.each(count, speedup, by_token), strict=True)
         self.examples, self._first = int(sum(counts)), int(sum(counts[: ranks.rank]))
-        self.speedup = min(speedups)
+        self.speedup, self.by_token = min(speedups), any(by_tokens)
 
         reaches = [reach for _, jacobian, _ in shares for reach in jacobian.reaches]
         reaches += [leaf.reach for part in parts for leaf, _ in part.gradient or ()]
@@ -205,4 +208,4 @@ def _part(trace: Trace, residuals: Residuals, jacobian: Jacobian | None) -> Part
     if jacobian is None:
         return Part(math.nan, trace.weight)
     gradient = None if residuals.complete or trace.method.live else trace.loss_gradient()
-    return Part(trace.value, trace.weight, jacobian, gradient, residuals.fisher)
+    return Part(trace.value, trace.weight, jacobian, gradient, residuals.fisher, residuals.by_token)

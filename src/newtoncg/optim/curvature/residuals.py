@@ -50,6 +50,7 @@ class Residuals:
     Attributes:
         edges: The outputs of each loss.
         complete: Whether all of the gradient flows through them. A penalty's does not.
+        by_token: Whether an example has a term at each of its tokens.
         fisher: For a likelihood, the factor that turns an example's gradient into its row of the
             empirical Fisher matrix's square root. Otherwise 0.
     """
@@ -77,7 +78,8 @@ class Residuals:
         self.edges = [head.edge for head in self._heads]
         self._floor = floor
         first = self._heads[0]
-        share = 1.0 if len(first.shape) > 2 else _LABEL_FISHER_SHARE
+        self.by_token = len(first.shape) > 2
+        share = 1.0 if self.by_token else _LABEL_FISHER_SHARE
         self.fisher = float(share / first.unit) ** 0.5 if first.likelihood and first.unit else 0.0
 
     def groupings(self, preferred: int | None = None) -> list["Examples"]:

@@ -13,6 +13,8 @@ class Constants:
     """A gradient counts as at most this many times longer or shorter than the usual one."""
     moment_decay: float = 0.97
     """Of the gradient's mean square: short enough to follow a basis that keeps turning."""
+    table_decay: float = 0.999
+    """The same for a table, whose rare rows would otherwise be forgotten between two reads."""
     factor_decay: float = 0.95
     """Of the Kronecker factors, at each of their updates."""
     factor_gap: int = 2
@@ -39,10 +41,13 @@ class Constants:
 
     # The step's size
 
-    body_change: float = 0.34
-    """How far a step of the body moves the loss's terms: in log-odds, or else by their mean."""
+    body_change: float = 0.3
+    """How far a step of the body moves each row's loss, in nats."""
+    nat: float = 2.0
+    """In a loss that has no unit, this many times the mean term count as one nat."""
     head_change: float = 0.1
-    """The same for the last linear layer. More makes it overconfident, and stiffens the body."""
+    """How far the last linear layer moves the terms: in log-odds, or else by their mean. More
+    makes it overconfident, and stiffens the body."""
     feature_change: float = 0.21
     """The most that the last layer's inputs move. A new head hides that from the predictions."""
     small_batch: int = 256
@@ -50,13 +55,21 @@ class Constants:
     largest_room: float = 2.0
     """Past this, curvature sets the limit and noise does not."""
     longest: float = 0.03
-    """The body's largest size, at which weights move by about half of their own."""
+    """The body's largest size, and a matrix's with its pace. Saturated units respond ever less,
+    so without it weights and steps would grow together."""
+    longest_table: float = 0.01
+    """The same for a table, before its pace. At this, a row moves by about half of its own size."""
+    longest_head: float = 0.05
+    """The largest size of a head that gives logits."""
     first_trial: float = 3e-4
     """The size that is tried before anything is known."""
     first_probe_gap: int = 2
     """Sensitivity changes fastest at first, so the gaps between probes start here and double."""
-    longest_probe_gap: int = 25
-    """They stop at this, where a probe's two forward passes cost about 3%."""
+    probe_gap: int = 25
+    """They pause at this, where a probe's two forward passes cost 3% to 8%."""
+    probe_gap_share: float = 0.25
+    """Sensitivity drifts ever more slowly, so later gaps are this share of the steps so far."""
+    longest_probe_gap: int = 100
     unsettled_steps: int = 10
     """For this long, factors take every gradient, and a probe replaces the last one outright."""
     outlier: float = 1e3
@@ -69,6 +82,15 @@ class Constants:
     """With no scheduler, steps also shrink like 1 / √(1 + steps / this), to average noise out."""
     least_annealing: float = 0.3
     """With the fading, that ends at about a tenth of the first steps, as schedules often do."""
+
+    # A pretrained model
+
+    trained_concentration: float = 1.2
+    """Random matrices measure 1, and those of pretrained transformers about 1.5."""
+    far_nats: float = 3.0
+    """The body's changes shrink with the root of a loss below this."""
+    least_caution: float = 0.3
+    """They stop at this share, about where AdamW's usual rates for fine-tuning lie."""
 
     # The solve
 
@@ -85,6 +107,8 @@ class Constants:
     """Less than without a solve, which already removes the directions that oscillate."""
     solved_divergence: float = 0.004
     """Less too, as a solved step spends none of it on those directions."""
+    toy_divergence: float = 0.04
+    """A model that solves only because it is tiny has no long recurrence to upset."""
     example_share: float = 0.2
     """The most of the usual curvature that one example counts for. An RNN's can turn chaotic."""
     own_curvature_share: float = 0.25

@@ -13,7 +13,7 @@ from newtoncg.optim.report import ExitReason
 from newtoncg.optim.step.constants import CONSTANTS
 from newtoncg.optim.step.entries import Entry, root_mean_squares
 from newtoncg.optim.step.intake import Intake
-from newtoncg.optim.step.metric import Bundle
+from newtoncg.optim.step.metric import Bundle, moment_decay
 from newtoncg.optim.step.progress import Progress
 from newtoncg.optim.step.size import Sizes
 from newtoncg.optim.step.stack import rotate_
@@ -32,7 +32,12 @@ class Outcome:
 
 def size_of(entry: Entry, sizes: Sizes) -> float:
     """A tensor that no probe has met yet stands still, since its sensitivity is unknown."""
-    return sizes.head if entry.state.get("head") else sizes.body * entry.state.get("pace", 0.0)
+    if entry.state.get("head"):
+        return sizes.head
+    pace = entry.state.get("pace", 0.0)
+    if entry.state.get("table"):
+        return min(sizes.body, CONSTANTS.longest_table) * pace
+    return min(sizes.body * pace, CONSTANTS.longest)
 
 
 class Unsolved:
@@ -67,11 +72,13 @@ class Solved:
         system: GaussNewton,
         progress: Progress,
         iterations: int,
+        toy: bool,
     ) -> None:
         """`entries` are those of the system's space, in its order."""
         self._bundles, self._intake, self._entries = bundles, intake, entries
         self._system, self._progress, self._iterations = system, progress, iterations
         self._space = system.space
+        self._divergence = CONSTANTS.toy_divergence if toy else CONSTANTS.solved_divergence
 
     def follow(self, annealing: float) -> Outcome:
         for bundle in self._bundles:
@@ -105,7 +112,7 @@ class Solved:
             return Outcome(0.0, reason=ExitReason.NON_FINITE)
         if not age:
             sensitivity.solved = math.sqrt(own)
-        size = sensitivity.solved_size(own)
+        size = sensitivity.solved_size(own, self._divergence)
         decay_(self._entries, self._intake.finite)  # only now: a product may read the weights
         self._move(direction, size, annealing)
         return Outcome(size, solution.iterations, solution.reason, damping)
@@ -118,7 +125,7 @@ class Solved:
         inverse = self._gather("second_moment")
         blocks = self._space.blocks(inverse)
         for entry, block in zip(self._entries, blocks, strict=True):
-            block /= 1 - CONSTANTS.moment_decay ** entry.state["step"]
+            block /= 1 - moment_decay(entry) ** entry.state["step"]
         inverse.sqrt_().add_(self._intake.floor).reciprocal_()
         for entry, block in zip(self._entries, blocks, strict=True):
             if entry.state.get("table"):

@@ -29,6 +29,12 @@ _SMALL_BUNDLE, _BUNDLES = 2**20, 6
 Moves = tuple[list[Entry], list[Tensor]]
 
 
+def moment_decay(entry: Entry) -> float:
+    """A table that is updated only where it is read forgets nothing between two reads."""
+    forgets = entry.state.get("table") and entry.rows is None
+    return CONSTANTS.table_decay if forgets else CONSTANTS.moment_decay
+
+
 class Bundle:
     """Tensors of one age and kind, end to end in flat vectors, so that one kernel serves them all.
 
@@ -44,6 +50,7 @@ class Bundle:
             self._size = self._stacks[-1].span.stop
         first = self.entries[0]
         self._direct, self._lazy = first.direct, first.rows is not None
+        self._decay = moment_decay(first)
         self._like = torch.empty(0, dtype=working_dtype([first.param]), device=first.param.device)
         self._moments = [self._gathered(name) for name in _MOMENTS]
         self._moment_views = [self._views(moment) for moment in self._moments]
@@ -63,7 +70,7 @@ class Bundle:
         adam = partial(
             internals.fused_adam_,
             step=self._like.new_full((), step, dtype=torch.float32),
-            betas=(intake.momentum, CONSTANTS.moment_decay),
+            betas=(intake.momentum, self._decay),
             eps=intake.floor,
             unless=intake.unless,
         )
@@ -103,7 +110,7 @@ class Bundle:
             # The kernel takes the gradient into the mean again, which gives Nesterov's momentum.
             momentum = momentum.lerp_(gradient, intake.finite * (1 - intake.momentum)).clone()
         if self._lazy:  # A row stands still until it is read again, so momentum would hold it back.
-            adam = partial(adam, betas=(0.0, CONSTANTS.moment_decay))
+            adam = partial(adam, betas=(0.0, self._decay))
         direction = torch.zeros_like(gradient)
         adam([direction], [gradient], [momentum], [second_moment], lr=-1.0)
         return direction
@@ -112,7 +119,7 @@ class Bundle:
         """The direction of the earlier gradients alone or, if there were none, of this one."""
         if step := self.entries[0].state.get("step", 0):
             mean = self._moments[0] / (1 - intake.momentum**step)
-            root = (self._moments[1] / (1 - CONSTANTS.moment_decay**step)).sqrt_()
+            root = (self._moments[1] / (1 - self._decay**step)).sqrt_()
         else:
             mean = self._gradient(intake)
             root = mean.abs()
@@ -203,7 +210,8 @@ def _sorted(
         )
         held = tuple(name for name in state if name.startswith(SIDES))
         sides = tuple(s for s in SIDES if not lazy and (s in wanted or f"{s}_basis" in held))
-        kind = state.get("step", 0), bool(sides), lazy, working_dtype([entry.param])
+        dtype = working_dtype([entry.param])
+        kind = state.get("step", 0), bool(sides), lazy, moment_decay(entry), dtype
         kinds[kind][sides, entry.gradient.shape, frozenset(held)].append(entry)
     for shapes in kinds.values():
         stacks: list[tuple[tuple[str, ...], list[Entry]]] = []

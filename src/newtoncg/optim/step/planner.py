@@ -53,8 +53,10 @@ class Planner:
             self.next_probe, self.trained = step, trained
 
     def probed(self, step: int, recurrence: float) -> None:
-        gap = step - self.since + CONSTANTS.first_probe_gap
-        self.next_probe = step + min(gap, CONSTANTS.longest_probe_gap)
+        age = step - self.since
+        late = max(CONSTANTS.probe_gap, int(CONSTANTS.probe_gap_share * age))
+        gap = min(age + CONSTANTS.first_probe_gap, late, CONSTANTS.longest_probe_gap)
+        self.next_probe = step + gap
         self.recurrent = recurrence >= CONSTANTS.speedup_to_go_on
         if recurrence >= CONSTANTS.speedup_to_start and not self.barred:
             self.speedup = recurrence
@@ -84,7 +86,7 @@ class Planner:
         self.false_starts += self.recurrent and fresh
         self.barred |= system.path == "autodiff" or self.false_starts >= _FALSE_STARTS
         room = CONSTANTS.toy_jacobian * (1 if fresh or not self.solving else 4)
-        toy = toys and system.space.size * system.examples <= room
+        toy = toys and not system.by_token and system.space.size * system.examples <= room
         return CONSTANTS.toy_iterations if toy else 0
 
     def _settle(self, step: int, solving: bool) -> None:

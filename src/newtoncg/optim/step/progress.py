@@ -24,6 +24,7 @@ class Progress:
         longest_side: Of the matrices' sides that get a basis. None until it is chosen.
         work: The multiplications in the first probes' forward passes, by which that is done.
         eigenvalue: The running mean of trace(M⁻¹G) / examples, which sets a solve's damping.
+        pretrained: Whether the model began with trained weights. None until a probe has seen them.
     """
 
     steps: int = 0
@@ -32,6 +33,7 @@ class Progress:
     longest_side: int | None = None
     work: list[float] = field(default_factory=list)
     eigenvalue: float | None = None
+    pretrained: bool | None = None
     sensitivity: Sensitivity = field(default_factory=Sensitivity)
     planner: Planner = field(default_factory=Planner)
     schedule: Schedule = field(default_factory=Schedule)

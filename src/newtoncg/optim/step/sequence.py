@@ -40,7 +40,9 @@ def take_step(
     iterations = planner.choose(progress.steps, asked, batch.system, toys=batch.loss is not None)
     direction: Solved | Unsolved
     if iterations and batch.system:
-        direction = Solved(bundles(), intake, batch.entries, batch.system, progress, iterations)
+        toy = asked is None and not planner.recurrent
+        system = batch.system
+        direction = Solved(bundles(), intake, batch.entries, system, progress, iterations, toy)
     else:
         direction = Unsolved(bundles(), intake, batch.entries, progress.sensitivity.sizes())
     annealing = progress.schedule.advance(groups)

@@ -76,9 +76,9 @@ class Sensitivity:
         mean = min(self.solved or root, 10 * root or math.inf)
         self.solved = 0.8 * mean + 0.2 * root
 
-    def solved_size(self, own_divergence: float) -> float:
+    def solved_size(self, own_divergence: float, wanted: float) -> float:
         root = max(self.solved or 0.0, math.sqrt(CONSTANTS.own_curvature_share * own_divergence))
-        return _size(math.sqrt(CONSTANTS.solved_divergence), root) if root else 0.0
+        return _size(math.sqrt(wanted), root) if root else 0.0
 
 
 def _size(change: float, sensitivity: float | None) -> float:

@@ -20,11 +20,12 @@ from newtoncg.optim.step.direction import size_of
 from newtoncg.optim.step.entries import Entry
 from newtoncg.optim.step.intake import Intake
 from newtoncg.optim.step.metric import Bundle
+from newtoncg.optim.step.probing.origin import Survey, caution
 from newtoncg.optim.step.probing.response import mean_term, response
 from newtoncg.optim.step.probing.roles import longest_side, mark_head, set_paces
 from newtoncg.optim.step.probing.terms import Pass
 from newtoncg.optim.step.progress import Progress
-from newtoncg.optim.step.size import Sensitivity, Sizes
+from newtoncg.optim.step.size import Response, Sensitivity, Sizes
 from newtoncg.optim.step.update import move_
 
 _TRIALS = 5
@@ -53,7 +54,11 @@ def probe_if_due(
                 set_paces(entries)
         return True
 
-    before = [Pass(replay) for replay in replays]
+    young = progress.pretrained is None and progress.steps <= CONSTANTS.unsettled_steps
+    survey = Survey() if young else None
+    before = [Pass(replay, survey) for replay in replays]
+    if survey is not None:
+        progress.pretrained = ranks.total(survey.balance)[0] > 0
     if any("head" not in entry.state for entry in entries):
         _check_repeatable(replays, before, ranks)
         progress.sensitivity, progress.planner.since = Sensitivity(), progress.steps
@@ -82,17 +87,18 @@ def _measure(
 ) -> Sensitivity:
     """Try a step of the present size, and again while that proves far from the right one."""
     replays, entries, ranks = batch.replays, batch.entries, batch.ranks
-    paces = [entry.state["pace"] for entry in entries if entry.state["head"]]
+    has_head = any(entry.state["head"] for entry in entries)
     nats, coarse = ranks.total(any(p.nats for p in before), any(p.coarse for p in before))
-    limit = {"longest_head": CONSTANTS.longest * max(paces) if paces and nats else None}
+    limit = {"longest_head": CONSTANTS.longest_head if has_head and nats else None}
     fading = max((1 + progress.steps / CONSTANTS.fading_steps) ** -0.5, CONSTANTS.least_fading)
+    care = caution(mean_term(before, ranks) if nats else None) if progress.pretrained else 1.0
     known = progress.sensitivity
     for _ in range(_TRIALS):
         tried = replace(known, **limit).sizes()
         with _moved(entries, bundles(), intake, tried):
             after = [Pass(replay) for replay in replays]
-        seen = response(list(zip(before, after, strict=True)), ranks, bool(paces))
-        seen = replace(seen, head=seen.head / fading, body=seen.body / fading)
+        seen = response(list(zip(before, after, strict=True)), ranks, has_head)
+        seen = Response(seen.head / fading, seen.body / min(fading, care), seen.features / care)
         alone = replace(Sensitivity().after(tried, seen), **limit)
         if not math.isfinite(seen.head + seen.body):
             known = _sensitivity_for(Sizes(tried.head / 100, tried.body / 100))

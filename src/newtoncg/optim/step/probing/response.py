@@ -18,21 +18,21 @@ _LEAST_NATS = 1e-5  # Smaller terms are mostly rounding error.
 def response(pairs: Sequence[tuple[Pass, Pass]], ranks: Ranks, has_head: bool) -> Response:
     """Everything is a sum over rows, so that it does not matter how the batch was divided."""
     parts = [[*_term_sums(a, b), *_layer_sums(a.last, b.last)] for a, b in pairs]
-    sums = ranks.total(*map(sum, zip([0.0] * 8, *parts, strict=True)))
-    nats, squares, magnitude, count, by_head, by_body, features, rows = sums
+    sums = ranks.total(*map(sum, zip([0.0] * 9, *parts, strict=True)))
+    nats, squares, odds, magnitude, count, by_head, by_body, features, rows = sums
     room = min(max(math.sqrt(rows / CONSTANTS.small_batch), 1), CONSTANTS.largest_room)
     features = math.sqrt(features / rows) / room if rows else 0.0
     if not magnitude:
         return Response(0.0, 0.0, features)
     loss = magnitude / count
-    change = math.sqrt(squares / count) / (1 if nats else loss)
+    change = math.sqrt(odds / count)
+    if nats:
+        head = change / math.sqrt(max(loss, 1))  # One that is several nats off has further to go.
+        body = math.sqrt(squares / min(count, rows or count))  # A row may have several labels.
+    else:
+        head, body = change / loss, change / loss / CONSTANTS.nat
     share = by_head / (by_head + by_body) if has_head and by_head else 0.0
-    return Response(
-        # A head that is several nats from its targets has further to go.
-        head=change * math.sqrt(share) / (math.sqrt(max(loss, 1)) if nats else 1),
-        body=change * math.sqrt(1 - share),
-        features=features,
-    )
+    return Response(head * math.sqrt(share), body * math.sqrt(1 - share), features)
 
 
 def mean_term(passes: Sequence[Pass], ranks: Ranks) -> float:
@@ -44,28 +44,31 @@ def mean_term(passes: Sequence[Pass], ranks: Ranks) -> float:
 
 
 def _term_sums(before: Pass, after: Pass) -> list[float]:
-    """Whether the terms are in nats, and their squared changes, magnitudes and number."""
+    """Whether the terms are in nats; their squared changes, as they are and in log-odds where
+    they have those; their magnitudes; and their number."""
     changed = [
         (factor, old, new)
         for (factor, old), (_, new) in zip(before.terms, after.terms, strict=False)
         if old.shape == new.shape and not old.equal(new)
     ]
     if not changed:
-        return [0.0] * 4
+        return [0.0] * 5
     largest, main, _ = max(changed, key=lambda c: (c[0] * (c[1].abs() + c[2].abs())).nansum().abs())
     # Terms of the same rows belong together, as a CRF's partition function and its scores do.
     largest = largest.abs()  # so that the terms of -log_p.mean() are positive, as in the loss
     alike = [f / largest * torch.stack([a, b]) for f, a, b in changed if a.shape == main.shape]
     old, new = torch.stack(alike).sum(0)
     if not new[old.isfinite()].isfinite().all():
-        return [1.0, math.inf, 1.0, 1.0]
+        return [1.0, math.inf, math.inf, 1.0, 1.0]
     magnitudes = (old.abs() + new.abs()) / 2
     counted = (magnitudes > 0) & _ordinary(old, before.nats)  # Padding has none.
     old, new, magnitudes = old[counted], new[counted], magnitudes[counted]
+    squares = float((new - old).square().sum())
     if before.nats and not (old < -_LEAST_NATS).any():
         seen = old.minimum(new) > _LEAST_NATS
         old, new, magnitudes = _log_odds(old[seen]), _log_odds(new[seen]), magnitudes[seen]
-    return [before.nats, float((new - old).square().sum()), float(magnitudes.sum()), len(old)]
+    odds = float((new - old).square().sum())
+    return [before.nats, squares, odds, float(magnitudes.sum()), len(old)]
 
 
 def _ordinary(terms: Tensor, nats: bool) -> Tensor:

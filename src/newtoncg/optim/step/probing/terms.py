@@ -16,6 +16,7 @@ from torch.overrides import TorchFunctionMode
 
 from newtoncg.optim import internals
 from newtoncg.optim.curvature.space import working_dtype
+from newtoncg.optim.step.probing.origin import Survey
 from newtoncg.optim.watching.tape import tensors_in
 
 # A loss that takes a logarithm is a likelihood, and so has a unit of its own.
@@ -44,7 +45,7 @@ class LastLayer:
 
 
 class Pass(TorchFunctionMode):
-    """One computation of a loss, with no graph.
+    """One computation of a loss, with no graph. It shows its matrices to a `survey`.
 
     Attributes:
         terms: For each reduction that the loss depends on, the factor on its terms, and those.
@@ -56,10 +57,10 @@ class Pass(TorchFunctionMode):
         recurrence: The most times that one of those was applied in a row.
     """
 
-    def __init__(self, compute: Callable[[], Tensor]) -> None:
+    def __init__(self, compute: Callable[[], Tensor], survey: Survey | None = None) -> None:
         super().__init__()
         self.nats, self.work, self.recurrence = False, 0.0, 0.0
-        self.coarse = False
+        self.coarse, self._survey = False, survey
         self.tables: set[int] = set()
         self.last: LastLayer | None = None
         self._uses: Counter[int] = Counter()
@@ -119,6 +120,8 @@ class Pass(TorchFunctionMode):
         inputs = next((t for t, w in zip(tensors, weights, strict=True) if w is None), None)
         if not matrices or inputs is None or not inputs.ndim or inputs.is_nested:
             return
+        if self._survey is not None:
+            self._survey.add(matrices[-1])
         rows = inputs.numel() / max(inputs.shape[-1], 1)
         self.work += rows * sum(matrix.numel() for matrix in matrices)
         self._uses[id(matrices[-1])] += 1
