@@ -85,6 +85,6 @@ main()
 
 
 def test_a_second_file_is_refused_with_the_remedy(cli):
-    run = cli("train", "a.csv", "b.csv")
+    run = cli("inspect", "a.csv", "b.csv")
     assert run.status == 2
-    assert run.err.startswith("error: too many arguments: b.csv. A command reads one file: join")
+    assert run.err.startswith("error: too many arguments: b.csv. Only train reads several")

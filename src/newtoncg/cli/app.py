@@ -31,9 +31,9 @@ _COMMANDS: dict[str, Callable[[Any], Any]] = {
     "vectors": lambda command: command,
 }
 _ONE_FILE = (
-    "A command reads one file: join several into one, or name a second by --validation or, if it "
-    "holds the translations, by --target. Where to write goes after --out. A flag takes one value: "
-    "repeat it for several, and put quotes around a value that has spaces."
+    "Only train reads several files. A file of labels goes after --labels, one of translations "
+    "after --target, and where to write after --out. A flag takes one value: repeat it for "
+    "several, and put quotes around a value that has spaces."
 )
 _WRONG_PATH = (
     FileExistsError,

@@ -18,7 +18,7 @@ Switch = Annotated[bool, Parameter(negative=())]
 def train(
     data: str,
     /,
-    *,
+    *more: str,
     target: TargetFlag = None,
     out: Path | None = None,
     resume: Switch = False,
@@ -34,6 +34,8 @@ def train(
     data
         A file of labelled text, a folder with one folder a class, or `imdb`. To translate, a
         file of sentence pairs, or the sources of --target.
+    more
+        Further files to train on, each read as DATA is.
     out
         The folder for the model and its checkpoint. By default `runs/DATA-MODEL`.
     resume
@@ -42,7 +44,7 @@ def train(
     overwrite
         Replace the finished model or the unfinished run in --out.
     """
-    given = Data(data, options, target)
+    given = Data(data, options, target, more)
     settings = settings_for(settings, given)
 
     from newtoncg.experiments.report.training_curves import leave_curves

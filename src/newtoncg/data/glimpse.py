@@ -8,11 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from newtoncg.data.corpora.two_files import open_labelled
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.choice import Schema
 from newtoncg.data.schema.indicators import find_indicators
 from newtoncg.data.schema.roles import choose_label, choose_score
-from newtoncg.data.tables.opening import open_table
 from newtoncg.errors import InputError
 
 _ROWS = 20_000
@@ -31,14 +31,14 @@ class Glimpse:
 
 def glimpse(source: str, options: ReadOptions) -> Glimpse:
     """Look into a regular file, as a pipe cannot be read twice. Its faults are left to a reader."""
-    if Path(source).is_file():
+    if Path(source).is_file() and Path(options.labels or source).is_file():
         with _silence(), suppress(InputError, OSError):
             return _labels_of(Path(source), options)
     return Glimpse({})
 
 
 def _labels_of(path: Path, options: ReadOptions) -> Glimpse:
-    with open_table(path, options) as table:
+    with open_labelled(path, options) as (table, options):
         rows = [row for row in islice(table.rows, _ROWS) if len(row[1]) == len(table.names)]
     if not rows or len(table.names) < 2:
         return Glimpse({})

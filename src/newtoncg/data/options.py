@@ -40,6 +40,8 @@ class ReadOptions:
         The column that holds the second text of a pair: a name, or a position from 1.
     label_column
         The column that holds the label: a name, or a position from 1. To translate, the target.
+    labels
+        A file with the label of each text, row for row, when DATA holds only the texts.
     literal_labels
         Take labels exactly as spelled: `Pos` and `pos` are two classes, and `a|b` is one.
     header
@@ -68,6 +70,7 @@ class ReadOptions:
     text_column: tuple[str, ...] = ()
     pair_column: str | None = None
     label_column: str | None = None
+    labels: str | None = None
     literal_labels: bool = False
     header: bool | None = None
     delimiter: str | None = None

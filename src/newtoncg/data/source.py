@@ -60,6 +60,19 @@ def seekable(file: io.BufferedReader) -> io.BufferedReader:
     return file if file.seekable() else io.BufferedReader(io.BytesIO(file.read()))
 
 
+def is_utf8(path: Path) -> bool:
+    """Whether a file needs no `--encoding`. Nor do workbooks, Parquet, or a byte-order mark."""
+    with open_bytes(path) as file:
+        if file.peek(4).startswith((b"PK\x03\x04", b"PAR1")):
+            return True
+        chunks = iter(partial(file.read1, _CHUNK), b"")
+        try:  # UTF-16 without its mark often passes for UTF-8 that is half NUL.
+            texts, _ = webencodings.iter_decode(chunks, "utf-8", "strict")
+            return all(4 * text.count("\0") <= len(text) for text in texts)
+        except UnicodeError:
+            return False
+
+
 def decoded_lines(
     file: io.BufferedIOBase,
     name: str,

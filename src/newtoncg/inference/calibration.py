@@ -9,7 +9,9 @@ from scipy.optimize import minimize_scalar
 _LOG_BOUNDS = (-10.0, 10.0)
 
 
-def fit_temperature(logits: torch.Tensor, targets: torch.Tensor) -> float:
+def fit_temperature(
+    logits: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None = None
+) -> float:
     """Return the T for which `softmax(logits / T)` best explains the held-out targets.
 
     Likelihood alone sends T to 0 when every answer is right and to infinity when most are wrong,
@@ -19,9 +21,10 @@ def fit_temperature(logits: torch.Tensor, targets: torch.Tensor) -> float:
     logits, targets = logits[finite].detach().double(), targets[finite]
     if not len(targets):
         return 1.0
+    counts = 1.0 if weights is None else weights[finite].to(logits)
 
     def negative_log_posterior(log_temperature: float) -> float:
-        loss = F.cross_entropy(logits / math.exp(log_temperature), targets, reduction="sum")
-        return loss.item() + log_temperature**2 / 2
+        losses = F.cross_entropy(logits / math.exp(log_temperature), targets, reduction="none")
+        return (losses * counts).sum().item() + log_temperature**2 / 2
 
     return math.exp(minimize_scalar(negative_log_posterior, bounds=_LOG_BOUNDS).x)

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import sparse

@@ -79,7 +79,7 @@ def remove_leftovers(folder: Path) -> None:
 
     They have the name of a model's file with their own checksum in it, so no user's file is taken.
     """
-    names = {*_USUAL_FILES, *_read_manifest(folder)["files"]}
+    names = {*_USUAL_FILES, *read_manifest(folder)["files"]}
     _remove(
         path
         for path in set(folder.iterdir()) - _listed_files(folder)
@@ -92,7 +92,7 @@ def remove_leftovers(folder: Path) -> None:
 
 def read_folder(folder: Path) -> tuple[dict[str, Any], Parts]:
     """Return the manifest and the parts, having checked every file against its checksum."""
-    manifest = _read_manifest(folder)
+    manifest = read_manifest(folder)
     with damage_reported(folder):
         paths = {name: _verified_path(folder, name, sha) for name, sha in manifest["files"].items()}
         # Copies, because Windows can neither replace nor delete a file that is still mapped.
@@ -115,7 +115,8 @@ def damage_reported(folder: Path) -> Iterator[None]:
         ) from e
 
 
-def _read_manifest(folder: Path) -> dict[str, Any]:
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """Return what `model.json` holds, if this release can read it."""
     if not folder.is_dir():
         cause = "this is a file" if folder.exists() else "no such folder"
         raise InputError(f"{folder}: {cause}; name the folder that `train --out` wrote")
@@ -149,7 +150,7 @@ def _remove(paths: Iterable[Path]) -> None:
 
 def _listed_files(folder: Path) -> set[Path]:
     with suppress(InputError), damage_reported(folder):
-        return {_stored_path(folder, *entry) for entry in _read_manifest(folder)["files"].items()}
+        return {_stored_path(folder, *entry) for entry in read_manifest(folder)["files"].items()}
     return set()
 
 

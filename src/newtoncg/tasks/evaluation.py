@@ -7,6 +7,7 @@ from typing import Any
 
 from newtoncg.errors import InputError
 from newtoncg.tasks import registry
+from newtoncg.tasks.encoding import with_trained_encoding
 from newtoncg.tasks.options import settle
 from newtoncg.tasks.report import Report
 from newtoncg.tasks.saved import load
@@ -20,9 +21,10 @@ def evaluate_saved(folder: Path, data: Data, device: str, given: Mapping[str, An
     owner = f"{folder}, which is a {spec.model_noun}"
     if data.target and not spec.takes_target:
         raise InputError(f"--target does not apply to {owner}.")
-    spec.check_pairs(data.options)
+    spec.check_options(data.options)
     options = settle(spec.evaluate_options, given, owner)
-    data = replace(data, options=replace(data.options, trained_on=model.columns))
+    reading = with_trained_encoding(data.options, folder, Path(data.source))
+    data = replace(data, options=replace(reading, trained_on=model.columns))
     try:
         rows = spec.read(data, model)
     except InputError as error:

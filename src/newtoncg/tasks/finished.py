@@ -21,7 +21,10 @@ def describe_inputs(data: Data, settings: TrainSettings) -> dict[str, Any]:
     """Return JSON values that change with the files to learn from, and with how they are read."""
     files = {
         "the training data": data.source,
+        "the further training data": data.more,
         "--target": data.target,
+        "the labels": data.options.labels,
+        "the validation labels": settings.validation_labels,
         "the validation data": settings.validation,
         "--validation-target": settings.validation_target,
     }
@@ -60,6 +63,8 @@ def _another_run(folder: Path, difference: str) -> InputError:
 
 def _content(place: object) -> dict[str, str] | None:
     """Sum up a file by its bytes, and a folder by its files' names and sizes. A pipe is unread."""
+    if place and isinstance(place, tuple):
+        return digest(list(map(_content, place)))
     if not isinstance(place, str | Path):
         return None
     if (path := Path(place).expanduser()).is_file():

@@ -33,7 +33,8 @@ def train_into(
     checkpoint, finished = folder / FILE_NAME, None
     with ExitStack() as stack:
         if leader:
-            check_outside_data(folder, data.source, settings.validation)
+            for source in data.sources:
+                check_outside_data(folder, source, settings.validation)
             stack.enter_context(locked(folder))
             check_free(folder, resume, overwrite)
             inputs = describe_inputs(data, settings)

@@ -15,6 +15,7 @@ from newtoncg.errors import InputError
 from newtoncg.inference.stream import full_batches, ready_batches
 from newtoncg.storage.files import replacing
 from newtoncg.tasks import registry
+from newtoncg.tasks.encoding import with_trained_encoding
 from newtoncg.tasks.options import settle
 from newtoncg.tasks.saved import load
 from newtoncg.tasks.spec import Reply, Responder
@@ -47,15 +48,18 @@ def predict_saved(
             f"There is no file {file}. To give a text itself, pipe it in: "
             'echo "TEXT" | newtoncg predict FOLDER'
         )
+    if options.labels:
+        raise InputError("predict takes no --labels. To score the answers, use evaluate.")
     if out and out.exists():
         _check_replaceable(out, file, overwrite)
     model = load(folder, device=device)
     spec = registry.find(model.task)
     owner = f"{folder}, which is a {spec.model_noun}"
-    spec.check_pairs(options)
+    spec.check_options(options)
     responder = spec.responder(model, settle(spec.predict_options, given, owner))
     if file == _STDIN and sys.stdin.isatty():
         logger.info("Type one text a line. Ctrl-D ends.")
+    options = with_trained_encoding(options, folder, file)
     inputs = spec.read_inputs(model, file, replace(options, trained_on=model.columns))
     rows = _answered(inputs, responder, show, whole=file != _STDIN and file.is_file())
     if out:

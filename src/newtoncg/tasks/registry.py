@@ -38,9 +38,15 @@ def find(name: str) -> TaskSpec:
 
 def choose(name: str | None, data: Data) -> str:
     """Return the task that `--task` names, or else the first to claim the data, or the default."""
-    name = name or next((each for each in _TASKS if find(each).claims(data)), DEFAULT)
+    askable = (each for each in _TASKS if find(each).takes_labels or not data.options.labels)
+    name = name or next((each for each in askable if find(each).claims(data)), DEFAULT)
     if data.target and not find(name).takes_target:
         takers = " or ".join(each for each in _TASKS if find(each).takes_target)
-        raise InputError(f"--target names a file of translations, so it needs --task {takers}.")
-    find(name).check_pairs(data.options)
+        raise InputError(
+            f"--target names a file of translations, so it needs --task {takers}. A file of labels "
+            "goes after --labels."
+        )
+    if data.more and not find(name).takes_several:
+        raise InputError(f"--task {name} reads one file. Join {data.source} and {data.more[0]}.")
+    find(name).check_options(data.options)
     return name

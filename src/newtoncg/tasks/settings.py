@@ -2,10 +2,11 @@
 
 import logging
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
+from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
 from newtoncg.tasks import registry
 from newtoncg.tasks.options import flag
@@ -23,6 +24,7 @@ _EVERY_TASK_USES = {
     "model",
     "optimizer",
     "validation",
+    "validation_labels",
     "limit",
     "seed",
     "init_from",
@@ -56,6 +58,8 @@ class TrainSettings:
     """The share of the rows to validate on, or a file of other rows."""
     validation_target: Path | None = None
     """The translations of the lines in the --validation file."""
+    validation_labels: Path | None = None
+    """The labels of the texts in the --validation file."""
     limit: int | None = None
     """Use a random sample of this many rows."""
     class_weight: Literal["none", "balanced"] = "none"
@@ -143,6 +147,10 @@ class TrainSettings:
         self._require("model", self.model in models, f"one of {', '.join(models)} to {self.task}")
         if self.validation_target and not isinstance(self.validation, Path):
             raise InputError("--validation-target needs --validation FILE, with its sources.")
+        if self.validation_labels and not isinstance(self.validation, Path):
+            raise InputError("--validation-labels needs --validation FILE, with its texts.")
+        if self.validation_labels and not self.spec.takes_labels:
+            raise InputError(f"--validation-labels does not apply to --task {self.task}.")
         heads = models[self.model].heads
         self._require(
             "width", self.width % heads == 0, f"a multiple of {heads}, the number of heads"
@@ -167,6 +175,13 @@ class TrainSettings:
     def tuned(self) -> bool:
         """Whether `tune` has a pretrained model's own weights trained."""
         return self.tune != "head" and "tune" in self.spec.models[self.model].uses
+
+    def validation_options(self, options: ReadOptions) -> ReadOptions:
+        """Return how to read the validation file, given how the training file was."""
+        labels = str(self.validation_labels) if self.validation_labels else None
+        if options.labels and not labels and isinstance(self.validation, Path):
+            options = replace(options, label_column=None)  # It named a column of the labels' file.
+        return replace(options, labels=labels)
 
     def chosen(self) -> list[str]:
         """Name the settings that differ from the task's defaults."""

@@ -1,5 +1,7 @@
 """What a task states. The commands and `load` know a task by this alone."""
 
+import logging
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,13 +25,40 @@ if TYPE_CHECKING:
     from newtoncg.training.checkpoint import Checkpoints
 
 
+logger = logging.getLogger(__name__)
+
+_HELD_BACK = re.compile(r"(?<![a-z])(test|dev|val|valid|validation)(?![a-z])", re.IGNORECASE)
+
+
 @dataclass(frozen=True)
 class Data:
-    """The file or folder that a command was given, how to read it, and its `--target`."""
+    """The file or folder that a command was given, how to read it, and its `--target`.
+
+    `more` are further files to train on, which are read in the same way.
+    """
 
     source: str
     options: ReadOptions = NO_OPTIONS
     target: Path | None = None
+    more: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.more and self.options.labels:
+            raise InputError("--labels goes with one file of texts. Join the files of each kind.")
+        if len({Path(source).resolve() for source in self.sources}) < len(self.sources):
+            raise InputError(f"A file is named twice among {', '.join(self.sources)}.")
+        for source in self.more:
+            if source not in ("imdb", "-") and not Path(source).exists():
+                raise InputError(f"There is no file {source}. Where to write goes after --out.")
+        held_back = [source for source in self.sources if _HELD_BACK.search(Path(source).name)]
+        if 0 < len(held_back) < len(self.sources):
+            logger.warning(
+                "%s is trained on too. To only score it, use --validation.", held_back[0]
+            )
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self.source, *self.more
 
     @cached_property
     def glimpse(self) -> "Glimpse":
@@ -116,6 +145,8 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
         uses: The settings that affect all its models, beyond those that affect every task.
         examples_a_run: About how many rows a network sees if `--epochs` is not given.
         takes_target: Whether its data may be two files, the second named by `--target`.
+        takes_labels: Whether `--labels` may name a file with the labels.
+        takes_several: Whether `train` may be given several files.
         takes_pairs: Whether `--pair-column` may name a second text.
         evaluate_options: Its flags of `evaluate`, whose values reach the method of that name.
         predict_options: Its flags of `predict`, whose values reach `responder`.
@@ -128,6 +159,8 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     uses: frozenset[str] = frozenset()
     examples_a_run: int = 45_000
     takes_target: bool = False
+    takes_labels: bool = False
+    takes_several: bool = False
     takes_pairs: bool = False
     evaluate_options: Sequence[Option] = ()
     predict_options: Sequence[Option] = ()
@@ -141,7 +174,9 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
         """The default model of `compare`: the first that is trained in minibatches, if any is."""
         return min(self.models, key=lambda name: self.models[name].convex)
 
-    def check_pairs(self, options: ReadOptions) -> None:
+    def check_options(self, options: ReadOptions) -> None:
+        if options.labels and not self.takes_labels:
+            raise InputError(f"--labels does not apply to a {self.model_noun}.")
         if options.pair_column and not self.takes_pairs:
             raise InputError(f"--pair-column does not apply to a {self.model_noun}.")
 

@@ -1,6 +1,6 @@
 """What a fitter is given and what it returns, whatever the task and the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol, Self
@@ -37,7 +37,9 @@ class Objective(Protocol):
         """Return what is recorded of held-out rows: `loss`, and perhaps `accuracy` and others."""
         ...
 
-    def calibrate(self, scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    def calibrate(
+        self, scores: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None = None
+    ) -> torch.Tensor:
         """Adjust held-out scores as the finished model's will be, so that C is judged fairly."""
         ...
 
@@ -61,11 +63,32 @@ class Split:
         weights = torch.tensor(examples.weights) if examples.weights else None
         return cls(examples.texts, targets, weights)
 
+    def select(self, rows: Sequence[int]) -> "Split":
+        weights = None if self.weights is None else self.weights[rows]
+        return Split([self.texts[row] for row in rows], self.targets[rows], weights)
+
 
 def weighted_loss(
     objective: Objective, weights: torch.Tensor | None
 ) -> Callable[[torch.Tensor, torch.Tensor], torch.Tensor]:
     return objective.loss if weights is None else partial(objective.loss, weights=weights)
+
+
+def judge(
+    objective: Objective,
+    scores: torch.Tensor,
+    targets: torch.Tensor,
+    weights: torch.Tensor | None,
+    *,
+    calibrated: bool,
+) -> dict[str, float]:
+    """Return the figures by which C or an epoch is chosen. The loss heeds the rows' weights."""
+    if weights is None:
+        scores = objective.calibrate(scores, targets) if calibrated else scores
+        return objective.figures(scores, targets)
+    scores = objective.calibrate(scores, targets, weights) if calibrated else scores
+    loss = objective.loss(scores, targets, weights / weights.mean()).item()
+    return objective.figures(scores, targets) | {"loss": loss}
 
 
 class Grid(NamedTuple):
@@ -122,6 +145,7 @@ class Judged(NamedTuple):
 
     logits: torch.Tensor
     targets: torch.Tensor
+    weights: torch.Tensor | None
 
 
 @dataclass(frozen=True)
@@ -138,8 +162,11 @@ class Fitted:
 
     def judged(self, problem: Problem) -> Judged:
         """Return the most rows that there are to calibrate on."""
-        return self.crossed or Judged(self.validation_logits, problem.validation.targets)
+        rows = problem.validation
+        return self.crossed or Judged(self.validation_logits, rows.targets, rows.weights)
 
     def with_crossed(self, figures: Callable[[torch.Tensor, torch.Tensor], Any]) -> dict[str, Any]:
         """Return the `details`, with the task's figures for cross-validation if there was any."""
-        return self.details | ({"cross_validation": figures(*self.crossed)} if self.crossed else {})
+        if not self.crossed:
+            return self.details
+        return self.details | {"cross_validation": figures(*self.crossed[:2])}

@@ -24,7 +24,9 @@ from tests.toy import toy_rows, write_rows
 
 
 def train(rows, **settings):
-    return train_classifier(Examples(*map(list, zip(*rows, strict=True))), TrainSettings(**settings))
+    return train_classifier(
+        Examples(*map(list, zip(*rows, strict=True))), TrainSettings(**settings)
+    )
 
 
 @given(st.lists(st.tuples(st.text("aA b", max_size=3), st.sampled_from("xyz"))), st.randoms())

@@ -10,10 +10,11 @@ from newtoncg.data.corpora.folders import read_folders
 from newtoncg.data.corpora.imdb import read_imdb
 from newtoncg.data.corpora.labelled import label_table
 from newtoncg.data.corpora.sifting import report_skipped, report_unused, table_path
+from newtoncg.data.corpora.two_files import open_labelled
 from newtoncg.data.options import NO_OPTIONS, ReadOptions
 from newtoncg.data.schema.labels import settle_labels
-from newtoncg.data.tables.opening import open_table
 from newtoncg.data.wrong_task import warn_if_pairs
+from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -28,13 +29,15 @@ def read_examples(
     """
     if (options.pair_column or options.trained_on_pairs) and not Path(source).is_file():
         table_path(str(source), "a second text")
+    if options.labels and (source == "imdb" or Path(source).is_dir()):
+        raise InputError(f"{source} has its own labels, so --labels does not apply.")
     if source == "imdb":
         examples = read_imdb()
     elif Path(source).is_dir():
         examples = read_folders(Path(source), options.encoding)
     else:
-        with open_table(Path(source), options, known_labels) as table:
-            examples = label_table(table, options, known_labels)
+        with open_labelled(Path(source), options, known_labels) as (table, own):
+            examples = label_table(table, own, known_labels)
     report_skipped(str(source), examples, "row", "a text and a label")
     if not known_labels:
         warn_if_pairs(examples)  # first, since the labels may be refused

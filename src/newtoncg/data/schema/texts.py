@@ -16,7 +16,7 @@ from newtoncg.data.text.pairing import join_pair
 
 logger = logging.getLogger(__name__)
 
-_NAMELESS_FORMATS = re.compile("fasttext|label-text")  # Their readers make the column names up.
+_NAMELESS_FORMATS = re.compile("fasttext|label-text|two files")  # Their names are made up.
 
 
 @dataclass(frozen=True)

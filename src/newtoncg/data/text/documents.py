@@ -62,10 +62,13 @@ class Documents:
             start, opens = start + len(piece) + len(closed), bool(closed)
 
 
-def read_documents(source: str | Path, options: ReadOptions) -> Documents:
+def read_documents(source: str | Path, options: ReadOptions, *more: str) -> Documents:
     """Read each plain file as one document, and each row of a table as one."""
-    root, count, empty = None if source == "-" else Path(source), 0, []
-    name, paths = name_of(root), _files(root) if root and root.is_dir() else [root]
+    roots, count, empty = [None if each == "-" else Path(each) for each in (source, *more)], 0, []
+    name = " + ".join(map(name_of, roots))
+    paths = [
+        path for root in roots for path in (_files(root) if root and root.is_dir() else [root])
+    ]
     _check_size(name, sum(path.stat().st_size for path in paths if path and path.is_file()))
     with tempfile.TemporaryFile() as copy:
         for path in paths:

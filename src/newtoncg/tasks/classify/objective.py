@@ -44,8 +44,10 @@ class CrossEntropy:
     def figures(self, scores: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
         return figures(per_class(scores), targets, self.class_weights)
 
-    def calibrate(self, scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        return scores / fit_temperature(per_class(scores), targets)
+    def calibrate(
+        self, scores: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        return scores / fit_temperature(per_class(scores), targets, weights)
 
     def ngram_scales(
         self, counts: sparse.csr_array, targets: np.ndarray, fewest: int

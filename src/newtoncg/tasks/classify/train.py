@@ -18,6 +18,7 @@ from newtoncg.tasks.classify.problem import make_problem
 from newtoncg.tasks.families.fine_tuning import Start, starting_point
 from newtoncg.tasks.families.posed import Posed
 from newtoncg.tasks.families.scoring import warn_if_guessing
+from newtoncg.tasks.families.text_task import read_all
 from newtoncg.tasks.report import training_record
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
@@ -37,7 +38,11 @@ class Trained(NamedTuple):
 def read_training_examples(data: Data, settings: TrainSettings) -> Examples:
     """Read the data, with its labels spelled as the model to fine-tune spells them."""
     start = Start.load(settings)
-    return read_examples(data.source, data.options, known_labels=start.labels if start else ())
+    return read_all(
+        data,
+        lambda source, options, known: read_examples(source, options, known_labels=known),
+        start.labels if start else (),
+    )
 
 
 def train_classifier(
@@ -60,8 +65,8 @@ def train_classifier(
         return {"rows": len(targets), **figures(per_class(logits) / temperature, targets)}
 
     if problem.validation is not problem.train:
-        logits, targets = fitted.judged(problem)
-        temperature = fit_temperature(per_class(logits), targets)
+        logits, targets, weights = fitted.judged(problem)
+        temperature = fit_temperature(per_class(logits), targets, weights)
         scores = measure(fitted.validation_logits, problem.validation.targets)
         _warn_if_guessing(problem, per_class(logits) / temperature, targets)
     report = training_record(settings, rows, scores, started, fitted.with_crossed(measure))
@@ -86,6 +91,7 @@ def pose_problem(examples: Examples, settings: TrainSettings, options: ReadOptio
     validation = None
     if isinstance(settings.validation, Path):
         known_labels = sorted({*examples.labels, *(start.labels if start else ())})
+        options = settings.validation_options(options)
         validation = read_examples(settings.validation, options, known_labels=known_labels)
         identity["--validation"] = fingerprint(validation.texts, validation.labels)
     problem = make_problem(examples, settings, validation, start.labels if start else ())

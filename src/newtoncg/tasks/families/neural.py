@@ -26,7 +26,7 @@ from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
 from newtoncg.training.generators import generators_restored
 from newtoncg.training.loop import denormals_flushed
-from newtoncg.training.problem import Fitted, Problem, weighted_loss
+from newtoncg.training.problem import Fitted, Problem, judge, weighted_loss
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +35,8 @@ _MANY_UNKNOWN = 0.2
 
 class ScoringTask:
     """A problem encoded for a network, as the training loop takes it."""
+
+    calibrated = False  # Whether epochs are judged after calibration.
 
     def __init__(self, problem: Problem, scorer: BatchScorer, settings: TrainSettings) -> None:
         self.problem = problem
@@ -62,11 +64,16 @@ class ScoringTask:
 
     def validate(self) -> dict[str, float]:
         logits = self.scorer.logits_of_ids(self.validation_ids)
-        return self.problem.objective.figures(logits, self.problem.validation.targets)
+        objective, rows = self.problem.objective, self.problem.validation
+        return judge(objective, logits, rows.targets, rows.weights, calibrated=self.calibrated)
 
 
 class TuningTask(ScoringTask):
     """A problem for a pretrained encoder. Call `finish` when training is over."""
+
+    calibrated = (
+        True  # An encoder soon grows too sure. Calibration undoes that, at no epoch's cost.
+    )
 
     def __init__(self, problem: Problem, settings: TrainSettings, start: Start | None) -> None:
         from newtoncg.inference.scorers.tuned import TunedPairScorer, TunedScorer  # An extra.
@@ -81,12 +88,6 @@ class TuningTask(ScoringTask):
         self.finish = make_trainable(scorer.network.inner, settings)
         scorer.network.to(pick_device(settings.device))
         super().__init__(problem, scorer, settings)
-
-    def validate(self) -> dict[str, float]:
-        """An encoder soon grows too sure. Calibration undoes that, so it must cost no epoch."""
-        objective, targets = self.problem.objective, self.problem.validation.targets
-        logits = self.scorer.logits_of_ids(self.validation_ids)
-        return objective.figures(objective.calibrate(logits, targets), targets)
 
 
 @denormals_flushed()  # From the start, so that PyTorch's threads inherit it when they are made.

@@ -1,7 +1,8 @@
 """The part of a task's spec that follows from using the shared models."""
 
+import logging
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from newtoncg.data.corpora.inputs import Inputs
     from newtoncg.inference.exporting import Export
     from newtoncg.inference.scorers.scorer import Scorer
+
+
+logger = logging.getLogger(__name__)
 
 
 class ScoringModel(Model, Protocol):
@@ -35,7 +39,7 @@ class TextTask(TaskSpec[Examples, ModelT]):
     """A task that maps a text, or a pair of texts, to a row of scores."""
 
     models = TEXT_MODELS
-    takes_pairs = True
+    takes_pairs = takes_labels = takes_several = True
 
     @property
     def kinds(self) -> Collection[str]:
@@ -45,7 +49,7 @@ class TextTask(TaskSpec[Examples, ModelT]):
 
     def read(self, data: Data, model: ModelT | None = None) -> Examples:
         if model is None:
-            return self.read_examples(data.source, data.options, ())
+            return read_all(data, self.read_examples)
         return self.read_examples(data.source, _fitting(data.options, model), model.labels)
 
     @abstractmethod
@@ -79,6 +83,26 @@ def export_scorer(model: ScoringModel, problem_type: str, **more: Any) -> "Expor
     return Export(
         scorer, "text-classification", "top_k=None, truncation=True", config=config, **more
     )
+
+
+def read_all(
+    data: Data,
+    read: Callable[[str, ReadOptions, Sequence[str]], Examples],
+    known: Sequence[str] = (),
+) -> Examples:
+    """Read each file in turn, preferring the first one's columns and the spellings so far."""
+    examples = read(data.source, data.options, known)
+    options = replace(data.options, trained_on=examples.columns)
+    options = replace(options, trained_on_pairs=bool(options.pair_column))
+    for source in data.more:
+        seen = (label if isinstance(label, tuple) else (label,) for label in set(examples.labels))
+        names = {label for labels in seen for label in labels if isinstance(label, str)}
+        part = read(source, options, sorted({*known, *names}))
+        logger.info("%s adds %d rows to the %d so far.", source, len(part), len(examples))
+        texts, labels = examples.texts + part.texts, examples.labels + part.labels
+        name = f"{examples.source} + {source}"
+        examples = Examples(texts, labels, source=name, columns=examples.columns)
+    return examples
 
 
 def _fitting(options: ReadOptions, model: ScoringModel) -> ReadOptions:

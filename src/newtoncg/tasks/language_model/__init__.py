@@ -37,6 +37,7 @@ _PRETRAINED = ModelSpec(convex=False, uses=ENCODER_SETTINGS | TUNING_SETTINGS)
 
 class LanguageModel(TaskSpec[Documents, "Writer"]):
     model_noun = "language model"
+    takes_several = True
     data_noun = "plain text"
     models = MappingProxyType({"gpt": _GPT, "pretrained": _PRETRAINED})
     defaults = MappingProxyType(

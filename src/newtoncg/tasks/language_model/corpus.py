@@ -80,7 +80,7 @@ class Corpus:
 
 def read_corpus(data: Data, settings: TrainSettings) -> Corpus:
     """Read and split the text, and learn subwords from the training part alone."""
-    documents, given = read_documents(data.source, data.options), None
+    documents, given = read_documents(data.source, data.options, *data.more), None
     if isinstance(settings.validation, Path):
         given = read_documents(settings.validation, data.options)
     settings, start = _starting_point(settings)

@@ -42,7 +42,9 @@ class BinaryCrossEntropy:
     def figures(self, scores: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
         return {"loss": self.loss(scores.cpu().double(), targets.cpu()).item()}
 
-    def calibrate(self, scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    def calibrate(
+        self, scores: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None = None
+    ) -> torch.Tensor:
         return scores
 
     def ngram_scales(

@@ -15,6 +15,7 @@ from newtoncg.data.corpora.sifting import (
     skip,
     table_path,
 )
+from newtoncg.data.corpora.two_files import open_labelled
 from newtoncg.data.limits import MAX_CLASSES
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.choice import Schema
@@ -23,7 +24,6 @@ from newtoncg.data.schema.label_sets import split_labels
 from newtoncg.data.schema.labels import spellings
 from newtoncg.data.schema.roles import choose_label
 from newtoncg.data.schema.texts import choose_texts
-from newtoncg.data.tables.opening import open_table
 from newtoncg.data.tables.rows import Row, Table, as_text
 from newtoncg.errors import InputError
 
@@ -36,7 +36,7 @@ _MISSING = {"nan", "NaN", "NULL", "\\N"}  # How programs write an empty cell.
 
 def read_label_sets(source: str, options: ReadOptions, known: Sequence[str] = ()) -> LabelSets:
     """Read a file. `known` labels help to find their column, and decide how labels are spelled."""
-    with open_table(table_path(source, "several labels"), options, known) as table:
+    with open_labelled(table_path(source, "several labels"), options, known) as (table, options):
         rows = all_rows(table, "a text and its labels. Name what separates them with --delimiter")
     skipped: list[Skipped] = []
     if indicators := find_indicators(table, rows, options, known):

@@ -15,6 +15,7 @@ from newtoncg.errors import InputError
 from newtoncg.tasks.families.fine_tuning import Start, starting_point
 from newtoncg.tasks.families.posed import Posed
 from newtoncg.tasks.families.scoring import part, warn_if_guessing
+from newtoncg.tasks.families.text_task import read_all
 from newtoncg.tasks.multilabel.labeller import Labeller
 from newtoncg.tasks.multilabel.metrics import Tally, marks, unseen_labels
 from newtoncg.tasks.multilabel.objective import BinaryCrossEntropy
@@ -35,13 +36,14 @@ _GRID = Grid((0.5, 1.5, 4.0, 16.0, 64.0, 256.0, 1024.0), tolerance=0.1)
 def read_training_rows(data: Data, settings: TrainSettings) -> LabelSets:
     """Read the data, with its labels spelled as the model to fine-tune spells them."""
     start = Start.load(settings)
-    return read_label_sets(data.source, data.options, start.labels if start else ())
+    return read_all(data, read_label_sets, start.labels if start else ())
 
 
 def pose_problem(examples: LabelSets, settings: TrainSettings, options: ReadOptions) -> Posed:
     """Split so that each row's rarest label is trained on. A saved model's labels stay."""
     settings, start = starting_point(settings)
     counts, old = Counter(chain.from_iterable(examples.labels)), start.labels if start else []
+    options = settings.validation_options(options)
     parted = part(
         examples,
         settings,
@@ -97,7 +99,7 @@ def train_labeller(
         return tally.figures() | problem.objective.figures(logits, targets)
 
     if problem.validation is not problem.train:
-        logits, targets = fitted.judged(problem)
+        logits, targets, _ = fitted.judged(problem)
         model = replace(model, thresholds=fit_thresholds(logits.numpy(), targets.numpy()))
         scores = measure(fitted.validation_logits, problem.validation.targets)
         assert problem.first_scores is not None

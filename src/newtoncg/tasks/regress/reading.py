@@ -12,12 +12,12 @@ from newtoncg.data.corpora.sifting import (
     skip,
     table_path,
 )
+from newtoncg.data.corpora.two_files import open_labelled
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.choice import Schema
 from newtoncg.data.schema.numbers import read_numbers, readings
 from newtoncg.data.schema.roles import choose_score
 from newtoncg.data.schema.texts import choose_texts
-from newtoncg.data.tables.opening import open_table
 from newtoncg.data.tables.rows import Table, as_text
 from newtoncg.errors import InputError
 
@@ -26,7 +26,7 @@ Scores = Examples[float]
 
 def read_scores(source: str, options: ReadOptions) -> Scores:
     """Read a file. A row without a text or a number is skipped, with its reason."""
-    with open_table(table_path(source, "numbers"), options) as table:
+    with open_labelled(table_path(source, "numbers"), options) as (table, options):
         rows = all_rows(table, "a text and a number. Name what separates them with --delimiter")
     schema = Schema(table, rows, options)
     score = choose_score(schema)

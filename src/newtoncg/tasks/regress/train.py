@@ -45,7 +45,9 @@ class SquaredError:
     def figures(self, scores: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
         return {"loss": self.loss(scores.cpu().double(), targets.cpu().double()).item()}
 
-    def calibrate(self, scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    def calibrate(
+        self, scores: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None = None
+    ) -> torch.Tensor:
         return scores
 
     def ngram_scales(
@@ -63,6 +65,7 @@ def pose_problem(
 ) -> tuple[Posed, Scale, Scores]:
     """Return the problem, the scale of its targets, and the validation rows as they were read."""
     settings, start = starting_point(settings)
+    options = settings.validation_options(options)
     parted = part(examples, settings, lambda file: read_scores(file, options))
     taken_back = parted.validation.labels if parted.held_out else []
     values = np.array([*parted.train.labels, *taken_back])
@@ -104,7 +107,7 @@ def train_regressor(
 
     if problem.validation is not problem.train:
         scores = measure(fitted.validation_logits, problem.validation.targets, validation.labels)
-        logits, targets = fitted.judged(problem)
+        logits, targets, _ = fitted.judged(problem)
         loss = problem.objective.figures(logits, targets)["loss"]
         warn_if_guessing(loss, targets.square().mean().item())
     report = training_record(posed.settings, rows, scores, started, fitted.with_crossed(measure))

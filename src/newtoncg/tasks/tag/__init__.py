@@ -55,6 +55,7 @@ class Tag(TaskSpec["Tagged", "Tagger"]):
         }
     )
     kinds = SCORERS
+    takes_several = True
     evaluate_options = (MISTAKES,)
 
     def claims(self, data: Data) -> bool:

@@ -84,6 +84,10 @@ def read_corpus(data: Data, settings: TrainSettings) -> Corpus:
     settings, start = _starting_point(settings)
     settings.warn_of_unused()
     tagged = read_tagged(Path(data.source), data.options, start.scheme if start else "")
+    for source in data.more:
+        options = replace(data.options, trained_on=tagged.columns)
+        more = read_tagged(Path(source), options, tagged.scheme).sentences
+        tagged = replace(tagged, sentences=tagged.sentences + more)
     identity = settings.identity() | {"the training data": _fingerprint(tagged.sentences)}
     rows = sample(len(tagged.sentences), settings.limit, settings.seed)
     sentences, held = [tagged.sentences[row] for row in rows], set[int]()

@@ -15,7 +15,7 @@ from newtoncg.training.checkpoint import Checkpoints
 from newtoncg.training.linear.design import Design, DesignFor, arranged
 from newtoncg.training.linear.folds import choose_folds, side_by_side
 from newtoncg.training.linear.solver import Solver
-from newtoncg.training.problem import Fitted, Judged, Problem, weighted_loss
+from newtoncg.training.problem import Fitted, Judged, Problem, Split, judge, weighted_loss
 from newtoncg.training.progress import activity
 
 logger = logging.getLogger(__name__)
@@ -49,14 +49,14 @@ class Search:
     def run(self, design_for: DesignFor) -> Fitted:
         """`design_for` has the features of the training rows and then of the validation rows."""
         problem, trained = self._problem, len(self._problem.train.texts)
-        design, targets = self._design(design_for, trained), problem.validation.targets
+        design, judges = self._design(design_for, trained), problem.validation
         if folds := [] if self._began_without_folds(design) else choose_folds(problem, design):
             design = self._crossed_design(design_for, folds)
-            judged = torch.tensor([row for fold in folds for row in fold])
-            targets = problem.all_rows.targets[judged]
+            judged = [row for fold in folds for row in fold]
+            judges = problem.all_rows.select(judged)
         design = _ready(design)
         while c := self.progress.next_c(problem.grid.values):
-            self._try(design, c, targets)
+            self._try(design, c, judges)
         rows = len(problem.final_rows.texts)
         if problem.held_out:
             del design  # The largest thing in memory.
@@ -68,9 +68,11 @@ class Search:
         details = {"c": best["c"], "search": self.progress.trials, "fitted_rows": rows}
         if not folds:
             return Fitted(scorer, best["logits"], details)
-        by_row = torch.zeros(rows, problem.objective.columns).index_copy(0, judged, best["logits"])
+        by_row = torch.zeros(rows, problem.objective.columns)
+        by_row[judged] = best["logits"]
         details["folds"] = len(folds)
-        return Fitted(scorer, by_row[trained:], details, Judged(best["logits"], targets))
+        crossed = Judged(best["logits"], judges.targets, judges.weights)
+        return Fitted(scorer, by_row[trained:], details, crossed)
 
     def save_if_due(self) -> None:
         if self._checkpoints.due():
@@ -100,12 +102,15 @@ class Search:
         head = self.progress.best.get("head") or (self.progress.solver or {}).get("parameters")
         return head is not None and len(head[0]) == design.others.shape[1]
 
-    def _try(self, design: Design, c: float, targets: torch.Tensor) -> None:
+    def _try(self, design: Design, c: float, judges: Split) -> None:
         """Judge by the loss, which is steadier than accuracy, and calibrate it as the end will."""
         objective, progress = self._problem.objective, self.progress
         head = self._solve(design, c, self._problem.grid.tolerance)
         logits = head.logits(design.others)
-        trial = {"c": c, **objective.figures(objective.calibrate(logits, targets), targets)}
+        trial = {
+            "c": c,
+            **judge(objective, logits, judges.targets, judges.weights, calibrated=True),
+        }
         accuracy = f", accuracy {trial['accuracy']:.1%}" if "accuracy" in trial else ""
         logger.info("C = %g: validation loss %.4f%s.", c, trial["loss"], accuracy)
         progress.trials.append(trial)
