@@ -1,6 +1,7 @@
 """How soon banking77's n-gram model answers, beside fastText and `import torch`.
 
-Every time is the least of several rounds that take turns, so a busy moment favours nobody.
+Every time is the least of several rounds that take turns. Answers are timed in CPU time, and new
+processes by the clock.
 fastText gets texts that are already lower-cased and split, on nobody's clock.
 """
 
@@ -44,7 +45,9 @@ def run() -> list[dict]:
                 lambda p=peer: p.predict(split),
             )
             answers[name] = [best.removeprefix("__label__") for (best,) in peer.predict(split)[0]]
-        times = _least({(name, n): each[n] for name, each in calls.items() for n in (0, 1)})
+        times = _least(
+            {(name, n): each[n] for name, each in calls.items() for n in (0, 1)}, time.process_time
+        )
         starts = _starts(folder)
     rows = [
         {
@@ -81,13 +84,13 @@ def _starts(folder: Path) -> dict[str, float]:
     )
 
 
-def _least(calls: dict[object, Callable]) -> dict:
+def _least(calls: dict[object, Callable], clock: Callable[[], float] = time.perf_counter) -> dict:
     times = dict.fromkeys(calls, float("inf"))
     for _ in range(ROUNDS):
         for name, call in calls.items():
-            started = time.perf_counter()
+            started = clock()
             call()
-            times[name] = min(times[name], time.perf_counter() - started)
+            times[name] = min(times[name], clock() - started)
     return times
 
 

@@ -98,8 +98,8 @@ def _check_alignment(
     if not all(map(is_blank, [*(item.cells for item in texts[common:]), *labels[common:]])):
         raise InputError(
             f"{path} has {len(texts):,} texts, but {options.labels} has {len(labels):,} rows. Each "
-            "row of one must label the same row of the other. If a header is the cause, give both "
-            "files one or neither."
+            "row of one must label the same row of the other. Look for a title, an empty row or a "
+            "header that only one has."
         )
     own = [*map(_column, zip(*(item.cells for item in texts[:common]), strict=False))]
     for index, ids in enumerate(map(_column, zip(*labels[:common], strict=False))):

@@ -3,6 +3,7 @@
 SciPy is imported where it is used. It takes longer to load than all else that one answer needs.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -66,7 +67,7 @@ class Vocabulary:
             return self._known(_tally(texts, self.unit, self.longest))
         columns, counts = self._known(_tally(words, self.unit, self.longest))
         # A word is cut with a space on each side, but stands for only one of its text's.
-        for at in np.flatnonzero(self.keys[columns] == keys_of(" ", self.unit, 1) & ~ROW_MASK):
+        for at in np.flatnonzero(self.keys[columns] == keys_of(" ", 1)):
             counts.data[counts.indptr[at] : counts.indptr[at + 1]] /= 2
         return columns, uses @ counts
 
@@ -119,7 +120,7 @@ def _words_used(texts: Sequence[str]) -> tuple[list[str], "sparse.csc_array"]:
     from scipy import sparse
 
     used = "".join(texts).split(" ")[1:]
-    numbers = dict(zip(dict.fromkeys(used), count()))
+    numbers = defaultdict[str, int](count().__next__)
     columns = np.fromiter(map(numbers.__getitem__, used), np.int32, len(used))
     offsets = np.cumsum([0, *(text.count(" ") for text in texts)], dtype=np.int32)
     parts, shape = (np.ones(len(used), np.float32), columns, offsets), (len(texts), len(numbers))

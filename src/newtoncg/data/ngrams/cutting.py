@@ -20,7 +20,8 @@ _SPACE, _LETTER, _MARK, _ALONE = range(4)
 _WORD = re.compile(f"{_LETTER}[{_LETTER}{_MARK}]*|{_ALONE}{_MARK}*")  # In a text spelled as kinds.
 _ASCII_WORD = re.compile("[a-z0-9]+|[^ ]")
 # NumPy is quicker to take an array of no dimensions than a scalar.
-_ONE, _FACTOR, _HALF = (np.array(number, np.uint64) for number in (1, _BASE, 32))
+_FACTOR, _HALF, _KEY_MASK = (np.array(number, np.uint64) for number in (_BASE, 32, ~ROW_MASK))
+_ONES = np.ones(1, np.uint64)
 
 
 @dataclass(frozen=True)
@@ -61,19 +62,18 @@ def cut(texts: Sequence[str], unit: str, longest: int) -> Iterator[Spans]:
         )
 
 
-def keys_of(text: str, unit: str, longest: int) -> np.ndarray:
-    """Return the keys that `cut` gives one short text, with noise in their low `ROW_BITS`.
+def keys_of(text: str, longest: int) -> np.ndarray:
+    """Return the keys that `cut` gives one short text in both units, and others that it does not.
 
-    Character n-grams that cross a space come too. No vocabulary has them.
+    The others, such as those of character n-grams that cross a space, are in no vocabulary. They
+    cost less to look up than to leave out.
     """
-    if unit == "word":
-        values = np.array([*map(_word_value, _split(text))], np.uint64)
-    else:
-        values = _codes(text).astype(np.uint64) + _ONE
+    words = np.frombuffer(b"".join(map(_word_value, _split(text))), "<u8")
+    values = np.concatenate([words, _codes(text) + _ONES])
     levels = [_scramble(values)]
     for extra in range(1, longest):
         levels.append(_scramble(levels[-1][:-1] + values[extra:]))
-    return np.concatenate(levels)
+    return np.concatenate(levels) & _KEY_MASK
 
 
 def _split(text: str) -> list[str]:
@@ -85,13 +85,13 @@ def _split(text: str) -> list[str]:
 
 
 @lru_cache(2**13)
-def _word_value(word: str) -> int:
+def _word_value(word: str) -> bytes:
     """Hash one word as `_words` does."""
     value = 0
     for character in reversed(word):
         value = (value * _BASE + ord(character)) % 2**64
     value = value * _BASE % 2**64
-    return (value ^ (value >> 32)) * _BASE % 2**64
+    return ((value ^ (value >> 32)) * _BASE % 2**64).to_bytes(8, "little")
 
 
 def _codes(text: str) -> np.ndarray:

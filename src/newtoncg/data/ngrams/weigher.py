@@ -10,13 +10,36 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from newtoncg.data.ngrams.counts import Vocabulary, runs
-from newtoncg.data.ngrams.cutting import ROW_BITS, keys_of
+from newtoncg.data.ngrams.cutting import keys_of
 
 if TYPE_CHECKING:
     from scipy import sparse
 
-_SHIFT = np.array(ROW_BITS, np.uint64)
-_KEY_BITS = 64 - ROW_BITS
+_FULLEST_BUCKET = 32
+_ONE, _TINY = np.array(1, np.float32), np.array(1e-30, np.float32)
+
+
+class _Index:
+    """Finds many keys in a fixed number of steps. They are hashes, so their top bits vary."""
+
+    def __init__(self, keys: np.ndarray) -> None:
+        bits = len(keys).bit_length() + 1
+        self._shift, self._columns = np.array(64 - bits, np.uint64), keys.argsort(kind="stable")
+        sizes = np.bincount(self._buckets(keys), minlength=2**bits)
+        if sizes.max() > _FULLEST_BUCKET:
+            raise ValueError("the n-grams' keys are not hashes")
+        self._starts = (sizes.cumsum() - sizes).astype(np.int32)
+        self._steps = np.arange(sizes.max())[:, None]
+        # No key is odd, so nothing matches the padding.
+        self._keys = np.concatenate([keys[self._columns], np.ones(len(self._steps), np.uint64)])
+
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """Return the positions, in the array that was indexed, of the known ones among `keys`."""
+        places = self._starts.take(self._buckets(keys)) + self._steps
+        return self._columns.take(places.compress((self._keys.take(places) == keys).ravel()))
+
+    def _buckets(self, keys: np.ndarray) -> np.ndarray:
+        return (keys >> self._shift).view(np.int64)
 
 
 class Weigher:
@@ -28,19 +51,15 @@ class Weigher:
             raise ValueError("each n-gram must have one scale")
         self.width, self._vocabularies = sum(sizes), vocabularies
         self._scales, self._starts = np.concatenate(scales), np.cumsum([0, *sizes[:-1]])
-        self._blocks = np.repeat(np.arange(len(sizes), dtype=np.uint8), sizes)
-        # One sorted table, with the block above each key. No key reaches its last entry.
-        self._marks = [np.array(block << _KEY_BITS, np.uint64) for block in range(len(sizes))]
-        keys = map(_marked, (vocabulary.keys for vocabulary in vocabularies), self._marks)
-        self._table = np.concatenate([*keys, np.array([2**64 - 1], np.uint64)])
+        self._blocks = np.repeat(np.arange(len(sizes)), sizes)
+        self._longest = max(vocabulary.longest for vocabulary in vocabularies)
+        self._index = _Index(np.concatenate([vocabulary.keys for vocabulary in vocabularies]))
 
     def one(self, text: str) -> tuple[np.ndarray, np.ndarray]:
         """Return the columns, in order, and the values of one normalized text."""
-        blocks = zip(self._vocabularies, self._marks, strict=True)
-        keys = np.concatenate([_marked(keys_of(text, v.unit, v.longest), m) for v, m in blocks])
-        keys.sort()
-        columns = self._table.searchsorted(keys)
-        columns, counts = runs(columns[self._table.take(columns) == keys])
+        columns = self._index.find(keys_of(text, self._longest))
+        columns.sort()
+        columns, counts = runs(columns)
         values = _weighted(counts.astype(np.float32), self._scales.take(columns))
         return columns, _to_length_1(values, self._blocks.take(columns))
 
@@ -53,24 +72,19 @@ class Weigher:
             columns, block = vocabulary.count_present(texts)
             present.append(start + columns)
             scales = np.repeat(self._scales[present[-1]], np.diff(block.indptr))
-            block.data = _to_length_1(_weighted(block.data, scales), block.indices)
+            block.data = _to_length_1(_weighted(block.data, scales), block.indices.astype(np.intp))
             blocks.append(block)
         return np.concatenate(present), sparse.hstack(blocks, format="csc")
 
 
-def _marked(keys: np.ndarray, mark: np.ndarray) -> np.ndarray:
-    return (keys >> _SHIFT) | mark
-
-
 def _weighted(counts: np.ndarray, scales: np.ndarray) -> np.ndarray:
     values = np.log(counts)
-    values += 1
+    values += _ONE
     values *= scales
     return values
 
 
 def _to_length_1(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    groups = groups.astype(np.intp)
     lengths = np.sqrt(np.bincount(groups, values * values), dtype=np.float32)
-    values /= np.maximum(lengths, 1e-30).take(groups)
+    values /= np.maximum(lengths, _TINY).take(groups)
     return values

@@ -17,7 +17,7 @@ from newtoncg.storage.model_folder import Parts
 _SPARSE_PARTS = ("data", "indices", "indptr")
 _FEW_TEXTS = 16  # Up to these two limits, texts are quicker to score one by one.
 _FEW_CHARACTERS = 2**13
-_CHUNK_CHARACTERS = 2**17
+_CHUNK_CHARACTERS = 2**18
 
 
 @dataclass(frozen=True)
