@@ -43,7 +43,8 @@ def test_a_text_scores_the_same_in_any_company(scorer):
     assert torch.equal(scorer.logits(texts), alone)
 
 
-TEXTS = st.text("aB1_ ,\n\0\u0301\u200dé下の😀\ud800", max_size=12) | st.text(max_size=6)
+ANY = st.characters(min_codepoint=1)  # Cleaning leaves no NUL.
+TEXTS = st.text("aB1_ ,\n\x01\u0301\u200dé下の😀\ud800", max_size=12) | st.text(ANY, max_size=6)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

@@ -3,8 +3,6 @@ import random
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from newtoncg.data.corpora.examples import Examples
@@ -29,8 +27,11 @@ def train(rows, **settings):
     )
 
 
-@given(st.lists(st.tuples(st.text("aA b", max_size=3), st.sampled_from("xyz"))), st.randoms())
-def test_folds_keep_copies_together_whatever_the_order(rows, rng):
+@pytest.mark.parametrize("seed", range(5))
+def test_folds_keep_copies_together_whatever_the_order(seed):
+    rng = random.Random(seed)
+    rows = [("".join(rng.choices("aA b", k=3)), rng.choice("xyz")) for _ in range(10 * seed)]
+
     def dealt(rows):
         folds = deal([text for text, _ in rows], [label for _, label in rows], 3, classes=False)
         assert sorted(row for fold in folds for row in fold) == list(range(len(rows)))

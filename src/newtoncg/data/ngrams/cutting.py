@@ -66,7 +66,7 @@ def keys_of(text: str, longest: int) -> np.ndarray:
     """Return the keys that `cut` gives one short text in both units, and others that it does not.
 
     The others, such as those of character n-grams that cross a space, are in no vocabulary. They
-    cost less to look up than to leave out.
+    cost less to look up than to leave out. That needs a clean text: NUL, as a word, hashes to 0.
     """
     words = np.frombuffer(b"".join(map(_word_value, _split(text))), "<u8")
     values = np.concatenate([words, _codes(text) + _ONES])

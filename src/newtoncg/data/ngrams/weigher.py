@@ -4,19 +4,29 @@ A lone text costs what its calls to NumPy cost, so it has a path with few of the
 Both paths do the same arithmetic in the same order, so a text scores alike in any company.
 """
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from newtoncg.data.ngrams.counts import Vocabulary, runs
 from newtoncg.data.ngrams.cutting import keys_of
 
-if TYPE_CHECKING:
-    from scipy import sparse
-
 _FULLEST_BUCKET = 32
-_ONE, _TINY = np.array(1, np.float32), np.array(1e-30, np.float32)
+_ONE, _TINY = np.array(1, np.float32), np.float32(1e-30)
+
+
+class Block(NamedTuple):
+    """One vocabulary's features are `values / length`, in these `columns`, which are in order.
+
+    For many texts, `values` is a sparse matrix and `length` a column. Dividing the few scores by
+    the length costs less than dividing the many values.
+    """
+
+    columns: np.ndarray
+    values: Any
+    length: Any
 
 
 class _Index:
@@ -50,41 +60,36 @@ class Weigher:
         if sizes != list(map(len, scales)):
             raise ValueError("each n-gram must have one scale")
         self.width, self._vocabularies = sum(sizes), vocabularies
-        self._scales, self._starts = np.concatenate(scales), np.cumsum([0, *sizes[:-1]])
-        self._blocks = np.repeat(np.arange(len(sizes)), sizes)
+        self._scales, self._edges = np.concatenate(scales), np.cumsum([0, *sizes])
         self._longest = max(vocabulary.longest for vocabulary in vocabularies)
         self._index = _Index(np.concatenate([vocabulary.keys for vocabulary in vocabularies]))
 
-    def one(self, text: str) -> tuple[np.ndarray, np.ndarray]:
-        """Return the columns, in order, and the values of one normalized text."""
+    def one(self, text: str) -> Iterator[Block]:
+        """Yield each block of one normalized text."""
         columns = self._index.find(keys_of(text, self._longest))
         columns.sort()
         columns, counts = runs(columns)
         values = _weighted(counts.astype(np.float32), self._scales.take(columns))
-        return columns, _to_length_1(values, self._blocks.take(columns))
+        squares = values * values
+        for start, stop in pairwise(columns.searchsorted(self._edges).tolist()):
+            if start < stop:
+                length = np.sqrt(squares[start:stop].cumsum()[-1]) + _TINY
+                yield Block(columns[start:stop], values[start:stop], length)
 
-    def many(self, texts: Sequence[str]) -> tuple[np.ndarray, "sparse.csc_array"]:
-        """Return the columns that a chunk of normalized texts holds, and their values in each."""
-        from scipy import sparse
-
-        present, blocks = [], []
-        for vocabulary, start in zip(self._vocabularies, self._starts, strict=True):
-            columns, block = vocabulary.count_present(texts)
-            present.append(start + columns)
-            scales = np.repeat(self._scales[present[-1]], np.diff(block.indptr))
-            block.data = _to_length_1(_weighted(block.data, scales), block.indices.astype(np.intp))
-            blocks.append(block)
-        return np.concatenate(present), sparse.hstack(blocks, format="csc")
+    def many(self, texts: Sequence[str]) -> Iterator[Block]:
+        """Yield each block of a chunk of normalized texts. Large arrays are changed in place."""
+        for vocabulary, start in zip(self._vocabularies, self._edges, strict=False):
+            columns, matrix = vocabulary.count_present(texts)
+            spare = np.repeat(self._scales[start + columns], np.diff(matrix.indptr))
+            values = _weighted(matrix.data, spare)
+            matrix.data = np.multiply(values, values, out=spare)
+            lengths = np.sqrt(matrix @ np.ones(len(columns), np.float32)) + _TINY
+            matrix.data = values
+            yield Block(start + columns, matrix, lengths[:, None])
 
 
 def _weighted(counts: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    values = np.log(counts)
+    values = np.log(counts, out=counts)
     values += _ONE
     values *= scales
-    return values
-
-
-def _to_length_1(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(np.bincount(groups, values * values), dtype=np.float32)
-    values /= np.maximum(lengths, _TINY).take(groups)
     return values

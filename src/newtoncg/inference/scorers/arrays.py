@@ -40,16 +40,16 @@ class ArrayHead(NamedTuple):
         return self.weight[features].toarray()
 
     def one(self, features: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Score one text. Its terms are added in order, as SciPy adds them and BLAS does not."""
+        """Multiply one text's values, adding terms in order as SciPy does and BLAS does not."""
         rows = self.rows(features)
-        if rows.shape[1] == 1 and len(rows):
-            return (values * rows[:, 0]).cumsum()[-1] + self.bias
-        return np.einsum("f,fc->c", values, rows) + self.bias
+        if rows.shape[1] == 1:
+            return (values * rows[:, 0]).cumsum()[-1:]
+        return np.einsum("f,fc->c", values, rows)
 
     def many(self, features: np.ndarray, values: Any) -> np.ndarray:
-        """Score the rows of a sparse matrix that has a column for each of `features`."""
+        """Multiply a sparse matrix that has a column for each of `features`."""
         scores = values @ self.weight[features]
-        return (scores if isinstance(scores, np.ndarray) else scores.toarray()) + self.bias
+        return scores if isinstance(scores, np.ndarray) else scores.toarray()
 
 
 def per_class(scores: np.ndarray) -> np.ndarray:

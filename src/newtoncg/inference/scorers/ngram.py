@@ -36,10 +36,18 @@ class NgramScorer(ArrayScorer):
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
         texts, head, weigher = [normalize(text) for text in texts], self.head, self._weigher
-        if 0 < len(texts) <= _FEW_TEXTS and sum(map(len, texts)) <= _FEW_CHARACTERS:
-            return np.array([head.one(*weigher.one(text)) for text in texts])
-        parts = chunks(texts, _CHUNK_CHARACTERS)
-        return np.concatenate([head.many(*weigher.many(part)) for part in parts])
+        scores, start = np.empty((len(texts), len(head.bias)), np.float32), 0
+        scores[:] = head.bias
+        if len(texts) <= _FEW_TEXTS and sum(map(len, texts)) <= _FEW_CHARACTERS:
+            for row, text in zip(scores, texts, strict=True):
+                for columns, values, length in weigher.one(text):
+                    row += head.one(columns, values) / length
+            return scores
+        for part in chunks(texts, _CHUNK_CHARACTERS):
+            for columns, values, length in weigher.many(part):
+                scores[start : start + len(part)] += head.many(columns, values) / length
+            start += len(part)
+        return scores
 
     def explain(self, text: str, class_index: int, k: int) -> list[tuple[str, float]]:
         """Return up to k n-grams that lift a class's logit most above the mean, and how far.
@@ -47,12 +55,12 @@ class NgramScorer(ArrayScorer):
         A word and the character n-grams that spell it count as one.
         """
         text = normalize(text)
-        (columns, values), names = self._weigher.one(text), self._names(text)
-        weights = per_class(self.head.rows(columns))
-        lifts = values * (weights[:, class_index] - weights.mean(axis=1))
-        totals: dict[str, float] = defaultdict(float)
-        for column, lift in zip(columns.tolist(), lifts.tolist(), strict=True):
-            totals[names[column]] += lift
+        names, totals = self._names(text), defaultdict[str, float](float)
+        for columns, values, length in self._weigher.one(text):
+            weights = per_class(self.head.rows(columns))
+            lifts = values / length * (weights[:, class_index] - weights.mean(axis=1))
+            for column, lift in zip(columns.tolist(), lifts.tolist(), strict=True):
+                totals[names[column]] += lift
         helpful = [(name, lift) for name, lift in totals.items() if name and lift > 0]
         return sorted(helpful, key=lambda item: -item[1])[:k]
 
