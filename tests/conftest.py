@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from newtoncg.cli.main import main
@@ -36,6 +37,12 @@ class Run:
     def json_lines(self):
         assert self.status == 0, self.err
         return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture(autouse=True)
+def same_random_numbers():
+    """Keep a test's random weights from depending on which tests ran before it."""
+    torch.manual_seed(0)
 
 
 @pytest.fixture

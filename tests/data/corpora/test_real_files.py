@@ -5,7 +5,6 @@ from importlib.metadata import PackageNotFoundError
 
 import pytest
 
-from newtoncg.data.corpora import imdb
 from newtoncg.data.corpora.read_examples import read_examples
 from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
@@ -63,6 +62,6 @@ def test_imdb_without_its_package_gives_the_install_command(monkeypatch):
     def absent(name):
         raise PackageNotFoundError(name)
 
-    monkeypatch.setattr(imdb, "distribution", absent)
+    monkeypatch.setattr("importlib.metadata.distribution", absent)
     with pytest.raises(InputError, match=r'pip install "\.\[imdb\]"'):
         read_examples("imdb")
