@@ -47,7 +47,7 @@ def compare(
     lr
         A rate for the first-order optimizers, in place of their search. Repeat it to try several.
     seeds
-        How many seeds to run, counting up from --seed.
+        How many seeds to run, counting up from --seed; at most 100.
     resume
         Go on from the finished runs in --out. That is also the default, unless --overwrite.
     overwrite

@@ -21,7 +21,7 @@ def evaluate(
     options: ReadFlags = NO_OPTIONS,
     **given: Any,
 ) -> None:
-    """Score a saved model on labelled text or on sentence pairs.
+    """Score a saved model on data of the kind that it was trained on.
 
     Parameters
     ----------
@@ -30,7 +30,7 @@ def evaluate(
     data
         A file or folder of labelled text, or `imdb`. For a translator, pairs or sources.
     device
-        cpu, cuda or cuda:N. auto takes CUDA when there is one.
+        cpu, mps, cuda or cuda:N. auto takes CUDA when there is one.
     """
     from newtoncg.tasks.evaluation import evaluate_saved
 

@@ -26,7 +26,7 @@ def predict(
     options: ReadFlags = NO_OPTIONS,
     **given: Any,
 ) -> None:
-    """Label or translate new texts with a saved model.
+    """Label, score, tag, translate or continue new texts with a saved model.
 
     Every input gets one answer, in order, and a pipe gets each as its line arrives.
 
@@ -41,7 +41,7 @@ def predict(
     overwrite
         Let --out replace a file other than the input.
     device
-        cpu, cuda or cuda:N. auto takes CUDA when there is one.
+        cpu, mps, cuda or cuda:N. auto takes CUDA when there is one.
     """
     from newtoncg.tasks.prediction import predict_saved
 

@@ -37,7 +37,8 @@ def train(
     more
         Further files to train on, each read as DATA is.
     out
-        The folder for the model and its checkpoint. By default `runs/DATA-MODEL`.
+        The folder for the model and its checkpoint. By default `runs/DATA-MODEL`. It may not lie
+        inside a folder of data.
     resume
         Go on from the checkpoint in --out. With none there, start afresh. If the run has
         finished, report it.

@@ -30,7 +30,11 @@ def nearest(
     encoding: Encoding = "utf-8",
     json: JsonFlag = False,
 ) -> None:
-    """List the words nearest to a word, by cosine similarity."""
+    """List the words nearest to a word, by cosine similarity.
+
+    A word that is missing as typed is looked for in another case. Put `--` before words that start
+    with a hyphen.
+    """
     from newtoncg.data.vectors import search as vectors_search
 
     words = [word, *more]
@@ -50,7 +54,10 @@ def analogy(
     encoding: Encoding = "utf-8",
     json: JsonFlag = False,
 ) -> None:
-    """A is to B as C is to what? List the words nearest to B - A + C."""
+    """A is to B as C is to what? List the words nearest to B - A + C.
+
+    The three vectors are first scaled to length 1, and their own words are left out of the list.
+    """
     from newtoncg.data.vectors import search as vectors_search
 
     answers = vectors_search.analogy(_open(source, encoding), a, b, c, top_k)

@@ -42,7 +42,7 @@ class NewtonCG(SecondOrderOptimizer):
         lr: A factor on the step, for schedulers to act on. It may vary by group.
         model: The module whose outputs the loss is computed from.
         weight_decay: Decoupled: w ← w · (1 - 0.001 · lr · weight_decay), which is what AdamW does
-            at a rate of 0.001. It may vary by group.
+            at a rate of 0.001. It may vary by group. A sparse table decays only where it is read.
         cg_max_iter: CG iterations in a step. With 0 there is no solve. By default 6 on a
             recurrence of 80 steps or more, 3 for a tiny model with a closure, and otherwise 0.
         path: How a solve gets its products. "auto" takes the cached path, and warns if that

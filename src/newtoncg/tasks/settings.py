@@ -61,16 +61,17 @@ class TrainSettings:
     validation_labels: Path | None = None
     """The labels of the texts in the --validation file."""
     limit: int | None = None
-    """Use a random sample of this many rows."""
+    """Use a random sample of this many rows, drawn before the validation rows are held back."""
     class_weight: Literal["none", "balanced"] = "none"
     """With balanced, every class counts the same however rare it is."""
     seed: int = 0
     """Fixes the split, the initial weights, the batches and dropout."""
     device: str = "auto"
-    """cpu, cuda or cuda:N. auto takes CUDA when there is one."""
+    """cpu, mps, cuda or cuda:N. auto takes CUDA when there is one."""
 
     embeddings: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """A word-vector file, a Hugging Face model name or folder, or random."""
+    """A word-vector file, a Hugging Face model name or folder, or random, which learns up to
+    16,000 subwords with 64 numbers each."""
     embeddings_encoding: str = "utf-8"
     """The text encoding of a word-vector file."""
     train_embeddings: bool = False
@@ -81,7 +82,7 @@ class TrainSettings:
     init_from: Path | None = None
     """Fine-tune the neural model saved in this folder, or start from its language model."""
     vocabulary: int = 5000
-    """The most subwords that a translator or a language model learns, up to 100,000."""
+    """The most subwords that a translator or a language model learns, from 257 to 100,000."""
     max_length: int = _BY_TASK
     """Tokens read from the start of each text, up to 1,000,000. To translate, pairs with a longer
     side are skipped. For a language model, the window that it reads at once."""
@@ -103,7 +104,8 @@ class TrainSettings:
     """The share of each training target spread over all classes."""
 
     epochs: int | None = None
-    """Passes over the data. By default from 2 on large files to 40 on small ones."""
+    """Passes over the data. By default from 2 to 40, so as to see about 45,000 rows, or 112,000 to
+    translate. --tune takes from 2 to 20, and a language model from 1 to 6."""
     batch_size: int = _BY_TASK
     """The most examples in a step, over all processes."""
     lr: float | None = None

@@ -17,7 +17,9 @@ class StudySettings:
     scale: Literal["smoke", "small", "full"] = "small"
     """smoke takes a minute or two, small suits a CPU, and full, the study's own, needs a GPU."""
     experiment: tuple[ExperimentName, ...] = ()
-    """Run only this experiment. Repeat it for several."""
+    """Run only this experiment. Repeat it for several. comparison runs all the optimizers, and
+    handover starts them from Adam's weights. rates tries six rates for each peer, grid the study's
+    rates and values of tau, and lengths four maximum lengths."""
     data: str = "imdb"
     """The reviews: the aclImdb folder, or a file with two labels. imdb has 25,000 of them."""
     embeddings: str = TrainSettings.embeddings
@@ -27,7 +29,7 @@ class StudySettings:
     seed: int = TrainSettings.seed
     """Fixes the split, the initial weights, the batches and dropout."""
     device: str = TrainSettings.device
-    """cpu, cuda or cuda:N. auto takes CUDA when there is one."""
+    """cpu, mps, cuda or cuda:N. auto takes CUDA when there is one."""
 
     def __post_init__(self) -> None:
         TrainSettings(seed=self.seed)  # Refuses a seed that is out of range.

@@ -47,7 +47,13 @@ class Classify(TextTask["Classifier"]):
             most=1,
         ),
         THRESHOLD,
-        Option("explain", bool, False, "Show the n-grams behind each answer of an ngram model."),
+        Option(
+            "explain",
+            bool,
+            False,
+            "Show up to five n-grams behind each answer of an ngram model, with how far each lifts "
+            "the label's uncalibrated score above the mean of all labels.",
+        ),
     )
 
     def read_examples(self, source: str, options: ReadOptions, known: Sequence[str]) -> Examples:

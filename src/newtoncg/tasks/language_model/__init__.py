@@ -28,7 +28,9 @@ GPT_KIND, PRETRAINED_KIND = "gpt", "causal"
 TEMPERATURE = Option(
     "temperature", float, 0.8, "How freely a language model draws tokens; 0 is greedy.", 0, 100
 )
-MAX_TOKENS = Option("max_tokens", int, 100, "The most tokens to add to each prompt.", 1, 100_000)
+MAX_TOKENS = Option(
+    "max_tokens", int, 100, "The most tokens to add to each prompt, up to 100,000.", 1, 100_000
+)
 SEED = Option("seed", int, 0, "Fixes the tokens that are drawn.", 0, 2**32 - 1)
 
 _GPT = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"layers", "vocabulary"}, heads=HEADS)

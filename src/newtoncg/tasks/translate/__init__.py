@@ -29,7 +29,7 @@ _BEAM_OPTION = Option(
     "beam",
     int,
     BEAM,
-    "How many translations the search follows at once; 1 is greedy.",
+    "How many translations the search follows at once, up to 256; 1 is greedy.",
     least=1,
     most=HYPOTHESES,
 )
