@@ -5,10 +5,11 @@ from benchmarks.race.page import write as speed_page
 from benchmarks.study import page as study_page
 
 
-def test_the_speed_page_and_the_readme_show_the_stored_results():
+def test_the_speed_page_and_the_readmes_show_the_stored_results():
     assert speed_page.read_boards(speed_page.RESULTS)
     blocks = speed_page.blocks()
-    for text in (speed_page.PAGE.read_text("utf-8"), speed_page.README.read_text("utf-8")):
+    for page in speed_page.PAGE, *speed_page.READMES:
+        text = page.read_text("utf-8")
         assert pages.filled(text, blocks) == text, "run python -m benchmarks.race.page"
 
 

@@ -1,4 +1,4 @@
-"""Write the tables and the plot of docs/speed.md, and the README's headline, from stored runs.
+"""Write the tables and the plot of docs/speed.md, and those of two READMEs, from stored runs.
 
 python -m benchmarks.race.page
 """
@@ -14,7 +14,7 @@ from benchmarks.race.peers import TITLES
 from benchmarks.race.scores import Board, read_boards
 
 PAGE = DOCS / "speed.md"
-README = DOCS.parent / "README.md"
+READMES = DOCS.parent / "README.md", RESULTS.parent / "race" / "README.md"
 _COLUMNS = 3
 _COLOURS = {
     "adamw": "#0072b2",
@@ -71,5 +71,5 @@ def _draw(axes: Axes, board: Board) -> None:
 def main() -> None:
     texts = blocks()
     write_page(PAGE, texts, plot(read_boards(RESULTS)))
-    if "<!-- headline -->" in (readme := README.read_text("utf-8")):
-        README.write_text(filled(readme, texts), "utf-8")
+    for readme in READMES:
+        readme.write_text(filled(readme.read_text("utf-8"), texts), "utf-8")
