@@ -20,7 +20,8 @@ def scored(values):
     ("cells", "values"),
     [
         (["3,5", "4", "-0,25", "1,234"], [3.5, 4, -0.25, 1.234]),
-        (["1.234", "2.345"], [1.234, 2.345]),
+        (["1.234", "2.345", "5"], [1.234, 2.345, 5]),
+        (["993", "1.0050", "1.382"], [993, 1.005, 1.382]),
         (["1.234", "1.234,5", "12 000"], [1234, 1234.5, 12000]),
         (["1,234", "$1,234.50", "\u22122e3", "45%", ".5"], [1234, 1234.5, -2000, 0.45, 0.5]),
         (["3.5", "3,5", "\uff13\uff0e\uff15"], [3.5] * 3),
@@ -30,10 +31,17 @@ def test_a_column_decides_its_decimal_mark(cells, values):
     assert read_numbers(cells, str) == values
 
 
-@pytest.mark.parametrize(("cell", "cause"), [("1,234", "1.234 or 1234"), ("1e999", "the limit")])
-def test_a_doubtful_number_is_refused(cell, cause):
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["2", "1,234"], "1.234 or 1234"),
+        (["993 €", "1.005 €"], "1.005 or 1005"),
+        (["2", "1e999"], "the limit"),
+    ],
+)
+def test_a_doubtful_number_is_refused(cells, cause):
     with pytest.raises(InputError, match=f"^1: .*{cause}"):
-        read_numbers(["2", cell], str)
+        read_numbers(cells, str)
 
 
 @given(st.floats(-1e99, 1e99), st.text("0123456789.,-e% $"))

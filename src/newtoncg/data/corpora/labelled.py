@@ -25,7 +25,8 @@ def label_table(table: Table, options: ReadOptions, known_labels: Sequence[str])
         table,
         "a text and a label. Name what separates them with --delimiter, or pass --format "
         "label-text if the first word is the label. If another file has the labels, name it with "
-        "--labels. If these are sentences to translate, add --task translate and --target",
+        "--labels. If this is running text, add --task language-model. If these are sentences to "
+        "translate, add --task translate and --target",
     )
     skipped: list[Skipped] = []
     found = find_indicators(table, rows, options, known_labels)

@@ -36,19 +36,22 @@ def readings(cell: str) -> dict[str, float]:
 def read_numbers(cells: Sequence[str], place: Callable[[int], str]) -> list[float]:
     """Read cells that all have `readings`. Those that allow one mark decide for the others.
 
-    With no such cell, `1.234` has decimals, and `1,234` is refused. `place` names a cell's row.
+    With no such cell, `1,234` is refused, and so is `1.234` beside a whole number such as `993`.
+    Otherwise it has decimals. `place` names a cell's row.
     """
     options = [readings(cell) for cell in cells]
     proven = {mark for option in options if len(option) == 1 for mark in option}
+    wholes = (abs(o["."]) for o in options if len(o) == 2 and o["."] == o[","])
+    may_group = max(wholes, default=0) >= 10
     values = []
     for index, (cell, option) in enumerate(zip(cells, options, strict=True)):
         meant = set(option.values())
-        if len(meant) > 1 and (len(proven) == 1 or (not proven and "." in cell)):
+        if len(meant) > 1 and (len(proven) == 1 or ("." in cell and not (proven or may_group))):
             meant = {option[min(proven, default=".")]}
         if len(meant) > 1:
             raise InputError(
                 f"{place(index)}: {cell!r} could be {min(meant):g} or {max(meant):g}. Write the "
-                "numbers with a decimal point, and without separators between thousands."
+                "numbers without separators between thousands, or one of them with four decimals."
             )
         values.append(meant.pop())
         if abs(values[-1]) > MAX_MAGNITUDE:

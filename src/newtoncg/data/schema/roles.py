@@ -1,5 +1,6 @@
 """Which columns hold the text and the label, or the source and the target."""
 
+import logging
 from collections.abc import Sequence
 
 from newtoncg.data.languages import Side, language_of, side_of
@@ -9,6 +10,8 @@ from newtoncg.data.schema.columns import Column, Kind
 from newtoncg.data.schema.labels import label_key
 from newtoncg.data.schema.numbers import readings
 from newtoncg.data.wrong_task import LABELS_HINT, PAIRS_HINT
+
+logger = logging.getLogger(__name__)
 
 
 def choose_label(schema: Schema, known_labels: Sequence[str] = ()) -> Column:
@@ -45,7 +48,13 @@ def choose_score(schema: Schema) -> Column:
         lambda c: c.role is not Role.OTHER and (c.name or not _is_row_key(c)),
         lambda c: len(schema.besides()) == 2,
     )
-    return schema.only(found, "the number to learn", "--label-column")
+    column = schema.only(found, "the number to learn", "--label-column")
+    if schema.trained_on.label and column.name.strip():
+        logger.warning(
+            "%s has no column %r, so column %s takes its place.",
+            *(schema.source, schema.trained_on.label, column),
+        )
+    return column
 
 
 def _is_row_key(column: Column) -> bool:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from newtoncg.data.names import looks_paired
+from newtoncg.data.names import Role, looks_paired
 from newtoncg.data.options import NO_NAMES, ColumnNames
-from newtoncg.data.schema.choice import Schema
+from newtoncg.data.schema.choice import Schema, called
 from newtoncg.data.schema.columns import Column, Kind
 from newtoncg.data.schema.roles import choose_text
 from newtoncg.data.tables.rows import Table
@@ -47,9 +47,11 @@ class TextColumns:
         self, table: Table, schema: Schema, label: Column
     ) -> tuple[dict[str, Any], ColumnNames]:
         """Return the layout to show, and the names for a model to remember."""
+        marks = table.layout.get("indicator_columns")
+        shown = f"{label.index + 1} {marks[0]!r} and {len(marks) - 1} more" if marks else str(label)
         layout = {
             **table.layout,
-            "label_column": str(label),
+            "label_column": shown,
             "text_column": [str(column) for column in self.joined],
             **({"pair_column": str(self.second)} if self.second else {}),
             "unused_columns": [str(c) for c in schema.besides(label, *self.all) if c.values],
@@ -76,10 +78,11 @@ def choose_texts(schema: Schema, label: Column | None) -> TextColumns:
 
 def _unnamed_pair(schema: Schema, label: Column | None) -> TextColumns:
     """Without names, order decides, and only between two columns."""
-    free = schema.besides(label)
+    free, names = schema.besides(label), schema.trained_on
     found = free if len(free) == 2 else [column for column in free if column.kind is Kind.PROSE]
-    trained = {name.casefold() for name in schema.trained_on.text}
+    trained = {name.casefold() for name in names.text}
     astray = len(found) == 2 and found[1].name.strip().casefold() in trained
+    astray |= any(c.role is Role.LABEL for c in found) or any(called([names.label], found))
     if len(found) != 2 or astray or schema.texts not in ([], found[:1]):
         problem = "the model takes pairs, and no column is plainly the second text"
         schema.refuse(problem, "--text-column and --pair-column")

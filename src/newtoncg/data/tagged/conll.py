@@ -188,7 +188,8 @@ def _mend(fields: list[str], columns: Columns, place: str) -> list[str]:
         return [*fields, *[""] * width][:width]
     raise InputError(
         f"{place}: {' '.join(fields)[:60]!r} has {found} field{'s' * (found != 1)}, and the other "
-        f"tokens have {width}. Give each token its tag, or start a comment with #."
+        f"tokens have {width}. Give each token its tag, or start a comment with #. "
+        "A table of whole texts and their labels is not for --task tag."
     )
 
 

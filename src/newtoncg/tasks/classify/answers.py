@@ -42,9 +42,10 @@ class Answerer:
         self.threshold = parse_threshold(threshold, classifier.labels)
         self._explain = getattr(classifier.scorer, "explain", None) if explain else None
         if explain and not self._explain:
-            raise InputError(
-                f"--explain needs an ngram model, and this is a {classifier.scorer.kind} one."
-            )
+            kind = classifier.scorer.kind
+            if kind.endswith("-pair"):
+                raise InputError("--explain does not work on pairs of texts. Leave it out.")
+            raise InputError(f"--explain needs an ngram model, and this is a {kind} one.")
 
     def columns(self) -> list[str]:
         suffixes = ["", *(f"_{rank}" for rank in range(2, self.top_k + 1))]

@@ -91,6 +91,10 @@ def read_all(
     known: Sequence[str] = (),
 ) -> Examples:
     """Read each file in turn, preferring the first one's columns and the spellings so far."""
+    from newtoncg.data.tagged.reading import has_token_rows
+
+    if (path := Path(data.source)).is_file() and has_token_rows(path, data.options):
+        logger.warning("%s holds tagged sentences, but each word is a text. Try --task tag.", path)
     examples = read(data.source, data.options, known)
     options = replace(data.options, trained_on=examples.columns)
     options = replace(options, trained_on_pairs=bool(options.pair_column))
