@@ -161,9 +161,21 @@ def regression(scale, spoil=False):
 
 
 def test_the_scale_of_the_targets_hardly_matters():
-    fits = [regression(scale) for scale in (1e-3, 1e-2, 1, 1e3)]
+    fits = [regression(scale) for scale in (1e-8, 1e-3, 1e-2, 1, 1e3, 1e8)]
     assert min(fits) > 0.9
     assert max(fits) - min(fits) < 0.05
+
+
+def test_the_body_learns_the_same_weights_at_any_scale_of_the_targets():
+    def body_move(scale):
+        torch.manual_seed(0)
+        model, x = mlp(1), torch.randn(20, 64, 8)
+        y, start = scale * (3 + x[..., :1].abs()), model[0].weight.detach().clone()
+        train(model, lambda step: F.mse_loss(model(x[step]), y[step]), 20)
+        return model[0].weight.detach() - start
+
+    small, large = body_move(1e-3), body_move(1e5)
+    assert (small - large).norm() < 0.03 * large.norm()
 
 
 def test_one_huge_row_in_the_first_batch_does_not_stall_training():

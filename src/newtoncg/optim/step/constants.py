@@ -11,6 +11,9 @@ class Constants:
     """The decay of the gradient's mean, unless a cyclic scheduler changes it."""
     gradient_spread: float = 3.0
     """A gradient counts as at most this many times longer or shorter than the usual one."""
+    head_share: float = 0.01
+    """What a regression's head counts for in that length, before it is scaled to its targets.
+    The body learns sooner when its own gradient sets the length."""
     moment_decay: float = 0.97
     """Of the gradient's mean square: short enough to follow a basis that keeps turning."""
     table_decay: float = 0.999

@@ -37,17 +37,23 @@ class Intake:
 def intake_of(entries: Sequence[Entry], progress: Progress, momentum: float) -> Intake:
     """Divide by the usual length, so that neither a loss's scale nor one wild batch counts."""
     gradients = [entry.gradient for entry in entries]
-    norm = torch.linalg.vector_norm(lengths(gradients))
+    each = lengths(gradients)
+    norm = plain_norm = torch.linalg.vector_norm(each)
+    if progress.head_share != 1:
+        for index, entry in enumerate(entries):
+            if entry.state.get("head"):
+                each[index].mul_(progress.head_share)
+        norm = torch.linalg.vector_norm(each)
     finite, spread = norm < torch.inf, CONSTANTS.gradient_spread
     before = norm.nan_to_num(0, 0) if progress.usual_norm is None else progress.usual_norm.to(norm)
     usual = before.clamp(norm / spread, norm * spread)
     size = max(sum(map(Tensor.numel, gradients)), 1)
     return Intake(
-        norm=norm,
+        norm=plain_norm,
         usual_norm=usual.lerp(norm, 0.1).where(finite, before),
         scale=(progress.unit / usual).nan_to_num_(0, 0, 0),
         finite=finite.to(norm.dtype),
         unless=(~finite).float() if skips_on_device(norm.device) else None,
         momentum=momentum,
-        floor=CONSTANTS.floor * progress.unit / size**0.5,
+        floor=CONSTANTS.floor * progress.unit / size**0.5 / max(progress.head_share, 1),
     )

@@ -25,6 +25,8 @@ class Progress:
         work: The multiplications in the first probes' forward passes, by which that is done.
         eigenvalue: The running mean of trace(M⁻¹G) / examples, which sets a solve's damping.
         pretrained: Whether the model began with trained weights. None until a probe has seen them.
+        head_share: What the head's gradient counts for in the gradient's length. In a regression
+            it grows with the targets' scale, and the body's with the square of that.
     """
 
     steps: int = 0
@@ -34,6 +36,7 @@ class Progress:
     work: list[float] = field(default_factory=list)
     eigenvalue: float | None = None
     pretrained: bool | None = None
+    head_share: float = 1.0
     sensitivity: Sensitivity = field(default_factory=Sensitivity)
     planner: Planner = field(default_factory=Planner)
     schedule: Schedule = field(default_factory=Schedule)

@@ -30,7 +30,7 @@ from newtoncg.optim.step.update import move_
 
 _TRIALS = 5
 _BATCHES = 3  # They vary in length, so the smallest of these decides what is affordable.
-_POWERS = 9
+_POWERS = 12
 _HEAD_NOISE = 2  # A head at its targets' scale has at most this many times the loss of none.
 _FAR = 4
 
@@ -68,9 +68,14 @@ def probe_if_due(
             progress.longest_side = longest_side(entries, min(progress.work))
     set_paces(entries)
     has_head = mark_head(entries, before, ranks)
-    if has_head and not progress.steps and _rescale_head(replays, entries, before, ranks):
-        progress.steps += 1
-        return False
+    if has_head and not progress.steps and not ranks.total(any(each.nats for each in before))[0]:
+        power = _rescale_head(replays, entries, before, ranks)
+        progress.head_share = CONSTANTS.head_share * 10.0**power
+        if power:
+            trial = CONSTANTS.first_trial
+            progress.sensitivity = _sensitivity_for(Sizes(trial * 10.0**power, trial))
+            progress.steps += 1
+            return False
 
     progress.sensitivity = _measure(batch, before, bundles, intake, progress)
     own = max((each.recurrence for each in before), default=0.0)
@@ -116,16 +121,15 @@ def _rescale_head(
     entries: Sequence[Entry],
     before: list[Pass],
     ranks: Ranks,
-) -> bool:
-    """Bring a new head to the scale of its targets, by a power of ten, and say if it changed.
+) -> int:
+    """Bring a new head to the scale of its targets, by a power of ten, and return that power.
 
     Behind a head that is far too large, the body can hardly move. Behind one far too small, it
-    saturates to make up for it. A trained head stays, as does one whose outputs are logits.
+    saturates to make up for it. A trained head stays.
     """
     head = _unseen([entry for entry in entries if entry.state["head"]])
-    frozen = any(not float(e.group.get("initial_lr", e.group["lr"])) for e in head)
-    if frozen or ranks.total(any(each.nats for each in before))[0]:
-        return False
+    if any(not float(e.group.get("initial_lr", e.group["lr"])) for e in head):  # frozen
+        return 0
     weights = [entry.param.clone() for entry in head]
 
     def scale_to(power: int) -> None:
@@ -148,7 +152,7 @@ def _rescale_head(
     else:
         power = next((-n for n in range(_POWERS) if fits(-n)), 0)
     scale_to(power)
-    return bool(power)
+    return power
 
 
 def _misleads(tried: Sizes, wanted: Sizes, coarse: bool) -> bool:
