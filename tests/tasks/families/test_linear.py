@@ -88,7 +88,7 @@ def test_resuming_refuses_another_encoder(pretrained, tmp_path):
     settings, problem = replace(pretrained, embeddings=str(tmp_path / "other")), problem_of(ROWS)
     with pytest.raises(KeyboardInterrupt):
         Posed(problem, pretrained).fit(Crashing(tmp_path, saves=1))
-    torch.manual_seed(1)  # The first encoder's weights may have come from the tests' usual seed.
+    torch.manual_seed(1)  # Seed 0 would repeat the first encoder's weights.
     write_encoder(tmp_path / "other")
     with pytest.raises(InputError, match="the encoder changed"):
         Posed(problem, settings).fit(Checkpoints(tmp_path))
