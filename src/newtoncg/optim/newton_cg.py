@@ -54,6 +54,7 @@ class NewtonCG(SecondOrderOptimizer):
     Example:
         >>> import torch, torch.nn.functional as F
         >>> from newtoncg import NewtonCG
+        >>> _ = torch.manual_seed(0)
         >>> x = torch.randn(64, 5)
         >>> y = (x[:, 0] > x[:, 1]).long()
         >>> model = torch.nn.Linear(5, 2)

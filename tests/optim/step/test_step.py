@@ -182,6 +182,17 @@ def test_one_huge_row_in_the_first_batch_does_not_stall_training():
     assert regression(1, spoil=True) > regression(1) - 0.05
 
 
+def test_a_head_with_no_body_is_not_held_back():
+    def final_loss(seed):
+        torch.manual_seed(seed)
+        x, model = torch.randn(64, 5), nn.Linear(5, 2)
+        y = (x[:, 0] > x[:, 1]).long()
+        train(model, lambda _: F.cross_entropy(model(x), y), 100)
+        return F.cross_entropy(model(x), y).item()
+
+    assert sum(map(final_loss, range(10))) / 10 < 0.1
+
+
 def test_many_rare_labels_are_learned():
     model, x, planted = mlp(56), torch.randn(201, 64, 8), F.normalize(torch.randn(8, 56), dim=0)
     y = (x @ planted > 1.7).float()

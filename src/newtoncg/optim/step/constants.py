@@ -63,7 +63,7 @@ class Constants:
     longest_table: float = 0.01
     """The same for a table, before its pace. At this, a row moves by about half of its own size."""
     longest_head: float = 0.05
-    """The largest size of a head that gives logits."""
+    """The largest size of a head that gives logits, if a body learns beneath it."""
     first_trial: float = 3e-4
     """The size that is tried before anything is known."""
     first_probe_gap: int = 2

@@ -93,8 +93,9 @@ def _measure(
     """Try a step of the present size, and again while that proves far from the right one."""
     replays, entries, ranks = batch.replays, batch.entries, batch.ranks
     has_head = any(entry.state["head"] for entry in entries)
+    has_body = not all(entry.state["head"] for entry in entries)
     nats, coarse = ranks.total(any(p.nats for p in before), any(p.coarse for p in before))
-    limit = {"longest_head": CONSTANTS.longest_head if has_head and nats else None}
+    limit = {"longest_head": CONSTANTS.longest_head if has_head and has_body and nats else None}
     fading = max((1 + progress.steps / CONSTANTS.fading_steps) ** -0.5, CONSTANTS.least_fading)
     care = caution(mean_term(before, ranks) if nats else None) if progress.pretrained else 1.0
     known = progress.sensitivity
