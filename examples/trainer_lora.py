@@ -34,7 +34,7 @@ with tempfile.TemporaryDirectory() as folder:
         args=TrainingArguments(folder, num_train_epochs=1, per_device_train_batch_size=16),
         train_dataset=rows[16:],
         eval_dataset=rows[:16],
-        optimizer_cls_and_kwargs=(NewtonCG, {}),
+        optimizers=(NewtonCG(model), None),
     )
     before = trainer.evaluate()["eval_loss"]
     trainer.train()

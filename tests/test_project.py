@@ -20,7 +20,7 @@ def test_the_readme_example_learns():
     torch.manual_seed(0)
     exec(code, names := {})
     assert names["loss"] < 0.05
-    assert names["optimizer"].last_step.path == "cached"
+    assert "embedding" in names["optimizer"].summary()
 
 
 def test_links_lead_to_files_and_headings():

@@ -65,7 +65,8 @@ class NewtonCGMixin:
             optimizer.step(closure=closure)
 
     def _second_order(self) -> bool:
+        """Given the model, `NewtonCG` takes Lightning's own closure."""
         return any(
-            isinstance(each, SecondOrderOptimizer) and each._needs_closure
+            isinstance(each, SecondOrderOptimizer) and getattr(each, "_model", None) is None
             for each in self.trainer.optimizers
         )

@@ -141,11 +141,3 @@ def gap(actual, expected, start):
 
 def assert_same(first, second):
     assert weights(first).equal(weights(second))
-
-
-def count_passes(layer):
-    """Return two lists, which grow with each forward and each backward pass through a layer."""
-    forwards, backwards = [], []
-    layer.register_forward_hook(lambda *_: forwards.append(1))
-    layer.weight.register_hook(lambda _: backwards.append(1))
-    return forwards, backwards

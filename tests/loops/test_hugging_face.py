@@ -60,7 +60,7 @@ def test_both_ways_to_hand_over_the_optimizer_agree_and_log(tmp_path):
     train(given, tmp_path, optimizer={"optimizers": (NewtonCG(given), None)}, warmup_steps=2)
     assert_fell(log)
     assert all(entry["grad_norm"] > 0 and 0.01 < entry["learning_rate"] <= 1 for entry in log)
-    assert gap(by_class, given, language_model()) < 1e-2  # by class, there are two groups
+    assert gap(by_class, given, language_model()) < 1e-2  # by class, roles come from shapes
 
 
 def test_accumulation_equals_one_batch(tmp_path):
@@ -87,10 +87,15 @@ def test_lora_is_the_same_with_either_gradient_checkpointing(tmp_path):
         config = peft.LoraConfig(task_type="CAUSAL_LM", r=4, target_modules="all-linear")
         return peft.get_peft_model(language_model(), config)
 
-    assert_fell(train(plain := adapted(), tmp_path, 12), 0.9)
+    def given(model):
+        return {"optimizers": (NewtonCG(model), None)}
+
+    assert_fell(train(plain := adapted(), tmp_path, 12, optimizer=given(plain)), 0.9)
     for reentrant in True, False:
         kind = {"gradient_checkpointing_kwargs": {"use_reentrant": reentrant}}
-        train(model := adapted(), tmp_path, 12, gradient_checkpointing=True, **kind)
+        train(
+            model := adapted(), tmp_path, 12, 1, given(model), gradient_checkpointing=True, **kind
+        )
         assert model.is_gradient_checkpointing
         assert gap(model, plain, adapted()) < 1e-4
 

@@ -1,15 +1,12 @@
 """Losses that PyTorch does not provide, with nothing said about the model's outputs."""
 
-import warnings
-from dataclasses import replace
-
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
 
 from newtoncg import NewtonCG
-from tests.loops.kit import MLP, ROWS, Mlp, gap, points
+from tests.loops.kit import ROWS, Mlp, points
 
 TEACHER = torch.randn(6, 3, generator=torch.Generator().manual_seed(1))
 
@@ -79,8 +76,6 @@ def test_a_bare_loss_is_learnt(loss, form):
     def excess():
         return sum(on(1000 + step).item() for step in range(4)) / 4 + (loss is negative)
 
-    if (loss, form) == (info_nce, "closure"):  # so tiny that it is solved, with coupled examples
-        warnings.filterwarnings("ignore", "NewtonCG is using the slower autodiff path")
     model = Model()
     before = excess()
     optimizer = NewtonCG(model if form == "one line" else model.parameters())
@@ -93,11 +88,3 @@ def test_a_bare_loss_is_learnt(loss, form):
             optimizer.step()
     assert excess() < 0.6 * before
     assert model.transitions.any() == (loss is crf)
-
-
-def test_a_likelihood_steps_alike_wherever_its_minus_sign_stands():
-    def outside(logits, labels):
-        return -logits.log_softmax(1).gather(1, labels[:, None]).mean()
-
-    task = replace(MLP, dtype=torch.float64)
-    assert gap(replace(task, criterion=outside).trained(25), task.trained(25), task.model()) < 1e-7

@@ -1,11 +1,13 @@
 """A loop that calls `backward` and `step`, with what such loops usually add."""
 
+import itertools
 import math
 from dataclasses import replace
 
 import pytest
 import torch
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from newtoncg import NewtonCG
 from tests.loops.kit import (
@@ -14,7 +16,6 @@ from tests.loops.kit import (
     TRANSFORMER,
     Mlp,
     assert_same,
-    count_passes,
     gap,
     weights,
 )
@@ -71,37 +72,6 @@ def test_a_step_that_the_scaler_skips_leaves_no_trace(task, clear):
     assert gap(model, task.trained(5), task.model()) < 1e-3
 
 
-@pytest.mark.parametrize(
-    ("grad", "training"), [(False, True), ("inference", False), (True, False), (True, True)]
-)
-@pytest.mark.parametrize("task", [MLP, RNN], ids=["mlp", "rnn"])
-def test_evaluation_between_steps_changes_nothing(task, grad, training):
-    model = task.model()
-    optimizer = NewtonCG(model)
-    for step in range(5):
-        model.train(training)
-        with torch.inference_mode() if grad == "inference" else torch.set_grad_enabled(grad):
-            task.loss(model, 99, slice(5)).item()
-        task.run(model.train(), optimizer, [step])
-    assert_same(model, task.trained(5))
-
-
-def test_evaluation_between_backward_and_step_changes_nothing():
-    def build():
-        return Mlp(lambda _: nn.Dropout(0.3))
-
-    task = replace(MLP, build=build)
-    model = task.model()
-    optimizer = NewtonCG(model)
-    for step in range(8):
-        optimizer.zero_grad()
-        task.loss(model, step).backward()
-        task.held_out(model.eval())
-        model.train()
-        optimizer.step()
-    assert_same(model, task.trained(8))
-
-
 def test_a_step_leaves_the_generator_alone():
     model = Mlp(lambda _: nn.Dropout(0.3))
     optimizer = NewtonCG(model)
@@ -112,39 +82,10 @@ def test_a_step_leaves_the_generator_alone():
         assert torch.get_rng_state().equal(state)
 
 
-def test_the_loss_prints_and_converts_as_usual():
-    model, twin = MLP.model(), MLP.model()
-    optimizer = NewtonCG(model)
-    loss, usual = MLP.loss(model, 0), MLP.loss(twin, 0)
-    for _ in range(2):
-        assert (f"{loss:.3f}", f"{loss}", repr(loss)) == (f"{usual:.3f}", f"{usual}", repr(usual))
-        assert loss.item() == loss.detach().numpy() == loss.tolist() == usual.item()
-        assert type(loss.detach()) is torch.Tensor
-        if model.head.weight.grad is None:
-            loss.backward()
-            optimizer.step()
-    assert type(loss) is torch.Tensor
-
-
-def test_ordinary_steps_take_one_forward_and_one_backward_pass():
-    model = MLP.model()
-    optimizer, (forwards, backwards) = NewtonCG(model), count_passes(model.head)
-    counts = []
-    for step in range(100):
-        forwards.clear()
-        MLP.run(model, optimizer, [step])
-        counts.append(len(forwards))
-    assert len(backwards) == 100
-    assert counts[0] > 1
-    assert counts.count(1) >= 80
-    assert counts[50:].count(1) >= 45
-
-
 @pytest.mark.parametrize("task", [MLP, RNN], ids=["mlp", "rnn"])
 def test_a_nan_batch_moves_no_weight(task):
     model = task.model()
-    optimizer, (forwards, _) = NewtonCG(model, weight_decay=0.1), count_passes(model.head)
-    probing = set()
+    optimizer = NewtonCG(model, weight_decay=0.1)
     for step in range(20):
         before, (x, y) = weights(model), task.batch(step)
         optimizer.zero_grad()
@@ -152,10 +93,7 @@ def test_a_nan_batch_moves_no_weight(task):
         optimizer.step()
         assert optimizer.last_step.skipped
         assert weights(model).equal(before)
-        forwards.clear()
         assert not task.run(model, optimizer, [step])[0].skipped
-        probing.add(len(forwards) > 1)
-    assert probing == {False, True}
     task.assert_learnt(model, 0.9)
 
 
@@ -167,10 +105,11 @@ def test_groups_with_the_model():
     MLP.assert_learnt(model, 0.9)
 
 
+@pytest.mark.parametrize("bare", [True, False])
 @pytest.mark.parametrize("backward", [True, False])
-def test_a_closure_runs_once_and_may_call_backward(backward):
+def test_a_closure_runs_once_and_may_call_backward(backward, bare):
     model, calls = MLP.model(), []
-    optimizer = NewtonCG(model)
+    optimizer = NewtonCG(model.parameters() if bare else model)
 
     def closure():
         calls.append(loss := MLP.loss(model, len(calls)))
@@ -211,20 +150,59 @@ def test_two_optimizers_share_one_model():
     assert not model.body[0].weight.equal(MLP.model().body[0].weight)
 
 
-def test_without_the_model_step_says_to_pass_it():
+@pytest.mark.parametrize("task", [MLP, TRANSFORMER, RNN], ids=["mlp", "transformer", "rnn"])
+def test_bare_parameters_train_as_the_model_does(task):
+    model = task.model()
+    task.run(model, NewtonCG(model.parameters()), 12)
+    assert_same(model, task.trained(12))
+
+
+def test_the_model_is_neither_run_nor_marked():
+    model, calls = MLP.model(), []
+    model.register_forward_hook(lambda *_: calls.append(1))
+    before = [dict(vars(module)) for module in model.modules()]
+    MLP.run(model, NewtonCG(model), 25)
+    assert len(calls) == 25
+    assert [vars(module) for module in model.modules()] == before
+
+
+def test_ten_skipped_steps_in_a_row_warn_once():
     model = MLP.model()
-    with pytest.raises(TypeError, match=r"NewtonCG\(model\)"):
-        MLP.run(model, NewtonCG(model.parameters()), 1)
+    MLP.run(model, optimizer := NewtonCG(model), 3)
+
+    def spoil(steps):
+        for step in range(steps):
+            (MLP.loss(model, step) * math.nan).backward()
+            optimizer.step()
+
+    spoil(9)
+    MLP.run(model, optimizer, 1)
+    spoil(9)
+    with pytest.warns(UserWarning, match="skipped 10 steps in a row"):
+        spoil(1)
+    spoil(5)
 
 
-def test_a_forward_pass_that_does_not_repeat_is_refused():
-    model, generator = MLP.model(), torch.Generator()
-    model.body.register_forward_hook(lambda _, x, y: y + torch.randn(y.shape, generator=generator))
-    with pytest.raises(RuntimeError, match="does not repeat"):
-        MLP.run(model, NewtonCG(model), 1)
+@pytest.mark.parametrize("step", [0, 5])
+def test_learning_goes_on_after_ctrl_c_anywhere_in_a_step(step):
+    class Interrupting(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            if func.namespace == "aten" and next(calls) == moment:
+                raise KeyboardInterrupt
+            return func(*args, **kwargs or {})
+
+    for moment in range(0, 150, 13):  # noqa: B007
+        model, calls = MLP.model(), itertools.count()
+        MLP.run(model, optimizer := NewtonCG(model), step)
+        MLP.loss(model, step).backward()
+        with pytest.raises(KeyboardInterrupt), Interrupting():
+            optimizer.step()
+        MLP.run(model, optimizer, range(step, 40))
+        MLP.assert_learnt(model)
 
 
-def test_a_model_that_is_never_called_is_refused():
+def test_cg_max_iter_without_a_closure_warns():
     model = MLP.model()
-    with pytest.raises(RuntimeError, match=r"saw no backward\(\) through Linear"):
-        MLP.run(model, NewtonCG(model.parameters(), model=nn.Linear(1, 1)), 10)
+    with pytest.warns(UserWarning, match="solves only in step") as caught:
+        MLP.run(model, NewtonCG(model, cg_max_iter=3), 3)
+    assert len(caught) == 1

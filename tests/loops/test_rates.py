@@ -5,7 +5,7 @@ import torch
 from torch.optim import lr_scheduler as schedulers
 
 from newtoncg import NewtonCG
-from tests.loops.kit import MLP, assert_same, weights
+from tests.loops.kit import MLP, weights
 
 STEPS = 30
 SCHEDULERS = {
@@ -50,24 +50,6 @@ def test_lr_is_a_factor_on_the_step():
     torch.testing.assert_close(half, full / 2)
 
 
-def test_a_scheduler_stepped_once_an_epoch_is_the_only_annealing():
-    def trained(every):
-        model = MLP.model()
-        optimizer = NewtonCG(model)
-        scheduler = schedulers.StepLR(optimizer, 10 // every, 0.5)
-        reports = []
-        for start in range(0, 20, every):
-            reports += MLP.run(model, optimizer, range(start, start + every))
-            scheduler.step()
-        return model, [report.step_size for report in reports]
-
-    (by_epoch, sizes), (by_step, _) = trained(10), trained(1)
-    assert_same(by_epoch, by_step)
-    assert len(set(sizes[10:])) <= 5  # they change only when they are measured anew
-    model = MLP.model()
-    assert len({report.step_size for report in MLP.run(model, NewtonCG(model), 20)[10:]}) == 10
-
-
 @pytest.mark.parametrize("how", ["argument", "group", "scheduler", "by hand"])
 def test_a_rate_for_adamw_warns_once(how):
     def train():
@@ -104,3 +86,28 @@ def test_a_warm_up_to_one_does_not_warn(by_hand):
 def test_adamws_arguments_are_to_be_dropped(name, value):
     with pytest.raises(TypeError, match=f"drop {name}"):
         NewtonCG(MLP.model(), **{name: value})
+    with pytest.raises(TypeError, match=f"drop {name}"):
+        NewtonCG([{"params": MLP.model().parameters(), name: value}])
+
+
+@pytest.mark.parametrize("warm_up", [False, True])
+def test_one_group_with_a_rate_for_adamw_warns(warm_up):
+    model = MLP.model()
+    optimizer = NewtonCG(model.head)
+    optimizer.add_param_group({"params": model.body.parameters(), "lr": 2e-5})
+    if warm_up:
+        schedulers.LambdaLR(optimizer, lambda step: step / 1000)
+    with pytest.warns(UserWarning, match="2e-05, which looks like a rate for AdamW"):
+        MLP.run(model, optimizer, 2)
+
+
+@pytest.mark.parametrize("scheduled", [False, True])
+def test_steps_shorten_by_themselves_only_without_a_scheduler(scheduled):
+    model = MLP.model()
+    optimizer = NewtonCG([{"params": model.parameters(), "role": "matrix"}])
+    if scheduled:
+        schedulers.StepLR(optimizer, 1000)
+    sizes = [report.step_size for report in MLP.run(model, optimizer, 39)]
+    expected = 1 if scheduled else (130 / 138) ** 0.5  # No refresh lies between these two steps.
+    assert sizes[38] / sizes[30] == pytest.approx(expected)
+    assert optimizer.param_groups[0]["step_size"] == sizes[38]

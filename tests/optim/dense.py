@@ -3,11 +3,10 @@
 import torch
 from torch.autograd.functional import hessian
 
-from newtoncg.optim.curvature.cached.cacher import Budget
-from newtoncg.optim.curvature.gauss_newton import Lineariser
-from newtoncg.optim.curvature.space import write_rows_
-from newtoncg.optim.curvature.tracing.runner import Runner
+from newtoncg.optim.closures.runner import Runner
+from newtoncg.optim.closures.space import write_rows_
 from newtoncg.optim.ranks import Ranks
+from newtoncg.optim.solve.gauss_newton import Lineariser
 
 
 def flat_grad(value, params, **options):
@@ -54,9 +53,7 @@ def linearise(params, closures, path, *, budget=1e9, lineariser=None):
     """The operator that a step of `NewtonCG` would build."""
     runner = Runner(params, closures)
     with torch.no_grad():
-        return (lineariser or Lineariser())(
-            runner, Ranks(None, runner.device), path, Budget(budget)
-        )
+        return (lineariser or Lineariser())(runner, Ranks(None, runner.device), path, budget)
 
 
 def widen(space, vector):

@@ -9,19 +9,16 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from newtoncg import ClassicNewtonCG, FullBatchNewtonCG, NewtonCG
 from newtoncg.optim import devices
-from newtoncg.optim.curvature.jacobian import noise
-from newtoncg.optim.curvature.rules.recurrent import unfused
-from newtoncg.optim.step.constants import CONSTANTS
-from newtoncg.optim.watching.tape import tensors_in
+from newtoncg.optim.devices import noise
 from tests.loops.kit import MLP, RNN, TRANSFORMER, WORDS, Rnn, Task, gap, texts, weights
 from tests.optim import dense
 
-PAST_A_REFRESH = CONSTANTS.first_refreshes[0] + 2
+PAST_A_REFRESH = 3
 WITH_TABLE = Task(lambda: Rnn(nn.Embedding(WORDS, 3)), partial(texts, length=5))
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -54,7 +51,9 @@ class Mps(Kernels):
             self.refusals += 1
             raise NotImplementedError("MPS has no eigh")
         result = super().__torch_dispatch__(func, types, args, kwargs)
-        assert all(t.dtype != torch.float64 for t in tensors_in(result)), "MPS has no float64"
+        assert all(getattr(t, "dtype", 0) != torch.float64 for t in tree_leaves(result)), (
+            "MPS has no float64"
+        )
         return result
 
 
@@ -69,11 +68,14 @@ def train(task, form, steps=PAST_A_REFRESH, **options):
     return model, optimizer
 
 
-@pytest.mark.parametrize("form", ["one line", "closure"])
 @pytest.mark.parametrize(
-    "options",
-    [{"cg_max_iter": 0}, {"cg_max_iter": 2}, {"cg_max_iter": 2, "path": "autodiff"}],
-    ids=["unsolved", "cached", "autodiff"],
+    ("form", "options"),
+    [
+        ("one line", {"cg_max_iter": 0}),
+        ("closure", {"cg_max_iter": 0}),
+        ("closure", {"cg_max_iter": 2}),
+        ("closure", {"cg_max_iter": 2, "path": "autodiff"}),
+    ],
 )
 def test_a_device_without_float64_or_eigh(monkeypatch, form, options):
     expected, _ = train(WITH_TABLE, form, weight_decay=0.1, **options)
@@ -95,7 +97,8 @@ def test_the_other_optimizers_need_no_float64(monkeypatch, kind):
 
 
 def test_a_device_whose_kernels_cannot_skip_still_skips_a_nan(monkeypatch):
-    monkeypatch.setattr("newtoncg.optim.step.intake.skips_on_device", lambda _: False)
+    monkeypatch.setattr("newtoncg.optim.newton_cg.skips_on_device", lambda _: False)
+    monkeypatch.setattr("newtoncg.optim.step.update.skips_on_device", lambda _: False)
     model, optimizer = train(MLP, "one line", 12)
     for step in range(12, 16):
         before = weights(model)
@@ -122,8 +125,7 @@ def test_any_devices_generator_is_restored(monkeypatch, kind):
     assert torch.rand(1) == draw
 
 
-@pytest.mark.parametrize("form", ["one line", "closure"])
-@pytest.mark.parametrize("iterations", [0, 2])
+@pytest.mark.parametrize(("form", "iterations"), [("one line", 0), ("closure", 0), ("closure", 2)])
 def test_no_tensor_lands_on_the_default_device(form, iterations):
     model, batches = WITH_TABLE.model(), [*map(WITH_TABLE.batch, range(PAST_A_REFRESH))]
     optimizer = NewtonCG(
@@ -153,12 +155,12 @@ class Unordered(torch.autograd.Function):
 
 @pytest.mark.parametrize("casting", [True, False])
 def test_the_self_check_allows_for_the_rounding_of_bfloat16_alone(casting):
-    model = TRANSFORMER.model()
-    model.layer.register_forward_hook(lambda _, x, y: Unordered.apply(y))
+    model = MLP.model()
+    model.body.register_forward_hook(lambda _, x, y: Unordered.apply(y))
 
     def closure():
         with torch.autocast("cpu", torch.bfloat16, enabled=casting):
-            return TRANSFORMER.loss(model, 0)
+            return MLP.loss(model, 0)
 
     if casting:
         assert dense.linearise(list(model.parameters()), [closure], "cached").path == "cached"
@@ -167,52 +169,29 @@ def test_the_self_check_allows_for_the_rounding_of_bfloat16_alone(casting):
             dense.linearise(list(model.parameters()), [closure], "cached")
 
 
-@pytest.mark.filterwarnings("ignore:LSTM with projections")
 @pytest.mark.parametrize("packed", [False, True])
-@pytest.mark.parametrize(
-    "options", [{}, {"batch_first": True, "bidirectional": True}, {"bias": False, "proj_size": 2}]
-)
-def test_the_unfused_lstm_equals_pytorchs(options, packed):
-    class Unfused(TorchFunctionMode):
-        def __torch_function__(self, func, types, args=(), kwargs=None):
-            return (unfused.lstm if func is torch.lstm else func)(*args, **kwargs or {})
-
-    layer, x = nn.LSTM(3, 4, 2, **options), torch.randn(5, 2, 3)
-    x = pack_padded_sequence(x, [5, 5]) if packed else x
-    with Unfused():
-        actual = layer(x)
-    torch.testing.assert_close(actual, layer(x))
-
-
-def test_an_lstm_avoids_a_fused_kernel_that_cannot_be_turned_off(monkeypatch):
-    layer, x = nn.LSTM(3, 4), torch.randn(5, 2, 3)
-
-    def closure():
-        outputs, (_, cells) = layer(x)
-        return F.mse_loss(outputs[:, :, :3] + cells.sum(), x)
+def test_an_lstm_moves_to_the_cpu_where_its_kernel_has_no_second_derivative(monkeypatch, packed):
+    layer, x, moved = nn.LSTM(3, 4), torch.randn(5, 2, 3), []
+    inputs = pack_padded_sequence(x, [5, 3]) if packed else x
 
     def product():
-        with Kernels() as kernels:
-            system = dense.linearise(list(layer.parameters()), [closure], "autodiff")
-            vector = system.matvec(system.gradient)
-        return vector, "mkldnn_rnn_layer" in kernels.names
+        closures = [lambda: F.mse_loss(layer(inputs)[1][1][0, :, :3], x[0])]
+        system = dense.linearise(list(layer.parameters()), closures, "autodiff")
+        return system.matvec(system.gradient)
 
-    expected, fused = product()
-    if not fused:
-        pytest.skip("this build has no fused LSTM to stand in for that of MPS")
+    expected = product()
     assert devices.always_fuses_lstm(torch.device("mps"))
     monkeypatch.setattr(devices, "always_fuses_lstm", lambda _: True)
-    actual, fused = product()
-    assert not fused
-    dense.assert_close(actual, expected, 1e-4)
+    monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: moved.append(tensor) or tensor.clone())
+    dense.assert_close(product(), expected, 1e-4)
+    assert {*map(id, layer.parameters())} < {*map(id, moved)}
 
 
-@pytest.mark.parametrize("form", ["one line", "closure"])
-def test_a_device_that_adds_atomically_gets_no_index_add(monkeypatch, form):
-    expected, _ = train(WITH_TABLE, form, 2, cg_max_iter=2)
+def test_a_device_that_adds_atomically_gets_no_index_add(monkeypatch):
+    expected, _ = train(WITH_TABLE, "closure", 2, cg_max_iter=2)
     monkeypatch.setattr(devices, "_adds_atomically", lambda _: True)
     with Kernels() as kernels:
-        model, _ = train(WITH_TABLE, form, 2, cg_max_iter=2)
+        model, _ = train(WITH_TABLE, "closure", 2, cg_max_iter=2)
     assert not {"index_add", "index_add_"} & kernels.names
     assert gap(model, expected, WITH_TABLE.model()) < 1e-3
 

@@ -14,10 +14,9 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
 
 from newtoncg.optim import internals
-from newtoncg.optim.curvature.cached.owners import _MOVERS, may_reorder
-from newtoncg.optim.curvature.rules.losses import _BETWEEN, _LINKS
-from newtoncg.optim.curvature.tracing.graph import LAYOUTS, RESHAPES, edges_of, survey
-from newtoncg.optim.forms.scale import _FACTORS
+from newtoncg.optim.closures.graph import LAYOUTS, RESHAPES, edges_of, survey
+from newtoncg.optim.closures.losses import _BETWEEN, _LINKS
+from newtoncg.optim.solve.cached.owners import _MOVERS, may_reorder
 
 IDS = torch.tensor([2, 0, 1])
 
@@ -36,25 +35,9 @@ class Calls(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-def test_foreach_add_():
-    internals.foreach_add_([x := torch.ones(2)], [torch.tensor([1.0, 2])])
-    assert x.tolist() == [2, 3]
-
-
 def test_foreach_mul():
     (product,) = internals.foreach_mul([x := torch.ones(1)], torch.tensor(2.0))
     assert (x.item(), product.item()) == (1, 2)
-
-
-def test_foreach_mul_():
-    internals.foreach_mul_(tensors := [torch.ones(1), torch.ones(1)], [2.0, 3.0])
-    internals.foreach_mul_(tensors, torch.tensor(2.0))
-    assert torch.cat(tensors).tolist() == [4, 6]
-
-
-def test_foreach_copy_():
-    internals.foreach_copy_([x := torch.zeros(2)], [torch.ones(2, dtype=torch.bfloat16)])
-    assert x.tolist() == [1, 1]
 
 
 def test_foreach_norm():
@@ -62,11 +45,10 @@ def test_foreach_norm():
     assert (norm.item(), norm.dtype) == (5, torch.float32)
 
 
-@pytest.mark.parametrize("name", ["tanh", "sigmoid"])
-def test_tanh_backward_and_sigmoid_backward(name):
+def test_tanh_backward():
     x, seed, out = matrix(), torch.rand(3, 4), torch.empty(3, 4)
-    y = getattr(torch, name)(x)
-    getattr(internals, f"{name}_backward")(seed, y.detach(), grad_input=out)
+    y = x.tanh()
+    internals.tanh_backward(seed, y.detach(), grad_input=out)
     torch.testing.assert_close(out, torch.autograd.grad(y, x, seed)[0])
 
 
@@ -82,12 +64,6 @@ def test_fused_adam_(unless):
     settings = {"lr": 2.0, "step": torch.tensor(3.0), "betas": (0.9, 0.8), "eps": 0.5}
     internals.fused_adam_([out], [gradient], [mean], [square], **settings, unless=flag)
     torch.testing.assert_close(before, expected)
-
-
-def test_base_of():
-    x = matrix()
-    assert internals.base_of(x.T[1:]) is x
-    assert internals.base_of(x) is internals.base_of(x + 1) is None
 
 
 def test_version_of():
@@ -150,15 +126,6 @@ def test_unwatched():
     assert list(calls.seen) == [torch.zeros]
 
 
-def test_opened_attention():
-    x, weights = torch.rand(3, 2, 4), [torch.rand(12, 4), None, None, None]
-    arguments = x, x, x, 4, 2, *weights, False, 0.0, torch.rand(4, 4), None
-    with Calls() as calls:
-        opened = internals.opened_attention(*arguments)
-    assert F.linear in calls.seen
-    assert all(map(torch.equal, opened, F.multi_head_attention_forward(*arguments)))
-
-
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize("kind", [nn.RNN, nn.GRU, nn.LSTM])
 def test_recurrent_arguments(kind, packed):
@@ -172,28 +139,6 @@ def test_recurrent_arguments(kind, packed):
     assert (hx[0] if kind is nn.LSTM else hx).shape == (4, 2, 5)
     assert list(map(id, weights)) == list(map(id, layer.parameters()))
     assert (*settings, batch_first) == (False, 2, 0.25, False, True, not packed)
-
-
-def test_call_override():
-    module = nn.Identity()
-    assert internals.call_override(module) is None
-    module.compile(backend="eager")
-    assert callable(internals.call_override(module))
-
-
-def test_set_call_override_and_plain_call():
-    module = nn.Identity()
-    module.register_forward_hook(lambda *_: "hooked")
-    internals.set_call_override(module, lambda _: "overridden")
-    assert (module(0), internals.plain_call(module)(0)) == ("overridden", "hooked")
-    internals.set_call_override(module, None)
-    assert module(0) == "hooked"
-
-
-def test_compiled_module():
-    module = nn.Identity()
-    assert internals.compiled_module(torch.compile(module, backend="eager")) is module
-    assert internals.compiled_module(module) is internals.compiled_module(1) is None
 
 
 OPERATIONS = {
@@ -214,10 +159,6 @@ OPERATIONS = {
     "Add": lambda x: x + 1,
     "Clamp": lambda x: x.clamp(0, 1),
     "ClampMin": lambda x: x.clamp_min(0),
-    "Mul": lambda x: x * 2,
-    "Div": lambda x: x / 2,
-    "Neg": torch.neg,
-    "Sum": torch.sum,
     "CheckpointFunction": lambda x: checkpoint(torch.sin, x, use_reentrant=True),
 }
 MOVERS = {
@@ -244,7 +185,7 @@ def test_operation_gives_the_names_that_are_matched_on():
     assert {name: internals.operation(x.grad_fn) for name, x in results.items()} == {
         name: name for name in every
     }
-    assert {*RESHAPES, *LAYOUTS, *_LINKS, *_BETWEEN, *_FACTORS, *_MOVERS} <= every.keys()
+    assert {*RESHAPES, *LAYOUTS, *_LINKS, *_BETWEEN, *_MOVERS} <= every.keys()
 
 
 @pytest.mark.parametrize("name", MOVERS)
@@ -274,7 +215,7 @@ def test_every_name_has_a_test():
     for node in tree.body:
         if isinstance(node, ast.FunctionDef | ast.Assign):
             names.add(node.name if isinstance(node, ast.FunctionDef) else node.targets[0].id)
-    assert names - tested <= {"tanh_backward", "sigmoid_backward"}  # looked up by name above
+    assert names <= tested
 
 
 def test_no_other_module_uses_a_private_name():

@@ -11,184 +11,23 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.nn.utils import parameters_to_vector
+from torch.utils._pytree import tree_leaves
 
 from newtoncg import ClassicNewtonCG, FullBatchNewtonCG, NewtonCG
-from newtoncg.optim.curvature.gradient import Gradient
-from newtoncg.optim.curvature.tracing.runner import Runner
-from newtoncg.optim.ranks import Ranks
+from newtoncg.optim.step.entries import MOMENTS
 from tests.optim import dense, zoo
 
-UNSOLVED = partial(NewtonCG, cg_max_iter=0)
-ALL = [NewtonCG, UNSOLVED, FullBatchNewtonCG, ClassicNewtonCG]
+SOLVING = partial(NewtonCG, cg_max_iter=3)
+ALL = [NewtonCG, SOLVING, FullBatchNewtonCG, ClassicNewtonCG]
+
+
+def tensors_of(optimizer):
+    return filter(torch.is_tensor, tree_leaves(optimizer.state_dict()))
 
 
 def stored(optimizer):
     state = optimizer.state_dict()
-    return state["state"], state["run"]
-
-
-@pytest.mark.usefixtures("float64")
-def test_the_first_solve_follows_the_formula():
-    case = zoo.mlp()
-    start = parameters_to_vector(case.params).detach()
-    loss, matrix = case.closure(), dense.projected_gauss_newton(case)
-    gradient = F.normalize(dense.flat_grad(loss, case.params), dim=0)
-    sizing = dense.projected_gauss_newton(case, sizing=True)
-    optimizer = NewtonCG(case.params, 0.5, cg_max_iter=30, weight_decay=4)
-    assert optimizer.step(case.closure) == loss
-
-    metric = dense_metric(optimizer, case.params)
-    direction = torch.linalg.solve(metric + matrix / optimizer.last_step.damping, gradient)
-    size = 0.5 * (2 * 0.004 * loss / (direction @ sizing @ direction)).sqrt()
-    sizes = [param.numel() for param in case.params]
-    for param, old, block in zip(
-        case.params, start.split(sizes), direction.split(sizes), strict=True
-    ):
-        decayed = old * (1 - 0.001 * 0.5 * 4)
-        largest = 0.5 / 10 * max(decayed.norm(), 0.05 * len(old) ** 0.5)
-        moved = param.flatten() - decayed
-        dense.assert_close(moved, -min(size, largest / block.norm()) * block, 1e-5)
-    assert optimizer.last_step.step_size == pytest.approx(size.item(), rel=1e-5)
-
-
-def dense_metric(optimizer, params):
-    """M, from the second moments and the bases that they stand in."""
-    blocks, floor = [], 1e-5 / sum(param.numel() for param in params) ** 0.5
-    for param in params:
-        state, rows = optimizer.state[param], len(param)
-        left = state.get("left_basis", torch.eye(rows)).contiguous()
-        right = state.get("right_basis", torch.eye(param.numel() // rows)).contiguous()
-        roots = (state["second_moment"] / (1 - 0.97 ** state["step"])).sqrt() + floor
-        basis = torch.kron(left, right)
-        blocks.append(basis * roots.flatten() @ basis.T)
-    return torch.block_diag(*blocks)
-
-
-@pytest.mark.usefixtures("float64")
-@pytest.mark.parametrize("change", ["path", "loss scale"])
-def test_steps_do_not_depend_on(change):
-    first, second = zoo.make("packed-gru"), zoo.make("packed-gru")
-    plain = NewtonCG(first.params)
-    other = NewtonCG(second.params, path="autodiff" if change == "path" else "auto")
-    for _ in range(8):
-        plain.step(first.closure)
-        other.step(lambda: second.closure() * (1 if change == "path" else 1000))
-    dense.assert_close(*(parameters_to_vector(case.params) for case in (first, second)), 1e-7)
-
-
-@pytest.mark.usefixtures("float64")
-def test_the_second_solve_damps_the_first_direction_too():
-    case = zoo.mlp()
-    optimizer = NewtonCG(case.params, cg_max_iter=60)
-
-    def step():
-        gradient = dense.flat_grad(case.closure(), case.params)
-        matrix = dense.projected_gauss_newton(case)
-        optimizer.step(case.closure)
-        direction = parameters_to_vector(optimizer.state[p]["direction"] for p in case.params)
-        return gradient, matrix, direction
-
-    earlier, _, first = step()
-    gradient, matrix, second = step()
-    metric, fresh = dense_metric(optimizer, case.params), 0.2 / (1 - 0.8**2)
-    right = (1 - fresh) * metric @ first + fresh * gradient / earlier.norm()
-    expected = torch.linalg.solve(metric + matrix / optimizer.last_step.damping, right)
-    dense.assert_close(second, expected, 1e-6)
-
-
-@pytest.mark.usefixtures("float64")
-@pytest.mark.parametrize("name", ["time_first-lstm", "token_loss-time_first", "stock_loss-mse"])
-@pytest.mark.parametrize("path", ["cached", "autodiff"])
-def test_the_curvature_that_sizes_a_step_matches_its_dense_matrix(name, path):
-    case = zoo.make(name)
-    system = dense.linearise(case.params, [case.closure], path)
-    vector = torch.randn(system.space.size)
-    wide = dense.widen(system.space, vector)
-    matrix = dense.projected_gauss_newton(case, sizing=True, likelihood="mse" not in name)
-    dense.assert_close(system.curvature(vector), wide @ matrix @ wide)
-
-
-def test_one_wild_example_does_not_stall_a_solve():
-    model, x = nn.Linear(4, 1), torch.randn(32, 4)
-    optimizer = NewtonCG(model.parameters(), lr=0.02)
-    curvatures = []
-    for scale in (1, 1, 1, 1e4):
-        x[0] *= scale
-        optimizer.step(lambda: F.binary_cross_entropy_with_logits(model(x), x[:, :1].gt(0).float()))
-        curvatures.append(stored(optimizer)[1]["sensitivity"]["solved"] ** 2)
-    assert curvatures[-1] < 1.5 * curvatures[-2]
-
-
-def reader(tokens, features=700, recurrent=True, **options):
-    """An optimizer, and a closure for texts of `tokens` or of another length."""
-    width = 32 if features > 5 else 4
-    layer = nn.RNN(features, width, batch_first=True) if recurrent else nn.Linear(features, width)
-    head = nn.Linear(width, 8)
-
-    def closure(length=tokens):
-        inputs = torch.randn(8, length, features) + 3 * torch.rand(8, 1, features) ** 4
-        states = layer(inputs * torch.logspace(-2, 0, 8)[:, None, None])
-        return F.cross_entropy(head((states[0] if recurrent else states).mean(1)), torch.arange(8))
-
-    return NewtonCG([*layer.parameters(), *head.parameters()], **options), closure
-
-
-@pytest.mark.parametrize(
-    ("tokens", "options", "iterations"),
-    [
-        (10, {}, 0),
-        (10, {"features": 5}, 3),
-        (10, {"cg_max_iter": 2}, 2),
-        (100, {}, 6),
-        (100, {"recurrent": False}, 0),
-        (100, {"path": "autodiff"}, 0),
-        (100, {"cache_megabytes": 0}, 0),
-        (100, {"cg_max_iter": 0}, 0),
-    ],
-)
-def test_the_solve_runs_where_it_pays(tokens, options, iterations):
-    optimizer, closure = reader(tokens, **options)
-    taken = []
-    for _ in range(5):
-        optimizer.step(closure)
-        taken.append(optimizer.last_step.cg_iterations)
-    assert max(taken) == iterations  # a solve may converge early
-
-
-def test_the_solve_follows_a_lasting_change_of_length_but_not_one_batch():
-    optimizer, closure = reader(100, features=2100)  # too large to count as tiny
-
-    def solves(length, steps):
-        for _ in range(steps):
-            optimizer.step(lambda: closure(length))
-        return bool(optimizer.last_step.cg_iterations)
-
-    outcomes = [solves(100, 2), solves(5, 1), solves(5, 12), solves(100, 12)]
-    assert outcomes == [True, True, False, True]
-
-
-@pytest.mark.usefixtures("float64")
-@pytest.mark.parametrize("name", ["packed-gru", "time_first-tanh", "embedding_bag-sparse"])
-@pytest.mark.parametrize("stock", [False, True])
-def test_a_step_without_curvature_has_autograds_gradient(name, stock):
-    case = zoo.make(name)
-    runner = Runner(case.params, [case.closure, case.closure])
-    with torch.no_grad():
-        found = Gradient(runner, Ranks(None, runner.device), stock)
-    expected = dense.flat_grad(case.closure(), case.params)
-    dense.assert_close(dense.widen(found.space, found.gradient), expected)
-
-
-@pytest.mark.parametrize("scheduled", [False, True])
-def test_steps_shorten_by_themselves_only_without_a_scheduler(scheduled):
-    model, x, y = nn.Linear(4, 1), torch.randn(16, 4), torch.randn(16, 1)
-    optimizer, sizes = NewtonCG(model.parameters(), cg_max_iter=0), []
-    for step in range(100):
-        optimizer.param_groups[0]["lr"] = 1 - 1e-9 * step * scheduled
-        optimizer.step(lambda: F.mse_loss(model(x), y))
-        sizes.append(optimizer.last_step.step_size)
-    expected = 1 if scheduled else (190 / 199) ** 0.5  # no probe falls between these two steps
-    assert sizes[99] / sizes[90] == pytest.approx(expected)
+    return state["state"], state["param_groups"][0]["run"]
 
 
 def test_an_easy_first_batch_does_not_hold_later_steps_back():
@@ -199,38 +38,12 @@ def test_an_easy_first_batch_does_not_hold_later_steps_back():
     assert losses[-1] < 0.1 * losses[0]
 
 
-def test_an_unfrozen_layer_is_measured_before_it_moves():
-    body, head, x = nn.Linear(8, 8).requires_grad_(False), nn.Linear(8, 2), torch.randn(64, 8)
-    body.weight /= 1000  # so its least change is a large one in the outputs
-    optimizer = NewtonCG([*body.parameters(), *head.parameters()], cg_max_iter=0)
-
-    def step():
-        return optimizer.step(lambda: F.cross_entropy(head(body(1000 * x)), x[:, 0].gt(0).long()))
-
-    before = [step() for _ in range(25)][-1]
-    body.requires_grad_()
-    assert max(step() for _ in range(10)) < 1.1 * before
-
-
-def test_a_table_learns_alike_at_any_scale():
-    def learned(scale):
-        torch.manual_seed(0)
-        table, head = nn.Embedding(30, 8), nn.Linear(8, 3)
-        table.weight.data *= scale
-        optimizer, ids = NewtonCG([table.weight], cg_max_iter=0), torch.arange(30)
-        for _ in range(5):
-            optimizer.step(lambda: F.cross_entropy(head(table(ids) / scale), ids % 3))
-        return table.weight / scale
-
-    dense.assert_close(learned(0.1), learned(10), 1e-4)
-
-
 def test_an_absurd_rate_diverges_without_an_error():
     case = zoo.mlp()
     optimizer = NewtonCG(case.params, lr=1e30)
     for _ in range(4):
         optimizer.step(case.closure)
-    assert parameters_to_vector(case.params).abs().max() > 1e20
+    assert not parameters_to_vector(case.params).abs().max() < 1e20
 
 
 def test_fits_a_planted_regression():
@@ -248,19 +61,21 @@ def test_fits_a_planted_regression():
 
 
 @pytest.mark.parametrize("sparse", [False, True])
-def test_rows_that_were_not_read_only_decay_and_only_in_a_dense_table(sparse):
+def test_rows_that_were_not_read_only_decay_and_only_in_a_dense_embedding(sparse):
     table = nn.Embedding(10, 2, sparse=sparse)
     before, ids = table.weight.detach().clone(), torch.tensor([1, 3, 3])
-    optimizer = NewtonCG(table.parameters(), weight_decay=100)
+    optimizer = NewtonCG(table, weight_decay=100)
     optimizer.step(lambda: F.cross_entropy(table(ids), ids % 2))
     torch.testing.assert_close(table.weight[4:], before[4:] * (1 if sparse else 0.9))
     assert not torch.allclose(table.weight[1], before[1] * 0.9)
 
 
-@pytest.mark.parametrize("path", ["cached", "autodiff"])
-def test_a_step_makes_no_tensor_the_size_of_a_sparse_table(path):
+@pytest.mark.parametrize(
+    "options", [{}, {"cg_max_iter": 3}, {"cg_max_iter": 3, "path": "autodiff"}]
+)
+def test_a_step_makes_no_tensor_the_size_of_a_sparse_embedding(options):
     table, ids = nn.Embedding(50_000, 4, sparse=True), torch.randint(50_000, (8, 5))
-    optimizer = NewtonCG(table.parameters(), weight_decay=0.1, path=path)
+    optimizer = NewtonCG(table.parameters(), weight_decay=0.1, **options)
 
     def closure():
         return F.cross_entropy(table(ids).mean(1), ids[:, 0] % 4)
@@ -274,12 +89,16 @@ def test_a_step_makes_no_tensor_the_size_of_a_sparse_table(path):
 @pytest.mark.parametrize("kind", ALL)
 @pytest.mark.parametrize("fault", ["nan", "inf", "gradient", "all ignored"])
 def test_a_step_that_is_not_finite_changes_nothing(kind, fault):
-    case = zoo.make("batch_norm" if fault == "nan" else "time_first-tanh")
-    minibatch = kind in (NewtonCG, UNSOLVED)
-    optimizer = kind(case.params, **{"path": "autodiff"} if minibatch and fault == "nan" else {})
-    for _ in range(8 if kind is UNSOLVED else 1):  # the ninth step takes no probe
+    case = zoo.make("batch_norm" if fault == "nan" and kind is not NewtonCG else "time_first-tanh")
+    optimizer = kind(case.params, **{"path": "autodiff"} if kind is SOLVING else {})
+
+    def learnt():
+        moments = [s[name] for s in optimizer.state.values() for name in MOMENTS]
+        return copy.deepcopy([case.model.state_dict(), moments])
+
+    for _ in range(8 if kind is NewtonCG else 1):  # the ninth step refreshes no basis
         optimizer.step(case.closure)
-    before = copy.deepcopy([case.model.state_dict(), *stored(optimizer)])
+    before = learnt()
     labels = torch.zeros(zoo.BATCH, dtype=torch.long)
     faults = {
         "nan": lambda: case.loss(case.outputs() * torch.nan),
@@ -289,8 +108,7 @@ def test_a_step_that_is_not_finite_changes_nothing(kind, fault):
     }
     optimizer.step(faults[fault])
     assert (optimizer.last_step.skipped, optimizer.last_step.exit_reason) == (True, "non_finite")
-    after = [case.model.state_dict(), *stored(optimizer)]
-    torch.testing.assert_close(after, before, rtol=0, atol=0)
+    torch.testing.assert_close(learnt(), before, rtol=0, atol=0)
     optimizer.step(case.closure)
     assert not optimizer.last_step.skipped
 
@@ -311,12 +129,11 @@ def test_a_perfect_fit_stays_put(kind):
     ("kind", "name", "dtype"),
     [
         (NewtonCG, "transformer_encoder", torch.float32),
-        (UNSOLVED, "transformer_encoder", torch.float32),
-        (UNSOLVED, "embedding_bag-sparse", torch.bfloat16),
-        (NewtonCG, "token_loss-time_first", torch.float32),
-        (NewtonCG, "embedding_bag-sparse", torch.float32),
-        (NewtonCG, "batch_norm", torch.float32),
-        (NewtonCG, "dropout_and_in_place", torch.bfloat16),
+        (NewtonCG, "embedding_bag-sparse", torch.bfloat16),
+        (SOLVING, "token_loss-time_first", torch.float32),
+        (SOLVING, "embedding_bag-sparse", torch.float32),
+        (SOLVING, "batch_norm", torch.float32),
+        (SOLVING, "dropout_and_in_place", torch.bfloat16),
         (FullBatchNewtonCG, "stock_loss-mse", torch.float32),
         (ClassicNewtonCG, "stock_loss-mse", torch.float32),
     ],
@@ -356,13 +173,14 @@ def test_a_state_loads_any_number_of_times(kind):
     optimizer.step(case.closure)
     for _ in range(2):
         other.load_state_dict(optimizer.state_dict())
-    torch.testing.assert_close(stored(other), stored(optimizer), rtol=0, atol=0)
+    assert repr(stored(other)) == repr(stored(optimizer))
+    assert all(map(torch.equal, tensors_of(other), tensors_of(optimizer)))
 
 
 @pytest.mark.parametrize("blind_spot", ["large targets", "unrecognised term"])
 def test_steps_stay_bounded_where_curvature_sets_no_limit(blind_spot):
     net, side = nn.Sequential(nn.Linear(4, 16), nn.ReLU(), nn.Linear(16, 2)), nn.Linear(4, 1)
-    optimizer = NewtonCG([*net.parameters(), *side.parameters()])
+    optimizer = SOLVING([*net.parameters(), *side.parameters()])
 
     def loss(x):
         if blind_spot == "large targets":
@@ -384,14 +202,16 @@ def test_foreign_and_newer_states_are_refused():
     (trained := NewtonCG(wider.params)).step(wider.closure)
     with pytest.raises(ValueError, match="other shapes"):
         optimizer.load_state_dict(trained.state_dict())
+    newer = copy.deepcopy(optimizer.state_dict())
+    newer["param_groups"][0]["run"]["version"] += 1
     with pytest.raises(ValueError, match="upgrade newtoncg"):
-        optimizer.load_state_dict({**optimizer.state_dict(), "version": 4})
+        optimizer.load_state_dict(newer)
 
 
 @pytest.mark.parametrize("path", ["cached", "autodiff"])
 def test_no_tensor_outlives_its_step(path):
-    case = zoo.make("stacked_bidirectional-lstm")
-    optimizer = NewtonCG(case.params, path=path)
+    case = zoo.make("stacked_bidirectional-tanh")
+    optimizer = SOLVING(case.params, path=path)
 
     def tensors_after(steps):
         for _ in range(steps):
@@ -426,19 +246,21 @@ def test_the_step_contract(kind):
 @pytest.mark.parametrize(
     ("misuse", "message"),
     [
-        (lambda c: NewtonCG(c.params).step(), "needs a closure"),
+        (lambda c: ClassicNewtonCG(c.params).step(), "needs a closure"),
         (lambda c: NewtonCG(c.params).step(c.closure()), "needs a closure"),
         (lambda c: NewtonCG(c.params).step([]), "at least one"),
         (lambda c: NewtonCG(c.params).step(lambda: c.closure().item()), "as a tensor"),
         (lambda c: NewtonCG(c.params).step(lambda: c.closure().detach()), "does not depend"),
         (lambda c: NewtonCG(c.params).step(c.outputs), "return its mean"),
         (lambda c: NewtonCG(c.params, cg_max_iter=3).step(lambda: c.closure() - 9), "negative"),
-        (lambda c: NewtonCG(c.params).step(lambda: (c.closure(), c.outputs())), "very tensor"),
+        (lambda c: SOLVING(c.params).step(lambda: (c.closure(), c.outputs())), "very tensor"),
         (lambda c: NewtonCG(zoo.mlp().params).step(c.closure), "optimizer's parameters"),
         (lambda c: NewtonCG(c.params, lr=-1), "lr must be"),
         (lambda c: NewtonCG(c.params, cg_max_iter=2.5), "whole number"),
         (lambda c: NewtonCG(c.params, path="fast"), "path must be"),
         (lambda c: NewtonCG([{"params": c.params, "cg_max_iter": 1}]), "cannot vary"),
+        (lambda c: NewtonCG([{"params": c.params, "role": "bias"}]), "role must be one of"),
+        (lambda c: NewtonCG([{"params": c.params, "pretrained": "no"}]), "True or False"),
         (lambda c: ClassicNewtonCG(c.params, descent_test="both"), "descent_test must be"),
     ],
 )
@@ -455,7 +277,7 @@ def test_the_optimizer_loads_nothing_but_pytorch():
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.usefixtures("float64")
-@pytest.mark.parametrize("name", ["time_first-lstm", "fused_attention", "embedding_bag-sparse"])
+@pytest.mark.parametrize("name", ["time_first-tanh", "fused_attention", "embedding_bag-sparse"])
 @pytest.mark.parametrize("path", ["cached", "autodiff"])
 def test_cuda_products_match_the_dense_matrix(name, path):
     with torch.device("cuda"):

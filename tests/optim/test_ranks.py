@@ -26,7 +26,7 @@ class Tagger(nn.Module):
         super().__init__()
         torch.manual_seed(seed)
         self.table = nn.Embedding(60, 4, sparse=True)
-        self.rnn = nn.GRU(4, 3, batch_first=True)
+        self.rnn = nn.RNN(4, 3, batch_first=True)
         self.head = nn.Linear(3, 3)
         self.rare = nn.Linear(3, 3)
         self.register_buffer("scale", torch.ones(1))  # so that a wrapped forward communicates
@@ -77,8 +77,8 @@ def scenarios(rank):
         "wrapped": train(
             share(4), wrap=(lambda model: model) if rank is None else DistributedDataParallel
         ),
-        "no solve": train(share(3), cg_max_iter=0),
-        "no solve or closure": train(None if rank else slice(None), cg_max_iter=0),
+        "solve": train(share(3), cg_max_iter=3),
+        "solve, no closure": train(None if rank else slice(None), cg_max_iter=3),
         "no closure": train(None if rank else slice(None)),
         "full batch": train(share(3), FullBatchNewtonCG, steps=2, weight_decay=0.1),
         "classic": train(share(3), ClassicNewtonCG, steps=2, tau=1.0, lr=0.5),
@@ -94,7 +94,7 @@ def faults(rank):
         optimizer.step(closure(model, rows, factor=torch.nan if rank else 1))
         unmoved = parameters_to_vector(model.parameters()).equal(before)
         results[kind.__name__] = optimizer.last_step.skipped and unmoved
-    optimizer = NewtonCG(model.parameters())
+    optimizer = NewtonCG(model.parameters(), cg_max_iter=3)
     with warnings.catch_warnings(action="ignore"):
         optimizer.step(closure(model, rows, coupled=rank == 1))
     results["path"] = optimizer.last_step.path

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,14 +12,16 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from newtoncg import FullBatchNewtonCG, NewtonCG
+from newtoncg.optim.solve.cached import pieces
 from tests.optim import zoo
 
 MANUAL = Path(__file__).parents[2] / "docs" / "support.md"
+SOLVING = partial(NewtonCG, cg_max_iter=3)
 
 
-def train(case, closure=None, steps=25, **options):
+def train(case, closure=None, steps=30, cg_max_iter=3, **options):
     """Return the optimizer and its warnings, having checked that the loss falls."""
-    optimizer = NewtonCG(case.model.parameters(), **options)
+    optimizer = NewtonCG(case.model.parameters(), cg_max_iter=cg_max_iter, **options)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         losses = [optimizer.step(closure or case.closure).item() for _ in range(steps)]
@@ -37,8 +40,8 @@ def test_trains(name):
 
 @pytest.mark.parametrize("name", [name for name in zoo.CASES if "hugging_face" not in name][::3])
 def test_trains_without_a_solve(name):
-    optimizer, _ = train(zoo.make(name), cg_max_iter=0)
-    assert optimizer.last_step.path == zoo.CASES[name][1]
+    optimizer, warned = train(zoo.make(name), steps=60, cg_max_iter=None)
+    assert (optimizer.last_step.cg_iterations, warned) == (0, [])
 
 
 def test_each_row_of_the_manual_has_its_test():
@@ -49,7 +52,7 @@ def test_each_row_of_the_manual_has_its_test():
     assert all(f"def test_{name}(" in tests for _, name in set(rows) - cases)
 
 
-@pytest.mark.parametrize("name", ["stacked_bidirectional-lstm", "transformer_encoder"])
+@pytest.mark.parametrize("name", ["stacked_bidirectional-tanh", "fused_attention"])
 @pytest.mark.parametrize("where", ["closure", "step", "weights"])
 def test_bfloat16(name, where):
     case, casting = zoo.make(name), torch.autocast("cpu", torch.bfloat16)
@@ -69,11 +72,11 @@ def test_parameter_groups():
     still, decayed, *rest = case.params
     before = [param.detach().clone() for param in case.params]
     groups = [{"params": [still], "lr": 0}, {"params": [decayed], "lr": 0.5}, {"params": rest}]
-    optimizer = NewtonCG(groups)
+    optimizer = SOLVING(groups)
     optimizer.step(case.closure)
     torch.manual_seed(0)
     whole = zoo.mlp()
-    NewtonCG(whole.params).step(whole.closure)
+    SOLVING(whole.params).step(whole.closure)
     for lr, start, grouped, plain in zip(
         [0, 0.5, 1, 1], before, case.params, whole.params, strict=True
     ):
@@ -82,7 +85,7 @@ def test_parameter_groups():
 
 
 def test_batch_in_parts():
-    case, labels = zoo.make("time_first-gru"), torch.arange(zoo.BATCH) % zoo.CLASSES
+    case, labels = zoo.make("time_first-tanh"), torch.arange(zoo.BATCH) % zoo.CLASSES
     parts = [
         lambda rows=rows: F.cross_entropy(case.outputs()[rows], labels[rows])
         for rows in (slice(2), slice(2, None))
@@ -93,7 +96,7 @@ def test_batch_in_parts():
 def test_batch_norm_moves_once_a_step():
     case, plain = zoo.make("batch_norm"), zoo.make("batch_norm")
     with pytest.warns(UserWarning, match="BatchNorm"):
-        NewtonCG(case.params).step(case.closure)  # runs the closure on both paths
+        SOLVING(case.params).step(case.closure)  # runs the closure on both paths
     plain.closure()
     assert all(map(torch.equal, case.model.buffers(), plain.model.buffers()))
 
@@ -117,19 +120,20 @@ def test_torchscript():
 
 
 def test_the_self_check_catches_a_wrong_layer_rule(monkeypatch):
-    monkeypatch.setattr("newtoncg.optim.curvature.rules.linear.kept", lambda x: lambda: 1.1 * x)
+    right = pieces.piece
+    monkeypatch.setattr(pieces, "piece", lambda kind, i, calls: right(kind, i, calls * 2))
     case = zoo.mlp()
-    with pytest.warns(UserWarning, match="linear differ from autograd"):
-        NewtonCG(case.params).step(case.closure)
+    with pytest.warns(UserWarning, match="differ from autograd"):
+        SOLVING(case.params).step(case.closure)
 
 
 def test_path_cached_raises_rather_than_falls_back():
     case = zoo.make("derived_weights")
     with pytest.raises(RuntimeError, match="WeightNorm"):
-        NewtonCG(case.params, path="cached").step(case.closure)
+        SOLVING(case.params, path="cached").step(case.closure)
 
 
-def assert_refused(case, message, optimizers=(NewtonCG, FullBatchNewtonCG), **options):
+def assert_refused(case, message, optimizers=(SOLVING, FullBatchNewtonCG), **options):
     before = [param.detach().clone() for param in case.params]
     for optimizer in optimizers:
         with pytest.raises(RuntimeError, match=message):
@@ -173,7 +177,7 @@ def test_function_with_first_derivatives_only(kind):
         torch.autograd.function.once_differentiable(backward) if kind == "marked" else backward
     )
     case = zoo.encoder(nn.Identity(), lambda x, *_: function(x).mean(1))
-    assert_refused(case, "ordinary PyTorch operations", [NewtonCG], path="autodiff")
+    assert_refused(case, "ordinary PyTorch operations", [SOLVING], path="autodiff")
     if kind == "marked":
         assert_refused(case, "once_differentiable", [FullBatchNewtonCG])
     assert train(case)[0].last_step.path == "cached"
@@ -193,6 +197,6 @@ def test_loss_without_second_derivative():
 
 def test_unknown_loss_without_outputs():
     case = zoo.mlp(loss=lambda z: (z - 1).abs().mean())
-    assert_refused(case, r"return \(loss, outputs\)", [NewtonCG], cg_max_iter=3)
-    optimizer, warned = train(case)
+    assert_refused(case, r"return \(loss, outputs\)", [SOLVING])
+    optimizer, warned = train(case, cg_max_iter=None)
     assert (optimizer.last_step.cg_iterations, warned) == (0, [])

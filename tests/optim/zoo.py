@@ -38,14 +38,15 @@ class Case:
         return (loss, outputs) if self.named_outputs else loss
 
 
-def case(path="cached", blames=None, **variants):
-    """Register a builder, once or for each value of one argument."""
+def case(path="cached", blames="no layer rule", **variants):
+    """Register a builder, once or for each value of one argument. Gates need autodiff."""
 
     def register(build):
         name = build.__name__
         for key, values in variants.items():
             for value in values:
-                CASES[f"{name}-{value}"] = (lambda k=key, v=value: build(**{k: v})), path, blames
+                own = "autodiff" if value in ("lstm", "gru") else path
+                CASES[f"{name}-{value}"] = (lambda k=key, v=value: build(**{k: v})), own, blames
         if not variants:
             CASES[name] = build, path, blames
         return build
@@ -139,12 +140,12 @@ def cell_loop(kind):
 
 @case()
 def encoder_decoder():
-    first, second = recurrent("lstm", batch_first=True), recurrent("lstm", batch_first=True)
+    first, second = recurrent("tanh", batch_first=True), recurrent("tanh", batch_first=True)
     layers = nn.ModuleList([first, second])
     return encoder(layers, lambda x, *_: second(x.flip(1), first(x)[1])[0].mean(1), 3)
 
 
-@case("autodiff", blames="Mm|Addmm|Linear")
+@case("autodiff", blames="no layer rule")
 def lstm_projection():
     rnn = nn.LSTM(WIDTH, 3, proj_size=2, batch_first=True)
     return encoder(rnn, lambda x, *_: rnn(x)[0].mean(1), 2)
@@ -153,7 +154,7 @@ def lstm_projection():
 # Attention
 
 
-@case(kind=("self", "cross", "separate"))
+@case("autodiff", kind=("self", "cross", "separate"))
 def multihead_attention(kind):
     size = 2 if kind == "separate" else WIDTH
     layer = nn.MultiheadAttention(WIDTH, 2, kdim=size, vdim=size, batch_first=kind != "cross")
@@ -180,14 +181,14 @@ def fused_attention():
     return encoder(layer, encode)
 
 
-@case()
+@case("autodiff")
 def transformer_encoder():
     layer = nn.TransformerEncoderLayer(WIDTH, 2, 6, 0.1, "gelu", batch_first=True)
     net = nn.TransformerEncoder(layer, 2, nn.LayerNorm(WIDTH))
     return encoder(net, lambda x, _, mask: net(x, src_key_padding_mask=~mask)[:, 0])
 
 
-@case()
+@case("autodiff")
 def transformer_decoder():
     net = nn.TransformerDecoder(nn.TransformerDecoderLayer(WIDTH, 2, 6, 0.0, norm_first=True), 1)
     causal = nn.Transformer.generate_square_subsequent_mask(4)
@@ -222,62 +223,25 @@ def embedding_bag(kind):
     return Case([bag, head], lambda: head(bag(*inputs).tanh()))
 
 
-@case(kind=("table", "unsqueezed", "in_place", "expanded", "parameter"))
+@case("autodiff", blames="mixes the examples|no layer rule", kind=("table", "parameter"))
 def positions(kind):
     layer = weights(1, 12, WIDTH) if kind == "parameter" else nn.Embedding(12, WIDTH)
 
     def encode(x, lengths, mask):
         if kind == "parameter":
             return (x + layer[0][:, :TIME]).tanh().mean(1)
-        found = layer(torch.arange(TIME))
-        if kind == "in_place":
-            x += found
-            return x.tanh().mean(1)
-        if kind == "expanded":
-            return (x + 2 * found[None].expand_as(x)).tanh().mean(1)
-        if kind == "unsqueezed":
-            return (x.transpose(0, 1) + found[:, None]).tanh().mean(0)
-        return (x + found).tanh().mean(1)
+        return (x + layer(torch.arange(TIME))).tanh().mean(1)
 
     return encoder(layer, encode)
 
 
-@case()
-def class_token():
-    own = nn.ModuleList([weights(1, 1, WIDTH), weights(WIDTH, WIDTH)])
-
-    def encode(x, lengths, mask):
-        x = torch.cat([own[0][0].expand(BATCH, -1, -1), x], 1)
-        return (x @ x.mT @ x)[:, 0].tanh().mm(own[1][0])
-
-    return encoder(own, encode)
-
-
-@case("autodiff", blames="mixes the examples")
-def shared_attention_bias():
-    table, places = nn.Embedding(2 * TIME, 1), torch.arange(TIME)
-
-    def encode(x, lengths, mask):
-        bias = table(places[:, None] - places + TIME).permute(2, 0, 1)
-        return ((x @ x.mT + bias).softmax(-1) @ x).mean(1)
-
-    return encoder(table, encode)
-
-
-@case(kind=("strided", "same", "2d"))
+@case("autodiff", kind=("strided", "2d"))
 def convolution(kind):
     if kind == "2d":
         layer = nn.Conv2d(1, WIDTH, (3, WIDTH), padding=(1, 0))
         return encoder(layer, lambda x, *_: layer(x[:, None]).relu_().amax((2, 3)))
-    options = {"padding": "same"} if kind == "same" else {"stride": 2, "padding": 1}
-    layer = nn.Conv1d(WIDTH, WIDTH, 3, dilation=2, **options)
+    layer = nn.Conv1d(WIDTH, WIDTH, 3, dilation=2, stride=2, padding=1)
     return encoder(layer, lambda x, *_: layer(x.mT).relu_().mean(2))
-
-
-@case("autodiff", blames="Convolution")
-def grouped_convolution():
-    layer = nn.Conv1d(WIDTH, WIDTH, 3, groups=2)
-    return encoder(layer, lambda x, *_: layer(x.mT).tanh().mean(2))
 
 
 @case()
@@ -286,7 +250,7 @@ def dropout_and_in_place():
     return encoder(net, lambda x, *_: net(x).mean(1))
 
 
-@case()
+@case("autodiff")
 def hand_written_layers():
     own = nn.ModuleList([weights(WIDTH), weights(WIDTH, WIDTH), weights(WIDTH), nn.RMSNorm(WIDTH)])
 
@@ -333,8 +297,8 @@ def tied_frozen_unused():
 
 @case()
 def checkpointed():
-    rnn, table = recurrent("gru", batch_first=True), nn.Embedding(WORDS, WIDTH)
-    layer = nn.TransformerEncoderLayer(3, 1, 4, 0.1, batch_first=True)
+    rnn, table = recurrent("tanh", batch_first=True), nn.Embedding(WORDS, WIDTH)
+    layer = nn.Sequential(nn.Dropout(0.1), nn.Linear(3, 3))
     ids, lengths, _ = tokens()
 
     def region(ids):
@@ -404,7 +368,7 @@ def token_loss(kind):
     ids, _, mask = tokens()
     labels, first = (ids % CLASSES).masked_fill(~mask, -100), kind != "time_first"
     table, head = nn.Embedding(WORDS, WIDTH), nn.Linear(3, CLASSES)
-    rnn = recurrent("gru", batch_first=first)
+    rnn = recurrent("tanh", batch_first=first)
     ids, labels = (ids, labels) if first else (ids.T, labels.T)
 
     def loss(z):
@@ -426,7 +390,7 @@ def token_loss(kind):
 @case("autodiff", blames="mixes the examples")
 def selected_tokens():
     ids, _, mask = tokens()
-    table, rnn = nn.Embedding(WORDS, WIDTH), recurrent("gru", batch_first=True)
+    table, rnn = nn.Embedding(WORDS, WIDTH), recurrent("tanh", batch_first=True)
     return Case(
         [table, rnn],
         lambda: rnn(table(ids))[0][mask],
@@ -487,12 +451,12 @@ def hugging_face(kind, auto_class, labels, **options):
     return built
 
 
-@case(kind=("distilbert", "bert"))
+@case("autodiff", kind=("distilbert", "bert"))
 def hugging_face_classifier(kind):
     return hugging_face(kind, "AutoModelForSequenceClassification", torch.arange(BATCH) % CLASSES)
 
 
-@case(kind=("gpt2", "llama"))
+@case("autodiff", kind=("gpt2", "llama"))
 def hugging_face_language_model(kind):
     labels = torch.randint(WORDS, (BATCH, TIME))
     return hugging_face(

@@ -1,37 +1,48 @@
 """What the three optimizers share: arguments, stored state, and the frame around a step."""
 
-import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 from torch.optim.optimizer import Optimizer, ParamsT
 
-from newtoncg.optim.curvature.tracing.runner import Closure, Runner
+from newtoncg.optim.closures.runner import Closure, Runner
 from newtoncg.optim.devices import Casting
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, StepReport
 
-STATE_VERSION = 3
+STATE_VERSION = 4
 
 
 class SecondOrderOptimizer(Optimizer):
     """An optimizer that differentiates its closure itself."""
 
-    last_step: StepReport | None
+    _last_step: StepReport | None = None
     # Settings of the solve, which spans all groups. They are stored in each group all the same,
     # because that is what `state_dict` saves.
     _shared: ClassVar[tuple[str, ...]] = ()
     _optional: ClassVar[tuple[str, ...]] = ()  # settings that may be None
+    _first_run: ClassVar[Mapping[str, Any]] = {}
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any], process_group: Group) -> None:
         super().__init__(params, defaults)
-        self.last_step = None
         self._process_group = process_group
         self._ranks_agree = False
-        self._run: dict[str, Any] = {}  # the state that belongs to no one parameter
+        self.param_groups[0]["run"] = self._new_run()
+
+    @property
+    def last_step(self) -> StepReport | None:
+        return self._last_step
+
+    @property
+    def _run(self) -> dict[str, Any]:
+        """The state that belongs to no one parameter. Tools keep it if it lies in a group."""
+        return self.param_groups[0]["run"]
+
+    def _new_run(self) -> dict[str, Any]:
+        return {"optimizer": self._kind(), "version": STATE_VERSION, **self._first_run}
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         for name, default in self.defaults.items():
@@ -74,70 +85,62 @@ class SecondOrderOptimizer(Optimizer):
             self._ranks_agree = ranks.size > 1
 
         with Casting(runner.device.type).applied(), torch.no_grad():
-            loss, self.last_step = self._step(runner, ranks, list(groups.values()))
-            if self.last_step.exit_reason is ExitReason.NON_FINITE:
+            loss, self._last_step = self._step(runner, ranks, list(groups.values()))
+            report = self.last_step if runner.has_statistics else None
+            if report and report.exit_reason is ExitReason.NON_FINITE:
                 runner.restore_statistics()
         torch.clear_autocast_cache()  # it holds casts of the old weights
-        return torch.tensor(loss, dtype=runner.dtype, device=runner.device)
+        return torch.as_tensor(loss, dtype=runner.dtype, device=runner.device)
 
     def _step(
         self, runner: Runner, ranks: Ranks, groups: list[dict[str, Any]]
-    ) -> tuple[float, StepReport]:
+    ) -> tuple[float | Tensor, StepReport | None]:
         """Take the step. `groups[i]` is the group of `runner.params[i]`."""
         raise NotImplementedError
-
-    @property
-    def _needs_closure(self) -> bool:
-        return True
 
     def _trained(self) -> dict[Tensor, dict[str, Any]]:
         """Each parameter that is not frozen, with its group."""
         return {p: g for g in self.param_groups for p in g["params"] if p.requires_grad}
 
-    def state_dict(self) -> dict[str, Any]:
-        own = {"run": self._saved_run(), "optimizer": self._kind(), "version": STATE_VERSION}
-        return super().state_dict() | own
-
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        if state_dict.get("optimizer", self._kind()) != self._kind() or any(
-            set(self._shared) - group.keys() for group in state_dict["param_groups"]
-        ):
+        groups, states = state_dict["param_groups"], state_dict["state"]
+        # Formats 1 to 3 kept the run's state in any of these places, and their version at the top.
+        run = state_dict.get("run", groups[0].get("run", states.get("run", {})))
+        kind, version = (state_dict.get(key, run.get(key)) for key in ("optimizer", "version"))
+        if kind not in (None, self._kind()) or any(set(self._shared) - g.keys() for g in groups):
             raise ValueError(f"this state was saved by another optimizer than {self._kind()}")
-        if state_dict.get("version", STATE_VERSION) > STATE_VERSION:
+        if (version or 1) > STATE_VERSION:
             raise ValueError(
-                f"this state has format version {state_dict['version']}, and this release reads "
-                f"up to {STATE_VERSION}; upgrade newtoncg"
+                f"this state has format version {version}, and this release reads up to "
+                f"{STATE_VERSION}; upgrade newtoncg"
             )
-        keys = [key for group in state_dict["param_groups"] for key in group["params"]]
+        keys = [key for group in groups for key in group["params"]]
         params = [param for group in self.param_groups for param in group["params"]]
-        states = {p: state_dict["state"].get(key) for key, p in zip(keys, params, strict=False)}
-        if any((s or {}).get("second_moment", p).shape != p.shape for p, s in states.items()):
+        states = {p: states[key] for key, p in zip(keys, params, strict=False) if key in states}
+        if any(state.get("second_moment", p).shape != p.shape for p, state in states.items()):
             raise ValueError("this state was saved for parameters of other shapes")
         # PyTorch would cast the state to each parameter's dtype, which loses bits in bfloat16.
-        super().load_state_dict({**state_dict, "state": {}})
-        # Formats 1 and 2 kept the run's state in one of these two places.
-        earlier = self.param_groups[0].pop("run", state_dict["state"].get("run", {}))
+        super().load_state_dict({"param_groups": groups, "state": {}})
         for param, state in states.items():
-            for name, value in (state or {}).items():
-                moved = value.to(param.device, copy=True) if torch.is_tensor(value) else value
-                self.state[param][name] = moved
-        self._load_run(copy.deepcopy(state_dict.get("run", earlier)), "run" in state_dict)
+            self.state[param] = _copied(state, param.device)
+        self.param_groups[0]["run"] = self._new_run()
+        self._load_run(_copied(run, params[0].device), version or 1)
 
-    def _saved_run(self) -> dict[str, Any]:
-        return dict(self._run)
-
-    def _load_run(self, values: dict[str, Any], current: bool) -> None:
-        """Unless they are `current`, the values are those of an earlier format."""
-        self._run = values
+    def _load_run(self, run: dict[str, Any], version: int) -> None:
+        self._run.update({key: run[key] for key in self._first_run if key in run})
 
     def __getstate__(self) -> dict[str, Any]:
-        own = ("last_step", "_process_group", "_ranks_agree", "_run")
+        own = ("_last_step", "_process_group", "_ranks_agree")
         return {**super().__getstate__(), **{name: getattr(self, name) for name in own}}
 
     def _kind(self) -> str:
         """The name of the public class, which a user's subclass shares."""
         ancestors = type(self).__mro__
         return ancestors[ancestors.index(SecondOrderOptimizer) - 1].__name__
+
+
+def _copied(state: dict[str, Any], device: torch.device) -> dict[str, Any]:
+    return {k: v.to(device, copy=True) if torch.is_tensor(v) else v for k, v in state.items()}
 
 
 def all_finite(*values: Tensor | float) -> bool:

@@ -9,8 +9,8 @@ from torch.optim.optimizer import ParamsT
 
 from newtoncg.optim.base import SecondOrderOptimizer, all_finite
 from newtoncg.optim.cg import conjugate_gradient
-from newtoncg.optim.curvature.hessian import Hessian
-from newtoncg.optim.curvature.tracing.runner import Runner
+from newtoncg.optim.closures.hessian import Hessian
+from newtoncg.optim.closures.runner import Runner
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, StepReport
 

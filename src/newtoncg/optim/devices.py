@@ -73,3 +73,22 @@ def always_fuses_lstm(device: torch.device) -> bool:
 def skips_on_device(device: torch.device) -> bool:
     """Whether the device's fused Adam can be told by a tensor to do nothing."""
     return device.type in ("cpu", "cuda")
+
+
+def noise(size: int, seed: int, like: Tensor) -> Tensor:
+    """Random signs that are the same on any device, and leave PyTorch's generator untouched."""
+    generator = torch.Generator().manual_seed(seed)
+    return (torch.randint(2, (size,), generator=generator, device="cpu") * 2 - 1).to(like)
+
+
+class Mailbox:
+    """Brings a few numbers to the host without waiting for the device."""
+
+    def __init__(self) -> None:
+        self._host: Tensor | None = None
+
+    def exchange(self, values: Tensor) -> list[float]:
+        """Send a vector. Return the latest that has arrived, which on a CPU is this one."""
+        if self._host is None:
+            self._host = values.cpu().pin_memory() if values.is_cuda else values.cpu().clone()
+        return self._host.copy_(values, non_blocking=True).numpy().tolist()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from types import MappingProxyType
 from typing import Any
 
 import torch
@@ -10,9 +11,9 @@ from torch.optim.optimizer import ParamsT
 
 from newtoncg.optim.base import SecondOrderOptimizer, all_finite
 from newtoncg.optim.cg import conjugate_gradient
-from newtoncg.optim.curvature.hessian import Hessian, evaluate
-from newtoncg.optim.curvature.space import Space
-from newtoncg.optim.curvature.tracing.runner import Runner
+from newtoncg.optim.closures.hessian import Hessian, evaluate
+from newtoncg.optim.closures.runner import Runner
+from newtoncg.optim.closures.space import Space
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, StepReport
 
@@ -50,6 +51,7 @@ class FullBatchNewtonCG(SecondOrderOptimizer):
     """
 
     _shared = ("cg_max_iter",)
+    _first_run = MappingProxyType({"longest_gradient": 0.0})
 
     def __init__(
         self,
@@ -78,7 +80,7 @@ class FullBatchNewtonCG(SecondOrderOptimizer):
         if length == 0:
             return value, StepReport(exit_reason=ExitReason.CONVERGED, gradient_norm=0.0)
 
-        longest = max(length, self._run.get("longest_gradient", 0.0))
+        longest = max(length, self._run["longest_gradient"])
         solution = conjugate_gradient(
             lambda v: penalty.add_product(hessian.matvec(v), v),
             -gradient,
@@ -103,7 +105,7 @@ class FullBatchNewtonCG(SecondOrderOptimizer):
             if not size:
                 space.assign(start)
         if size:
-            self._run = {"longest_gradient": longest}
+            self._run["longest_gradient"] = longest
         return value, StepReport(
             cg_iterations=solution.iterations,
             exit_reason=solution.reason if size else ExitReason.NO_DECREASE,

@@ -5,25 +5,19 @@ of PyTorch that renames one fails there, and the repair is made here.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from types import FunctionType
 from typing import Any
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd.graph import Node
 
 # Kernels
 
-foreach_add_ = torch._foreach_add_
 foreach_mul = torch._foreach_mul
-foreach_mul_ = torch._foreach_mul_
-foreach_copy_ = torch._foreach_copy_
 foreach_norm = torch._foreach_norm
 tanh_backward = torch.ops.aten.tanh_backward.grad_input
-sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
 
 
 def fused_adam_(
@@ -58,11 +52,6 @@ def fused_adam_(
 
 
 # Tensors
-
-
-def base_of(tensor: Tensor) -> Tensor | None:
-    """The tensor that this one is a view of."""
-    return tensor._base
 
 
 def version_of(tensor: Tensor) -> int:
@@ -114,15 +103,6 @@ def unwatched() -> AbstractContextManager[Any]:
     return torch._C.DisableTorchFunction()
 
 
-# The same function, minus the opening test that hands it to a mode. That does the job of
-# `torch.overrides.redispatch_function`, which PyTorch 2.11 lacks.
-opened_attention = FunctionType(
-    F.multi_head_attention_forward.__code__,
-    vars(F) | {"has_torch_function": lambda _: False},
-    argdefs=F.multi_head_attention_forward.__defaults__,
-)
-
-
 def recurrent_arguments(args: Sequence[Any]) -> tuple[Tensor | None, Sequence[Any], bool]:
     """Sort what follows the input in `torch.lstm` and its kin.
 
@@ -132,23 +112,3 @@ def recurrent_arguments(args: Sequence[Any]) -> tuple[Tensor | None, Sequence[An
     if isinstance(args[2], bool):
         return None, args[:7], args[7]
     return args[0], args[1:8], False
-
-
-def call_override(module: nn.Module) -> Callable[..., Any] | None:
-    """What runs in place of a module's hooks and `forward`, as after `module.compile()`."""
-    return module._compiled_call_impl
-
-
-def set_call_override(module: nn.Module, call: Callable[..., Any] | None) -> None:
-    vars(module)["_compiled_call_impl"] = call
-
-
-def compiled_module(value: object) -> nn.Module | None:
-    """The module inside, if this is what `torch.compile` returned for one."""
-    is_wrapper = issubclass(type(value), torch._dynamo.OptimizedModule)
-    return vars(value).get("_modules", {}).get("_orig_mod") if is_wrapper else None
-
-
-def plain_call(module: nn.Module) -> Callable[..., Any]:
-    """A module's hooks and `forward`."""
-    return module._call_impl

@@ -1,5 +1,6 @@
 """The processes that share a batch. With one process, nothing here communicates."""
 
+import math
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
@@ -38,6 +39,12 @@ class Ranks:
     def total(self, *numbers: float) -> list[float]:
         """Sum each number over the ranks."""
         return [sum(column) for column in zip(*self.each(*numbers), strict=True)]
+
+    def mean(self, parts: Iterable[tuple[float, float]]) -> tuple[float, float]:
+        """From each (value, weight) of every rank, return the mean and the total weight."""
+        counted = [(value, weight) for value, weight in parts if weight]
+        summed, total = self.total(sum(x * w for x, w in counted), sum(w for _, w in counted))
+        return summed / total if total else math.nan, total
 
     def concatenate(self, values: Tensor) -> Tensor:
         """Join the ranks' vectors, whose lengths may differ."""

@@ -1,11 +1,8 @@
 """What a step says about itself."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
-
-from torch import Tensor
 
 Path = Literal["cached", "autodiff"]
 
@@ -27,7 +24,7 @@ class StepReport:
     Attributes:
         cg_iterations: CG iterations, summed over the step's solves.
         exit_reason: Why CG stopped, or why the step was skipped.
-        step_size: The factor on the direction, in the first parameter group.
+        step_size: The factor on the direction; for `NewtonCG`, its mean in the first group.
         path: How curvature products were computed.
         skipped: Whether weights and state were left as they were.
         fallback_fraction: The share of solves that the gradient replaced.
@@ -43,18 +40,3 @@ class StepReport:
     fallback_fraction: float = 0.0
     gradient_norm: float = float("nan")
     damping: float = 0.0
-
-
-@dataclass(frozen=True)
-class PendingReport:
-    """A report whose gradient's length may still lie on the device."""
-
-    report: StepReport
-    norm: Tensor | None = None
-
-    def read(self) -> StepReport:
-        if self.norm is None:
-            return self.report
-        if math.isfinite(norm := float(self.norm)):
-            return replace(self.report, gradient_norm=norm)
-        return StepReport(exit_reason=ExitReason.NON_FINITE, path=self.report.path, skipped=True)

@@ -78,6 +78,8 @@ def make_optimizer(
     """Build the named optimizer for the model's trainable weights, at its default rate or `lr`."""
     build = find_optimizer(name)
     weights = [weight for weight in model.parameters() if weight.requires_grad]
+    if build is NewtonCG:
+        options["model"] = model
     try:
         return build(weights, **options) if lr is None else build(weights, lr=lr, **options)
     except (TypeError, ValueError) as error:

@@ -1,231 +1,170 @@
-"""A step without a solve: its direction, its size, and what it costs."""
+"""The direction of a step, what it costs, and the state that it keeps."""
 
 import collections
-import copy
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
-from torch.nn.utils import parameters_to_vector
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from newtoncg import NewtonCG
-from newtoncg.optim.step.constants import CONSTANTS
-from newtoncg.optim.step.probing.origin import concentration
+from newtoncg.optim.step import constants
 from tests.optim import dense
 
 
-def train(model, loss, steps, decay=False, **options):
-    optimizer = NewtonCG(model, **options)
-    for step in range(steps):
-        if decay:
-            optimizer.param_groups[0]["lr"] = 1 - step / steps
-        optimizer.zero_grad()
-        loss(step).backward()
+def dense_direction(gradients, rows, columns):
+    """M⁻¹m on flat vectors, with dense matrices throughout. Each side is a list of its blocks."""
+    sides = [np.zeros((n, n)) for n in gradients[0].shape]
+    mean, covariance = 0, np.zeros((gradients[0].size,) * 2)
+    vectors = np.eye(len(covariance))
+    for step, gradient in enumerate(gradients, 1):
+        if step in (1, 2, 4):
+            products = gradient @ gradient.T, gradient.T @ gradient
+            sides = [0.97 * side + product for side, product in zip(sides, products, strict=True)]
+        flat = gradient.flatten()
+        mean = 0.9 * mean + flat
+        covariance = 0.97 * covariance + 0.03 * np.outer(flat, flat)
+        variances = (vectors.T @ covariance @ vectors).diagonal()
+        covariance = vectors * variances @ vectors.T
+        if step in (1, 2, 4):
+            bases = [np.eye(len(side)) for side in sides]
+            for basis, side, blocks in zip(bases, sides, (rows, columns), strict=True):
+                for block in blocks:
+                    own = side[block, block] / side[block, block].diagonal().mean()
+                    slope = np.diag(np.linspace(0, 1e-3, len(own)))
+                    basis[block, block] = np.linalg.svd(own + slope)[0]
+            vectors = np.kron(*bases)
+            covariance = vectors * (vectors.T @ covariance @ vectors).diagonal() @ vectors.T
+    roots = (variances / (1 - 0.97**step)) ** 0.5 + 1e-5 / flat.size**0.5
+    return torch.from_numpy(np.linalg.solve(vectors * roots @ vectors.T, mean))
+
+
+def moves(layer, gradients):
+    """How far each gradient moves a layer's weights. All count as one length."""
+    optimizer, found = NewtonCG([layer.weight], model=layer), []
+    torch.optim.lr_scheduler.ConstantLR(optimizer, 1.0)
+    for gradient in gradients:
+        before, layer.weight.grad = layer.weight.detach().clone(), gradient / gradient.norm()
         optimizer.step()
-    return optimizer
+        found.append(before - layer.weight.detach())
+    return found
 
 
-def mlp(outputs, inputs=8, width=32):
-    return nn.Sequential(nn.Linear(inputs, width), nn.Tanh(), nn.Linear(width, outputs))
+class Conv1D(nn.Module):
+    """As Hugging Face's, whose rows are the inputs."""
+
+    def __init__(self, *shape):
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(shape))
 
 
-@pytest.mark.usefixtures("float64")
-def test_the_direction_follows_the_formula():
-    """Step 13 neither probes nor refreshes, so the state before it gives all of it."""
-    model, x = mlp(3, width=6), torch.randn(13, 16, 8)
+class Experts(Conv1D):
+    pass
 
-    def loss(step):
-        return F.cross_entropy(model(x[step]), x[step, :, :3].argmax(1))
 
-    optimizer = train(model, loss, 12)
-    states, run = copy.deepcopy([list(optimizer.state.values()), optimizer.state_dict()["run"]])
-    before = [param.detach().clone() for param in model.parameters()]
-    optimizer.zero_grad()
-    loss(12).backward()
-    optimizer.step()
-
-    params = list(model.parameters())
-    norm = parameters_to_vector(param.grad for param in params).norm()
-    usual, floor = run["usual_norm"].clamp(norm / 3, 3 * norm), 1e-5 / 75**0.5
-    for param, old, state in zip(params[:2], before, states, strict=False):
-        matrix = param.ndim == 2
-        left, right = (state[f"{s}_basis"] for s in ("left", "right")) if matrix else (None, None)
-        gradient = (left.T @ param.grad @ right if matrix else param.grad) / usual
-        mean = state["momentum"].lerp(gradient, 0.1)
-        mean = (mean.lerp(gradient, 0.1) if matrix else mean) / (1 - 0.9**13)
-        square = state["second_moment"].lerp(gradient.square(), 0.03) / (1 - 0.97**13)
-        direction = mean / (square.sqrt() + floor)
-        if matrix:
-            direction = left @ direction @ right.T
-            direction *= 0.3 / direction.square().mean().sqrt()
-        annealing = (1 + 12 / 100) ** -0.5
-        size = min(optimizer.last_step.step_size * state["pace"], 0.03 * annealing)
-        expected = size * direction
-        dense.assert_close(old - param, expected, 1e-6)
+THIRDS = [slice(0, 4), slice(4, 8), slice(8, 12)]
 
 
 @pytest.mark.usefixtures("float64")
-def test_the_bases_are_the_eigenvectors_of_a_kronecker_covariance():
-    layer = nn.Linear(4, 3, bias=False)
-    left, right = (torch.linalg.qr(torch.randn(n, n)).Q for n in (3, 4))
-    roots = left * 3.0 ** torch.arange(3), right * 3.0 ** torch.arange(4)
-
-    def loss(_):
-        return (layer(roots[1].T) * (roots[0] @ torch.randn(3, 4)).T).sum()
-
-    state = train(layer, loss, 120, lr=0).state[layer.weight]
-    for side, planted in ("left", left), ("right", right):
-        assert (state[f"{side}_basis"].T @ planted).diagonal().abs().min() > 0.95
-
-
-@pytest.mark.parametrize("scale", [0.1, 1, 100])
-def test_a_step_moves_unseen_rows_losses_by_about_the_set_amount(scale):
-    """Whatever the scale of the inputs. The head stays, so all of the change is the body's."""
-    model, x = mlp(4), scale * torch.randn(41, 256, 8)
-    model[0].weight.data /= max(scale, 1)
-    model[2].requires_grad_(False).weight.mul_(30)
-    labels = torch.randint(4, (41, 256))
-
-    def loss(step):
-        seen.append(F.cross_entropy(model(x[-1]).detach(), labels[-1], reduction="none"))
-        return F.cross_entropy(model(x[step]), labels[step])
-
-    seen = []
-    train(model, loss, 34)
-    change = (seen[-1] - seen[-2]).square().mean().sqrt()
-    assert 0.4 < change / CONSTANTS.body_change < 2
+@pytest.mark.parametrize(
+    ("build", "rows", "columns"),
+    [
+        (lambda: nn.Linear(3, 4), [slice(4)], [slice(3)]),
+        (lambda: nn.Linear(13, 5), [], THIRDS),  # too many outputs, and an input left over
+        (lambda: Conv1D(12, 5), THIRDS, []),
+        (lambda: nn.Conv1d(4, 5, 3), [], THIRDS),
+    ],
+    ids=["short", "blocks", "transposed", "convolution"],
+)
+def test_the_direction_is_that_of_dense_matrices(build, rows, columns, monkeypatch):
+    monkeypatch.setattr(constants, "BLOCK", 8)
+    layer = build()
+    gradients = torch.randn(7, *layer.weight.shape) + torch.randn(layer.weight.shape)
+    matrices = F.normalize(gradients.flatten(1)).view(7, len(layer.weight), -1).numpy()
+    moved, expected = (
+        moves(layer, gradients)[-1].flatten(),
+        dense_direction(matrices, rows, columns),
+    )
+    dense.assert_close(moved / moved.norm(), expected / expected.norm(), 1e-6)
 
 
-@pytest.mark.parametrize(("classes", "trained", "share"), [(2, 0, 1), (2, 1, 0.48), (50, 1, 1)])
-def test_pretrained_features_move_less_where_there_is_little_to_learn(classes, trained, share):
-    """The planted spectrum is a trained matrix's, and √(log 2 / 3) is 0.48."""
-    model, x = mlp(classes, inputs=64, width=64), torch.randn(256, 64)
-    model[0].weight.data *= torch.logspace(0, -trained, 64) / 100
-    model[0].bias.data.zero_()
-    model[2].weight.data /= 1e4
-    model[2].requires_grad_(False)
-    before = model[:2](x).detach()
-    train(model, lambda _: F.cross_entropy(model(x), torch.arange(256) % classes), 1)
-    change = (model[:2](x) - before).norm() / before.norm()
-    assert change.item() == pytest.approx(share * CONSTANTS.feature_change, rel=0.25)
+@pytest.mark.usefixtures("float64")
+def test_each_expert_has_bases_of_its_own():
+    gradients = torch.randn(7, 3, 8, 9)
+    moved = moves(Experts(3, 8, 9), gradients)[-1]
+    scaled = F.normalize(gradients.flatten(1)).view_as(gradients)
+    for own, matrices in zip(moved.flatten(1), scaled.unbind(1), strict=True):
+        expected = dense_direction(matrices.numpy(), [slice(8)], [slice(9)])
+        dense.assert_close(own / own.norm(), expected / expected.norm(), 1e-4)
 
 
-@pytest.mark.parametrize("shape", [(32, 32), (40, 700), (600, 64)])
-@pytest.mark.parametrize("init", [nn.init.normal_, nn.init.uniform_, nn.init.orthogonal_])
-def test_no_usual_first_weights_look_trained(shape, init):
-    assert concentration(init(torch.empty(shape))) < CONSTANTS.trained_concentration
-    assert concentration(torch.zeros(shape)) is None
+@pytest.mark.usefixtures("float64")
+def test_vectors_and_embeddings_take_adams_direction():
+    table = nn.Embedding(5, 3)
+    twin, gradients = table.weight.detach().clone(), torch.randn(9, 5, 3)
+    adam = torch.optim.Adam([twin], eps=1e-5 / 15**0.5)
+    for gradient, moved in zip(gradients, moves(table, gradients), strict=True):
+        before, twin.grad = twin.clone(), gradient / gradient.norm()
+        adam.step()
+        dense.assert_close(moved, (before - twin) / 1e-3 * 0.14 * 0.02**0.5, 1e-6)
 
 
-def test_steps_do_not_grow_with_the_weights_of_saturated_units():
-    model, x = mlp(2), torch.randn(64, 8)
-    model[0].weight.data *= 300
-    seen = []
+@pytest.mark.parametrize("seed", range(3))
+def test_correlated_inputs_are_fitted_far_better_than_by_adam_at_any_width(seed):
+    torch.manual_seed(seed)
+    mix = torch.block_diag(*(torch.linalg.qr(torch.randn(200, 200)).Q for _ in range(3)))
+    x = torch.randn(60, 256, 600) * torch.logspace(0, -1.5, 200).repeat(3) @ mix
+    planted = torch.randn(600, 200) / 400
 
-    def loss(_):
-        seen.append(model[0].weight.detach().clone())
-        return F.cross_entropy(model(x), torch.arange(64) % 2)
+    def error(make):
+        layer = nn.Linear(600, 200, bias=False)
+        nn.init.zeros_(layer.weight)
+        optimizer = make(layer)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(x))
+        for batch in x:
+            layer.weight.grad = (layer(batch).detach() - batch @ planted).T @ batch
+            optimizer.step()
+            schedule.step()
+        return (layer.weight.T - planted).norm()
 
-    train(model, loss, 12)
-    moves = torch.stack(seen).diff(dim=0).square().mean((1, 2)).sqrt()
-    assert 0 < moves.max() < 1.05 * CONSTANTS.longest * CONSTANTS.level
-
-
-def test_a_pretrained_body_is_not_wrecked_behind_a_tiny_head():
-    model, x = mlp(4), torch.randn(64, 8)
-    model[0].weight.data /= 100
-    model[0].bias.data.zero_()
-    model[2].weight.data /= 1e4
-    features = []
-
-    def loss(_):
-        features.append(model[:2](x).detach())
-        return F.cross_entropy(model(x), x[:, :4].argmax(1))
-
-    train(model, loss, 8)
-    changes = torch.stack(features).diff(dim=0).norm(dim=(1, 2)) / features[0].norm()
-    assert changes[0] < 1.5 * CONSTANTS.feature_change
+    adam = min(
+        error(lambda m, r=r: torch.optim.Adam(m.parameters(), r)) for r in (5e-4, 1.5e-3, 5e-3)
+    )
+    assert error(lambda m: NewtonCG([{"params": m.parameters(), "role": "matrix"}])) < 0.7 * adam
 
 
-def regression(scale, spoil=False):
-    torch.manual_seed(0)
-    model, x = mlp(1), torch.randn(151, 64, 8)
-    y = scale * (3 + x[..., :1] * x[..., 1:2].sigmoid() + x[..., 2:3].abs())
-    if spoil:
-        x[0, 0] *= 1e6
-        y[0, 0] *= 1e6
-    train(model, lambda step: F.mse_loss(model(x[step]), y[step]), 150, decay=True)
-    return 1 - F.mse_loss(model(x[-1]), y[-1]).item() / y[-1].var().item()
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_weights_keep_updates_far_below_their_spacing(dtype):
+    def drift(dtype):
+        gain = nn.Parameter(torch.ones(20_000, dtype=dtype))
+        optimizer = NewtonCG([{"params": [gain], "role": "vector", "pretrained": True}])
+        for _ in range(30):
+            gain.grad = torch.ones_like(gain)
+            optimizer.step()
+        return 1 - gain.double().mean().item()
+
+    state = torch.get_rng_state()
+    assert drift(torch.float32) < torch.finfo(dtype).eps / 2
+    assert drift(dtype) == pytest.approx(drift(torch.float32), rel=0.1)
+    assert torch.get_rng_state().equal(state)
 
 
-def test_the_scale_of_the_targets_hardly_matters():
-    fits = [regression(scale) for scale in (1e-8, 1e-3, 1e-2, 1, 1e3, 1e8)]
-    assert min(fits) > 0.9
-    assert max(fits) - min(fits) < 0.05
-
-
-def test_the_body_learns_the_same_weights_at_any_scale_of_the_targets():
-    def body_move(scale):
-        torch.manual_seed(0)
-        model, x = mlp(1), torch.randn(20, 64, 8)
-        y, start = scale * (3 + x[..., :1].abs()), model[0].weight.detach().clone()
-        train(model, lambda step: F.mse_loss(model(x[step]), y[step]), 20)
-        return model[0].weight.detach() - start
-
-    small, large = body_move(1e-3), body_move(1e5)
-    assert (small - large).norm() < 0.03 * large.norm()
-
-
-def test_one_huge_row_in_the_first_batch_does_not_stall_training():
-    assert regression(1, spoil=True) > regression(1) - 0.05
-
-
-def test_a_head_with_no_body_is_not_held_back():
-    def final_loss(seed):
-        torch.manual_seed(seed)
-        x, model = torch.randn(64, 5), nn.Linear(5, 2)
-        y = (x[:, 0] > x[:, 1]).long()
-        train(model, lambda _: F.cross_entropy(model(x), y), 100)
-        return F.cross_entropy(model(x), y).item()
-
-    assert sum(map(final_loss, range(10))) / 10 < 0.1
-
-
-def test_many_rare_labels_are_learned():
-    model, x, planted = mlp(56), torch.randn(201, 64, 8), F.normalize(torch.randn(8, 56), dim=0)
-    y = (x @ planted > 1.7).float()
-    train(model, lambda s: F.binary_cross_entropy_with_logits(model(x[s]), y[s]), 200, decay=True)
-    chosen = model(x[-1]) > 0
-    assert 2 * (chosen * y[-1]).sum() / (chosen.sum() + y[-1].sum()) > 0.8
-
-
-def test_a_closure_runs_once_a_step_though_it_is_probed():
-    model, calls = mlp(2), []
-    optimizer = NewtonCG(model.parameters(), cg_max_iter=0)
-
-    def closure():
-        calls.append(x := torch.randn(16, 8))
-        return F.cross_entropy(model(x), x[:, 0].gt(0).long())
-
-    for _ in range(8):
-        optimizer.step(closure)
-    assert len(calls) == 8
-
-
-def test_the_callers_groups_are_left_as_given():
-    model = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3), nn.Linear(3, 2))
-    optimizer = NewtonCG(model.parameters())
-    before = dict(optimizer.param_groups[0])
-    with pytest.warns(UserWarning, match="autodiff"):
-        optimizer.step(lambda: F.cross_entropy(model(torch.randn(4, 3)), torch.arange(4) % 2))
-    assert optimizer.param_groups[0] == before
+def test_the_state_of_a_wide_model_is_at_most_one_and_a_half_times_adamws():
+    model = nn.Sequential(nn.Embedding(99, 1024), nn.Linear(1024, 1024), nn.Linear(1024, 2))
+    optimizer = NewtonCG(model)
+    for param in model.parameters():
+        param.grad = torch.zeros_like(param)
+    optimizer.step()  # as `torch.distributed.checkpoint` makes all state
+    state = optimizer.state_dict()
+    size = sum(leaf.nbytes for leaf in tree_leaves(state) if torch.is_tensor(leaf))
+    assert state.keys() == {"state", "param_groups"}
+    assert 1 < size / (2 * sum(param.nbytes for param in model.parameters())) <= 1.5
 
 
 class Operators(TorchDispatchMode):
-    """Counts operators other than views, and those among them that make the host wait."""
-
     WAITS = ("_local_scalar_dense", "nonzero", "_unique2", "_linalg_eigh", "equal", "is_nonzero")
 
     def __init__(self):
@@ -233,24 +172,30 @@ class Operators(TorchDispatchMode):
         self.counts = collections.Counter()
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        view = func.is_view or func is torch.ops.aten._unsafe_view.default
-        if not (view or func.namespace == "profiler"):
-            self.counts[func.overloadpacket.__name__] += 1
+        self.counts[func.overloadpacket.__name__] += 1
         return func(*args, **(kwargs or {}))
 
 
-@pytest.mark.parametrize("width", [32, 256])
-def test_an_ordinary_step_takes_few_operators_and_never_waits(width, monkeypatch):
-    layer = nn.TransformerEncoderLayer(width, 2, 2 * width, dropout=0.0, batch_first=True)
-    encoder = nn.TransformerEncoder(layer, 4, enable_nested_tensor=False)
-    model = nn.Sequential(nn.Embedding(99, width), encoder, nn.Flatten(), nn.Linear(4 * width, 3))
+@pytest.mark.parametrize("form", ["loop", "closure", "parts"])
+@pytest.mark.parametrize("pretrained", [False, True])
+def test_an_ordinary_step_never_waits(form, pretrained, monkeypatch):
+    layer = nn.TransformerEncoderLayer(16, 2, 32, dropout=0.0, batch_first=True)
+    model = nn.Sequential(nn.Embedding(99, 16), layer, nn.Flatten(), nn.Linear(4 * 16, 3))
     ids, labels = torch.randint(99, (4, 4)), torch.arange(4) % 3
-    optimizer = train(model, lambda _: F.cross_entropy(model(ids), labels), 11, weight_decay=0.01)
-    monkeypatch.setattr(torch.Tensor, "tolist", None)  # which no operator would show
-    for _ in range(2):  # One of them updates the factors too.
+    groups = [{"params": model.parameters(), "pretrained": pretrained}]
+    optimizer = NewtonCG(groups, model=model, weight_decay=0.01)
+
+    def loss():
+        return F.cross_entropy(model(ids), labels)
+
+    def waits():
         with Operators() as seen:
             optimizer.zero_grad()
-            F.cross_entropy(model(ids), labels).backward()
-            optimizer.step()
-        assert 100 < seen.counts.total() < 300, seen.counts
-        assert not set(Operators.WAITS) & set(seen.counts)
+            if form == "loop":
+                loss().backward()
+            optimizer.step({"loop": None, "closure": loss, "parts": [loss, loss]}[form])
+        return bool(set(Operators.WAITS) & set(seen.counts))
+
+    assert [step for step in range(1, 12) if waits()] == [1, 2, 4, 7, 11]
+    monkeypatch.setattr(torch.Tensor, "tolist", None)  # which no operator would show
+    assert not any(waits() for _ in range(2))

@@ -1,1 +1,1 @@
-"""The parts of a `NewtonCG` step, in order: gradient, planner, probe, size, metric, direction."""
+"""From gradients to new weights. `update.py` has the step from top to bottom."""

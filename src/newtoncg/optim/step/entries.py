@@ -1,82 +1,98 @@
-"""A parameter's share of a step, whether it is whole, some rows of a table, or sharded."""
+"""A parameter's share of a step, and the state that it keeps between steps."""
 
-import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from newtoncg.optim import internals
-from newtoncg.optim.curvature.space import read_rows, working_dtype, write_rows_
+from newtoncg.optim.closures.gradient import Gradients
+from newtoncg.optim.closures.runner import check_params
+from newtoncg.optim.closures.space import read_rows, working_dtype, write_rows_
+from newtoncg.optim.step import constants as K
+from newtoncg.optim.step import roles, shards
 
-State = dict[str, Any]
-
-
-def is_sharded(tensor: Tensor) -> bool:
-    module = sys.modules.get("torch.distributed.tensor")  # slow to import, and seldom needed
-    return module is not None and isinstance(tensor, module.DTensor)
-
-
-def whole(tensor: Any) -> Tensor:
-    """A tensor with the shards of all ranks. They must all ask together."""
-    return tensor.full_tensor() if is_sharded(tensor) else tensor
-
-
-def lengths(tensors: Sequence[Tensor]) -> Tensor:
-    """The Euclidean length of each, in at least single precision."""
-    dtype = working_dtype(tensors)
-    if any(map(is_sharded, tensors)):
-        return torch.stack([whole(torch.linalg.vector_norm(t, dtype=dtype)) for t in tensors])
-    return torch.stack(internals.foreach_norm(list(tensors), dtype=dtype))
-
-
-def root_mean_squares(tensors: Sequence[Tensor]) -> list[float]:
-    norms = lengths(tensors).tolist()
-    return [norm / max(t.numel(), 1) ** 0.5 for norm, t in zip(norms, tensors, strict=True)]
+MOMENTS = ("momentum", "second_moment")
+SIDES = ("left", "right")
 
 
 @dataclass(slots=True)
 class Entry:
     """
     Attributes:
-        group: The parameter's group, with its `lr` and `weight_decay`.
-        state: The optimizer's state for it.
-        gradient: Of the rows `rows`, or else of all of it.
-        sparse: Whether even weight decay keeps to those rows.
+        gradient: Of the `rows`, or else of all the rows that this rank holds.
+        holders: The ranks that hold the others, under FSDP2.
+        rotated: Whether its moments stand in eigenbases.
     """
 
     param: Tensor
     group: dict[str, Any]
-    state: State
+    state: dict[str, Any]
     gradient: Tensor
-    rows: Tensor | None = None
-    sparse: bool = False
+    rows: Tensor | None
+    holders: Any
+    rotated: bool
 
     @property
-    def direct(self) -> bool:
-        """Whether a step can work on the parameter and its state where they lie."""
-        return self.rows is None and not is_sharded(self.param)
+    def decay(self) -> float:
+        """Of the second moment. Rows that are updated only when read forget nothing between."""
+        forgets = self.state["role"] == "embedding" and self.rows is None
+        return K.EMBEDDING_DECAY if forgets else K.SQUARE_DECAY
 
     def read(self, tensor: Tensor) -> Tensor:
-        """The step's share of a tensor that is laid out as the parameter is."""
-        return whole(tensor) if is_sharded(tensor) else read_rows(tensor, self.rows)
+        return read_rows(shards.local(tensor), self.rows)
 
     def write(self, tensor: Tensor, values: Tensor) -> None:
-        if is_sharded(tensor):
-            from torch.distributed.tensor import distribute_tensor
+        write_rows_(shards.local(tensor), self.rows, values)
 
-            layout: Any = tensor
-            mesh, placements = layout.device_mesh, layout.placements
-            tensor.copy_(distribute_tensor(values, mesh, placements, src_data_rank=None))
-        else:
-            write_rows_(tensor, self.rows, values)
 
-    def store(self, name: str, values: Tensor) -> None:
-        """Write to the state's tensor of this name, which starts as zeros."""
-        if name not in self.state:
-            self.state[name] = torch.zeros_like(
-                self.param, dtype=values.dtype, memory_format=torch.contiguous_format
-            )
-        self.write(self.state[name], values)
+def entries_of(
+    gradients: Gradients,
+    groups: Sequence[dict[str, Any]],
+    states: Mapping[Tensor, dict[str, Any]],
+    model: nn.Module | None,
+    run: dict[str, Any],
+    from_loop: bool,
+) -> list[Entry]:
+    """Until a first step has been taken, the weights may yet be loaded, so roles stay open."""
+    if new := [param for param in gradients if not (run["steps"] and "role" in states[param])]:
+        check_params(list(gradients))
+        if from_loop:
+            roles.refuse_flat(groups, model)
+        found = roles.survey(groups, model, run["pretrained"] if run["steps"] else None)
+        if not run["steps"] or run["pretrained"] is None:
+            run["pretrained"] = any(each["pretrained"] for each in found.values())
+        if model is None:
+            found = roles.with_unread_rows(found, gradients, groups)
+        for param in new:
+            states[param].update(_first_state(param, found[param]) | states[param] | found[param])
+    for name in "usual_norm", "skipped", "new_factor", "head_factor", "pretrained_factor":
+        first = next(iter(gradients))
+        run[name] = torch.as_tensor(run[name], dtype=working_dtype([first]), device=first.device)
+    entries = []
+    for group in groups:
+        for param in filter(gradients.__contains__, group["params"]):
+            (rows, values), state = gradients[param], states[param]
+            rotated = rows is None and state["role"] not in ("embedding", "vector")
+            holders = shards.holders(param)
+            entries.append(Entry(param, group, state, shards.local(values), rows, holders, rotated))
+    return entries
+
+
+def _first_state(param: Tensor, found: dict[str, Any]) -> dict[str, Any]:
+    """No shape depends on values, since checkpoint tools make their template by an empty step."""
+    dtype, dense = working_dtype([param]), torch.contiguous_format
+    state: dict[str, Any] = {"step": 0, "refresh": 0, "size": 0.0}
+    state |= {name: torch.zeros_like(param, dtype=dtype, memory_format=dense) for name in MOMENTS}
+    count, *lengths = roles.matrix_shape(param)
+    for side, length, other in zip(SIDES, lengths, lengths[::-1], strict=True):
+        inputs = (side == "left") == found["transposed"]
+        if param.ndim > 1 and length > 1 and (inputs or length <= K.BLOCK // 2):
+            # A thin matrix's gradients tell too little for a large block, and cannot pay for one.
+            blocks = -(-length // min(K.BLOCK, max(other, K.BLOCK // 4))) if inputs else 1
+            eye = torch.eye(length // blocks, dtype=dtype, device=param.device)
+            basis = eye.repeat(count, blocks, 1, 1)
+            basis = shards.like(param, basis) if count > 1 else basis  # It stays with its expert.
+            state |= {f"{side}_basis": basis, f"{side}_factor": torch.zeros_like(basis)}
+    return state

@@ -1,40 +1,173 @@
-"""Changing the weights: their decay, and the move along a direction."""
+"""One step of `NewtonCG`. Only the steps that refresh the bases wait for the device."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
+import torch
 from torch import Tensor
 
 from newtoncg.optim import internals
-from newtoncg.optim.step.entries import Entry
+from newtoncg.optim.closures.space import working_dtype
+from newtoncg.optim.devices import skips_on_device
+from newtoncg.optim.step import constants as K
+from newtoncg.optim.step import preconditioner, shards, sizes
+from newtoncg.optim.step.entries import MOMENTS, Entry
+from newtoncg.optim.step.preconditioner import rotate
 
+_CHUNK = 2**20  # A chunk of this many weights shares its kernels, and is copied a few times.
 _DECAY_RATE = 1e-3  # AdamW's default rate, at which its values of weight_decay carry over
 
-
-def move_(entries: Sequence[Entry], moves: list[Tensor], factors: list[float]) -> None:
-    """w ← w - factor · move. The moves are overwritten."""
-    internals.foreach_mul_(moves, [-factor for factor in factors])
-    if all(entry.direct for entry in entries):
-        internals.foreach_add_([entry.param for entry in entries], moves)
-    else:
-        for entry, move in zip(entries, moves, strict=True):
-            entry.write(entry.param, move.add_(entry.read(entry.param)))
+Run = dict[str, Any]
 
 
-def decay_(entries: Sequence[Entry], finite: Tensor) -> None:
-    """A sparse table decays only where it was read, so that its size never costs time."""
-    alike = defaultdict(list)
+@dataclass(frozen=True)
+class Scaling:
+    """How a step's gradient enters the moments.
+
+    Attributes:
+        norm: Its length, which is not finite if it or the loss is not.
+        scale: One over its usual length, so that neither a loss's scale nor one wild batch counts.
+        usable: 0 if it is zero or not finite, and nothing may change. Otherwise 1.
+        floor: M's least entry, lest rounding errors be blown up.
+    """
+
+    norm: Tensor
+    scale: Tensor
+    usable: Tensor
+    floor: float
+
+
+def update(entries: Sequence[Entry], scaling: Scaling, run: Run, annealing: float) -> None:
+    """w ← w - lr · size · factor · d, where d = Q Adam(Qᵀg) and Q holds the eigenbases."""
+    cosines = defaultdict(list)
+    for chunk in _chunks(entries):
+        control, rotated = sizes.control(chunk[0].state), chunk[0].rotated
+        gradients = _rotated_gradients(chunk, scaling)
+        if rotated and control != "new":
+            cosines[control].append(_cosines(chunk, gradients))
+        directions = _adam(chunk, gradients, scaling)
+        scales = run[f"{control}_factor"].expand(len(chunk))
+        if rotated:
+            directions = [rotate(e, d, back=True) for e, d in zip(chunk, directions, strict=True)]
+            scales = scales / _norms(chunk, directions).clamp_(min=1e-3)
+        for entry, direction, scale in zip(chunk, directions, scales, strict=True):
+            size = annealing * sizes.present(entry.state)
+            size *= entry.param.numel() ** 0.5 if rotated else 1  # from a length to a mean square
+            move(entry, (direction, scale, size), scaling)
+            preconditioner.refresh(entry)
+    sizes.adapt(run, cosines, scaling.usable)
+
+
+def normalise(entries: Sequence[Entry], run: Run, loss: Tensor | None) -> Scaling:
+    """Measure the gradient, and take its length into the run's."""
+    by_holders = defaultdict(list)
     for entry in entries:
-        if not (weight_decay := entry.group["weight_decay"]):
-            continue
-        decay = _DECAY_RATE * float(entry.group["lr"]) * weight_decay
-        if entry.sparse:
-            entry.write(entry.param, entry.read(entry.param) * (1 - decay * finite))
-        else:
-            alike[decay].append(_local(entry.param))
-    for decay, weights in alike.items():
-        internals.foreach_mul_(weights, 1 - decay * finite)
+        by_holders[entry.holders].append(entry)
+    each = [_norms(alike, [e.gradient for e in alike]) for alike in by_holders.values()]
+    norm = torch.linalg.vector_norm(torch.cat(each))
+    norm = norm if loss is None else norm + 0 * loss.to(norm)
+    finite, before = norm < math.inf, run["usual_norm"]
+    usable = finite & (norm > 0)
+    usual = before.where(before > 0, norm).clamp(norm / K.SPIKE, norm * K.SPIKE)
+    run["usual_norm"] = usual.lerp(norm, 1 - K.MOMENTUM).where(usable, before)
+    run["skipped"] = (run["skipped"] + 1) * ~finite
+    floor = 1e-5 / sum(entry.param.numel() for entry in entries) ** 0.5
+    return Scaling(norm, usual.reciprocal().where(usable, 0), usable.to(norm), floor)
 
 
-def _local(tensor: Tensor) -> Tensor:
-    return tensor.to_local() if hasattr(tensor, "to_local") else tensor
+def absorb(entries: Sequence[Entry], scaling: Scaling) -> Callable[[Entry, Tensor], Tensor]:
+    """Take a gradient into M with no move, and return the function that applies M⁻¹."""
+    for chunk in _chunks(entries):
+        _adam(chunk, _rotated_gradients(chunk, scaling), scaling)
+    for entry in entries:
+        preconditioner.refresh(entry)
+    roots = {id(entry): preconditioner.root(entry) + scaling.floor for entry in entries}
+    return lambda entry, values: rotate(entry, rotate(entry, values) / roots[id(entry)], back=True)
+
+
+def move(entry: Entry, by: tuple[Tensor, Tensor, float] | None, scaling: Scaling) -> None:
+    """w ← (1 - lr · decay) · w - lr · the product of what it moves `by`."""
+    lr, stored = float(entry.group["lr"]), entry.read(entry.param)
+    weights = stored.to(entry.state["momentum"].dtype)
+    if decay := _DECAY_RATE * lr * entry.group["weight_decay"]:
+        weights.mul_(1 - decay * scaling.norm.isfinite().to(weights.dtype))
+    if by:
+        weights.addcmul_(by[0], by[1], value=-lr * by[2])
+    if weights is not stored:
+        weights = _round_stochastically(weights, stored.dtype, seed=entry.state["step"])
+    if weights is not stored or entry.rows is not None:
+        entry.write(entry.param, weights)
+
+
+def _rotated_gradients(chunk: Sequence[Entry], scaling: Scaling) -> list[Tensor]:
+    dtype = chunk[0].state["momentum"].dtype
+    own = [entry.gradient.to(dtype).contiguous() for entry in chunk]
+    gradients = internals.foreach_mul(own, scaling.scale)
+    for entry, gradient in zip(chunk, gradients, strict=True):
+        preconditioner.observe(entry, gradient)
+    return [rotate(entry, gradient) for entry, gradient in zip(chunk, gradients, strict=True)]
+
+
+def _adam(chunk: Sequence[Entry], gradients: list[Tensor], scaling: Scaling) -> list[Tensor]:
+    """Update both moments, and return their ratio m / √v."""
+    first = chunk[0]
+    moments = [[e.read(e.state[name]) for e in chunk] for name in MOMENTS]
+    directions = [torch.zeros_like(gradient) for gradient in gradients]
+    # A row stands still until it is read again, so momentum would only hold it back.
+    momentum = first.group["momentum"] if first.rows is None else 0.0
+    internals.fused_adam_(
+        directions,
+        gradients,
+        *moments,
+        lr=-1.0,
+        step=scaling.norm.new_full((), first.state["step"], dtype=torch.float32),
+        betas=(momentum, first.decay),
+        eps=scaling.floor,
+        unless=(1 - scaling.usable).float() if skips_on_device(scaling.norm.device) else None,
+    )
+    for entry, square in zip(chunk, moments[1], strict=True) if first.rows is not None else ():
+        entry.write(entry.state["second_moment"], square)
+    return directions
+
+
+def _cosines(chunk: Sequence[Entry], gradients: list[Tensor]) -> Tensor:
+    """Between each new gradient and the momentum of the earlier ones."""
+    means = [entry.read(entry.state["momentum"]) for entry in chunk]
+    dots = torch.stack(
+        [g.flatten().dot(m.flatten()) for g, m in zip(gradients, means, strict=True)]
+    )
+    return shards.total(dots, chunk[0].holders) / (_norms(chunk, gradients) * _norms(chunk, means))
+
+
+def _norms(entries: Sequence[Entry], tensors: list[Tensor]) -> Tensor:
+    """The Euclidean length of each, over all its shards."""
+    norms = torch.stack(internals.foreach_norm(tensors, dtype=working_dtype(tensors)))
+    holders = entries[0].holders
+    return norms if holders is None else shards.total(norms.square(), holders).sqrt()
+
+
+def _chunks(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
+    """Sort the entries into short lists that are treated alike."""
+    kinds: dict[Any, list[Entry]] = defaultdict(list)
+    for e in entries:
+        kind = e.rotated, e.rows is None, e.decay, sizes.control(e.state), e.state["step"]
+        kinds[*kind, e.param.dtype, e.holders, e.group["momentum"]].append(e)
+    for alike in kinds.values():
+        start = size = 0
+        for end, entry in enumerate(alike, 1):
+            size += entry.param.numel()
+            if size >= _CHUNK or end == len(alike):
+                yield alike[start:end]
+                start, size = end, 0
+
+
+def _round_stochastically(values: Tensor, dtype: torch.dtype, seed: int) -> Tensor:
+    """Round float32 up or down at random, so that small updates survive in the mean."""
+    spacing = round(torch.finfo(dtype).eps * 2**23)  # in float32's last bits
+    generator = torch.Generator(values.device).manual_seed(seed)
+    bits = values.view(torch.int32)
+    noise = torch.empty_like(bits).random_(spacing, generator=generator)
+    return noise.add_(bits).bitwise_and_(-spacing).view(torch.float32)

@@ -1,0 +1,1 @@
+"""Running and differentiating a closure, for all three optimizers."""

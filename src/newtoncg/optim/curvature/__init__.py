@@ -1,1 +1,0 @@
-"""Gradients and curvature products, from the parameters and a closure alone."""

@@ -1,0 +1,104 @@
+"""The metric M: the gradient's root mean square, in the eigenbases of its Kronecker factors.
+
+A matrix's inputs are cut into blocks, and each block has its own basis, as its outputs do if they
+are few. Embeddings and vectors keep the plain basis, where M is Adam's denominator.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from newtoncg.optim.devices import eigenvectors
+from newtoncg.optim.step import constants as K
+from newtoncg.optim.step import shards
+from newtoncg.optim.step.entries import SIDES, Entry
+from newtoncg.optim.step.roles import matrix_shape
+
+
+def rotate(entry: Entry, values: Tensor, back: bool = False) -> Tensor:
+    """Turn values of the gradient's shape into the entry's bases, or back out of them."""
+    for side, basis in _bases(entry):
+        values = _times(entry, side, values, basis.mT if back else basis)
+    return values
+
+
+def root(entry: Entry) -> Tensor:
+    """M's diagonal, in the bases."""
+    correction = 1 - entry.decay ** entry.state["step"]
+    return (entry.read(entry.state["second_moment"]) / correction).sqrt()
+
+
+def observe(entry: Entry, gradient: Tensor) -> None:
+    """Count a step, and take every second gradient G into the factors GᵀG."""
+    step = entry.state["step"] = entry.state["step"] + 1
+    due = step >= entry.state["refresh"]
+    for side, basis in _bases(entry) if due or not step % 2 else ():
+        blocks = _blocks(_facing(entry, side, gradient), basis)
+        product = shards.total(blocks.mT @ blocks, _holders(entry)).nan_to_num_(0, 0, 0)
+        shards.local(entry.state[f"{side}_factor"]).lerp_(product, 1 - K.SQUARE_DECAY)
+
+
+def refresh(entry: Entry) -> None:
+    """If it is time, move to the factors' eigenbases, with the same moments as seen from there.
+
+    This comes after a step. In its own eigenbases a first gradient would be zero off the diagonal,
+    and M would blow those entries' rounding errors up.
+    """
+    if (step := entry.state["step"]) < entry.state["refresh"]:
+        return
+    entry.state["refresh"] = step + min(1 + step // 2, K.REFRESH)
+    for side, old in _bases(entry):
+        factor = shards.local(entry.state[f"{side}_factor"])
+        mean = factor.diagonal(0, -2, -1).mean(-1).clamp(min=torch.finfo(old.dtype).tiny)
+        # A slope on the diagonal keeps rounding from choosing among equal eigenvalues.
+        slope = torch.linspace(0, 1e-3, old.shape[-1], device=old.device).diag()
+        if (new := eigenvectors(factor / mean[..., None, None] + slope)) is not None:
+            overlap = old.mT @ new
+            for name, change in ("momentum", overlap), ("second_moment", overlap.square()):
+                moment = shards.local(entry.state[name])
+                moment.copy_(_times(entry, side, moment, change))
+            old.copy_(new)
+
+
+def _bases(entry: Entry) -> Iterator[tuple[str, Tensor]]:
+    for side in SIDES if entry.rotated else ():
+        if (basis := entry.state.get(f"{side}_basis")) is not None:
+            yield side, shards.local(basis)
+
+
+def _holders(entry: Entry) -> Any:
+    """The ranks that divide each matrix. They divide a stack of experts between matrices."""
+    return entry.holders if matrix_shape(entry.param)[0] == 1 else None
+
+
+def _facing(entry: Entry, side: str, values: Tensor) -> Tensor:
+    """Lay values out as (matrices, the other side, this side)."""
+    count, rows, columns = matrix_shape(entry.param)
+    matrices = values if count > 1 else values.reshape(1, len(values), columns)
+    return matrices if side == "right" else shards.swap_sides(matrices, rows, _holders(entry))
+
+
+def _blocks(matrices: Tensor, basis: Tensor) -> Tensor:
+    """(matrices, blocks, the other side, block). Any columns left over keep the plain basis."""
+    _, count, size, _ = basis.shape
+    return matrices[..., : count * size].unflatten(2, (count, size)).transpose(1, 2)
+
+
+def _times(entry: Entry, side: str, values: Tensor, blocks: Tensor) -> Tensor:
+    """Multiply one side by a block-diagonal matrix."""
+    if (
+        values.ndim == 2
+        and blocks.shape[1] == 1
+        and entry.holders is None
+        and blocks.shape[2] == values.shape[side == "right"]
+    ):
+        return values @ blocks[0, 0] if side == "right" else blocks[0, 0].T @ values
+    matrices = _facing(entry, side, values)
+    product = (_blocks(matrices, blocks) @ blocks).transpose(1, 2).flatten(2)
+    if product.shape != matrices.shape:
+        product = torch.cat([product, matrices[..., product.shape[2] :]], 2)
+    if side == "left":
+        product = shards.swap_sides(product, matrix_shape(entry.param)[2], _holders(entry))
+    return product.reshape(values.shape).contiguous()

@@ -1,1 +1,0 @@
-"""Measuring, by rare forward passes, what a step does to the predictions."""
