@@ -14,7 +14,6 @@ from pathlib import Path
 from benchmarks.race.files import forget, write_timing
 from benchmarks.race.page.tables import tables
 from benchmarks.race.peers import OURS, TITLES, family
-from benchmarks.race.protocol import UNSCHEDULED
 from benchmarks.race.scores import Board, read_boards
 from benchmarks.race.timing import TIMED, measure
 from benchmarks.race.track import Form, Track
@@ -32,16 +31,14 @@ FORMS = {
         events=("adamw", "soap", "no-solve", "newton-cg"),
         costly=False,
     ),
-    "full": Form(share=1.0, seeds=3, batch_sizes=2, points=10, events=(*TITLES, *UNSCHEDULED)),
+    "full": Form(share=1.0, seeds=3, batch_sizes=2, points=10, events=tuple(TITLES)),
 }
 
 
 def run_workload(track: Track, events: Sequence[str]) -> None:
     """Train what is missing of those events that the workload has."""
     for name in events:
-        if name in UNSCHEDULED:
-            track.protocol.unscheduled(name)
-        elif name in track.protocol.entrants:
+        if name in track.protocol.entrants:
             track.protocol.standing(name)
             if name == "newton-cg":
                 track.protocol.untuned()

@@ -18,9 +18,8 @@ class Timing:
     """One timing of a workload, on one machine.
 
     Attributes:
-        machine: Version 1 names none, as it was always that of the runs.
         optimizers: By name, `pace` in seconds a step. Ours and AdamW have `megabytes`, and ours
-            `step`, its cost in AdamW's steps. Version 1 has each seed's `seconds` for a pace.
+            `step`, its cost in AdamW's steps.
     """
 
     machine: str | None = None
@@ -33,10 +32,8 @@ def read_timing(path: Path) -> Timing:
     if not path.exists():
         return Timing()
     stored = json.loads(path.read_bytes())
-    if stored["version"] > _VERSION:
-        raise InputError(f"{path} cannot be read: version {stored['version']} is too new.")
-    if stored["version"] == 1:  # Its figures for ours are not those of the one-line form.
-        return Timing(None, {k: v for k, v in stored["optimizers"].items() if k not in OURS})
+    if stored["version"] != _VERSION:
+        raise InputError(f"{path} has another format. Delete it, to time the workload again.")
     return Timing(stored["machine"], stored["optimizers"])
 
 

@@ -21,11 +21,10 @@ TITLES = {
     "prodigy": "Prodigy",
     "adahessian": "AdaHessian",
     "classic": "ClassicNewtonCG",
-    "no-solve": "NewtonCG, no solve",
-    "closure": "NewtonCG, closure form",
+    "no-solve": "NewtonCG, no closure",
     "newton-cg": "NewtonCG",
 }
-OURS = ("no-solve", "closure", "newton-cg")
+OURS = ("no-solve", "newton-cg")
 _CLASSIC = ((0.1, 1.0), (1.0, 1.0), (0.1, 10.0))  # lr and τ
 _WEIGHT_DECAY = 0.01  # The default of AdamW and of SOAP.
 
@@ -71,7 +70,7 @@ def few_entrants(base: Run, rates: dict[str, float], options: dict) -> dict[str,
 
 
 def _ours(base: Run, name: str, longest: float) -> Entrant:
-    run = replace(base, optimizer=name, clip=None if name == "closure" else 1.0)
+    run = replace(base, optimizer=name, clip=1.0 if name == "no-solve" else None)
     whole = name == "newton-cg"
     return Entrant([run], longest=longest, persistent=True, portable=True, whole=whole)
 
@@ -91,11 +90,7 @@ def build(model: nn.Module, name: str, lr: float | None, **options):
         case "adahessian":  # The package's ε of 1e-16 lets a vanishing curvature blow steps up.
             return make_optimizer(model, "pytorch_optimizer.AdaHessian", lr, eps=1e-4)
         case "no-solve":
-            return _OneLine(model, cg_max_iter=0)
-        case "closure":
-            return NewtonCG(model.parameters())
-        case "newton-cg":
-            return _OneLine(model, **options)
+            return _PlainLoop(model)
         case other:
             return make_optimizer(model, other, lr, **options)
 
@@ -110,11 +105,11 @@ def _adamw(model: nn.Module, lr: float, matrix_decay: float | None = None, **opt
     return optim.AdamW(weights, lr, fused=True, **options)
 
 
-class _OneLine:
+class _PlainLoop:
     """`NewtonCG(model)` in the peers' loop. Unwrapped, `take_step` would hand it a closure."""
 
-    def __init__(self, model: nn.Module, **options) -> None:
-        self._optimizer = NewtonCG(model, **options)
+    def __init__(self, model: nn.Module) -> None:
+        self._optimizer = NewtonCG(model)
         self.param_groups = self._optimizer.param_groups
 
     @property

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.race.files import read_timing
 from benchmarks.race.peers import OURS
-from benchmarks.race.protocol import UNSCHEDULED, Protocol
+from benchmarks.race.protocol import Protocol
 from benchmarks.race.standings import Standing
 from benchmarks.race.workloads.catalogue import WORKLOADS, Workload
 from newtoncg.experiments.records import Result, Run, Target
@@ -51,11 +51,6 @@ class Score:
         return [self.clock(run.steps, run.seconds) for run, finish in pairs if not finish]
 
     @property
-    def at_least(self) -> float:
-        """The median seconds to the target, with each miss cut off at its longest run."""
-        return statistics.median([*filter(math.isfinite, self.seconds), *self.failures])
-
-    @property
     def search_seconds(self) -> float:
         return self.scale * self.standing.search_seconds
 
@@ -76,7 +71,6 @@ class Board:
         protocol = Protocol(workload, self.about, self._stored)
         self.scores: dict[str, Score] = {}
         self.untuned: Score | None = None
-        self.unscheduled: dict[str, list[Result]] = {}
         for name in protocol.entrants:
             with suppress(Unfinished):
                 self.scores[name] = self._score(name, protocol.standing(name))
@@ -86,17 +80,10 @@ class Board:
                 diverged = any(result.diverged for result in runs)
                 standing = Standing(self.target, runs, runs, [], diverged)
                 self.untuned = replace(ours, standing=standing)
-        for name in UNSCHEDULED:
-            with suppress(Unfinished):
-                self.unscheduled[name] = protocol.unscheduled(name)
 
     @property
     def target(self) -> Target:
         return self.scores["adamw"].standing.target
-
-    @property
-    def first_run(self) -> Result | None:
-        return next((r for r in self._results if r.run.optimizer == "newton-cg"), None)
 
     @property
     def step_cost(self) -> float | None:
@@ -112,7 +99,7 @@ class Board:
 
     def _score(self, name: str, standing: Standing) -> Score:
         """The peers' runs are from AdamW's machine and share its scale. Ours may be from any."""
-        pace = _timed_pace(self.timing.optimizers.get(name, {}), standing)
+        pace = self.timing.optimizers.get(name, {}).get("pace")
         if name == "adamw" or name in OURS:
             return Score(standing, pace, pace / _stored_pace(standing) if pace else 1.0)
         return Score(standing, pace, self.scores["adamw"].scale)
@@ -124,11 +111,6 @@ class Board:
         raise Unfinished
 
 
-def _timed_pace(timed: dict, standing: Standing) -> float | None:
-    steps = sum(finish.step for finish in standing.finishes if finish)
-    if "seconds" in timed and steps:
-        return sum(filter(None, timed["seconds"])) / steps
-    return timed.get("pace")
 
 
 def _stored_pace(standing: Standing) -> float:

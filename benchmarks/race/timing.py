@@ -24,7 +24,7 @@ _WARM_UP = 2
 _SAMPLE, _COSTLY_SAMPLE = 100, 30  # A peer's steps, in tens: SOAP refreshes its bases every 10.
 _TURN = 5  # A peer's steps in a row, since the first of a turn finds the caches cold.
 _MISS = 300  # The most steps of a run of ours that never reached the target.
-_PROFILED = 12  # Steps enough for the first probes and the first refresh of the bases.
+_PROFILED = 12  # Steps enough for the first solves and refreshes of the bases.
 _EQUAL = "adamw:equal"  # AdamW at the batch size of ours.
 os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Or the profiler announces every start and stop.
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from benchmarks.race.peers import OURS, build, family
-from benchmarks.race.protocol import UNSCHEDULED, Protocol
+from benchmarks.race.protocol import Protocol
 from benchmarks.race.workloads.catalogue import Workload
 from newtoncg.data.text.batches import shuffled_batches
 from newtoncg.errors import InputError
@@ -49,8 +49,8 @@ class Batched:
 class Track:
     """Trains the runs that its `protocol` asks for, and keeps them in the file at `path`.
 
-    Runs of ours, and those at a constant rate, may join a file that was begun on another machine.
-    The peers' others may not, since their searches compare seconds with AdamW's.
+    Runs of ours may join a file that was begun on another machine.
+    The peers' may not, since their searches compare seconds with AdamW's.
     """
 
     def __init__(self, workload: Workload, form: Form, path: Path, device: str, software: str):
@@ -85,8 +85,7 @@ class Track:
     def _result(self, run: Run) -> Result:
         if not self._experiment.finished(run):
             home = self._experiment.about["machine"]
-            portable = family(run.optimizer) in OURS or run.optimizer in UNSCHEDULED
-            if home != self.machine and not portable:
+            if home != self.machine and family(run.optimizer) not in OURS:
                 raise InputError(
                     f"The peers in {self.path} ran on {home}, so {run.optimizer} cannot join them "
                     "here. Give --optimizers ours, or choose another --out."

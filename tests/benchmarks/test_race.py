@@ -17,8 +17,8 @@ from newtoncg.errors import InputError
 from newtoncg.experiments.results import read_results, write_results
 from newtoncg.training.optimizers import take_step
 
-OURS = ("no-solve", "closure", "newton-cg", "newton-cg:constant")
-PEERS = ("adamw", "adamw:constant")
+OURS = ("no-solve", "newton-cg")
+PEERS = ("adamw",)
 
 
 class Signs:
@@ -51,8 +51,8 @@ def track(tmp_path, monkeypatch):
 
 
 def test_ours_joins_peers_from_another_machine_and_is_timed_and_forgotten(track, tmp_path):
-    driver.run_workload(track("there", kind="plain RNN"), PEERS)
-    here = track("here", kind="plain RNN")
+    driver.run_workload(track("there", kind="Plain RNNs"), PEERS)
+    here = track("here", kind="Plain RNNs")
     about, peers = read_results(here.path)
     with pytest.raises(InputError, match="muon cannot join"):
         driver.run_workload(here, ["muon"])
@@ -61,16 +61,16 @@ def test_ours_joins_peers_from_another_machine_and_is_timed_and_forgotten(track,
     driver.time_workload(here, again=False)
 
     (board,) = read_boards(tmp_path)
-    assert {*board.scores, *board.unscheduled} == {*PEERS, *OURS}
+    assert {*board.scores} == {*PEERS, *OURS}
     assert board.timing.machine.endswith("here")
     adamw, timed = board.scores["adamw"], board.timing.optimizers["adamw"]
     assert adamw.seconds == [adamw.steps[0] * timed["pace"]]
     assert 4 * 40 < 1e6 * timed["megabytes"] < 4000  # Weights, gradient and two moments.
     assert board.step_cost > 0
     assert [result.steps for result in board.untuned.standing.finals] == [8]
-    blocks = tables.tables([board], [board])
-    assert all("signs" in blocks[name] for name in ("summary", "untuned", "forms", "first"))
-    assert "| met |" not in blocks["goals"]
+    blocks = tables.tables([board])
+    assert all("signs" in blocks[name] for name in ("summary", "untuned", "forms"))
+    assert " of 1; median " in blocks["headline"]
 
     driver.time_workload(here, again=False)
     assert read_boards(tmp_path)[0].timing == board.timing
@@ -88,14 +88,14 @@ def test_a_costly_workload_has_few_seeds_and_skips_what_it_lacks(track, tmp_path
     driver.run_workload(costly, driver.FORMS["full"].events)
     driver.time_workload(costly, again=False)
     (board,) = read_boards(tmp_path)
-    assert {name: len(s.steps) for name, s in board.scores.items()} == {"adamw": 1, "newton-cg": 2}
-    assert [len(runs) for runs in (board.untuned.steps, *board.unscheduled.values())] == [1] * 3
+    assert {name: len(s.steps) for name, s in board.scores.items()} == {"adamw": 1, "newton-cg": 1}
+    assert len(board.untuned.steps) == 1
     runs = [result.run for result in read_results(costly.path)[1]]
     budgets = [r for r in runs if (r.optimizer, r.seed, r.epochs) == ("newton-cg", 0, 2)]
-    assert [(run.target, run.clip) for run in budgets] == [(None, 1.0)]
+    assert [(run.target, run.clip) for run in budgets] == [(None, None)]
 
 
-def test_the_one_line_form_steps_on_the_loops_clipped_gradient(monkeypatch):
+def test_the_plain_loop_steps_on_the_loops_clipped_gradient(monkeypatch):
     norms = []
 
     class Spy(torch.optim.SGD):
@@ -109,19 +109,10 @@ def test_the_one_line_form_steps_on_the_loops_clipped_gradient(monkeypatch):
 
     task = Signs(0)
     monkeypatch.setattr("benchmarks.race.peers.NewtonCG", Spy)
-    take_step(build(task.model, "newton-cg", None), lambda: 99 * task.loss([0]), 1.0, 1.0)
+    take_step(build(task.model, "no-solve", None), lambda: 99 * task.loss([0]), 1.0, 1.0)
     assert norms == [pytest.approx(1)]
 
 
-def test_a_timing_of_version_1_gives_the_peers_pace_and_scale(track, tmp_path):
-    driver.run_workload(track(), ["adamw", "muon"])
-    timed = {"step": 1, "megabytes": 1, "seconds": [1000]}
-    stored = {"version": 1, "optimizers": {"adamw": timed, "newton-cg": timed}}
-    (tmp_path / "signs.timing.json").write_text(json.dumps(stored))
-    (board,) = read_boards(tmp_path)
-    assert board.scores["adamw"].seconds == [pytest.approx(1000)]
-    assert board.scores["muon"].scale == board.scores["adamw"].scale > 100
-    assert board.step_cost is None
 
 
 def test_a_sample_of_batches_has_the_tokens_of_all():

@@ -24,13 +24,12 @@ _COLOURS = {
     "adahessian": "#8c7a00",
     "classic": "#999999",
     "no-solve": "#e69f00",
-    "closure": "#000000",
     "newton-cg": "#d55e00",
 }
 
 
 def blocks() -> dict[str, str]:
-    return tables(read_boards(RESULTS), read_boards(RESULTS / "first"))
+    return tables(read_boards(RESULTS))
 
 
 def plot(boards: list[Board]) -> Figure:

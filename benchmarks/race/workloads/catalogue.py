@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Literal
 
 import numpy as np
 import torch
@@ -163,8 +162,8 @@ class Workload:
         rates: If given, only these peers race, each searched from three rates around its own.
         options: Settings of a peer that suit this workload, by its name.
         costly: Whether there are fewer seeds, and a run validates half as often.
-        kind: Which means count it. A language model is a transformer too.
-        held_out: Whether it was set aside while the constants of `NewtonCG` were chosen.
+        kind: The row of the headline that counts it.
+        weak_peers: Whether AdamW is known to do far better with settings that are not searched.
     """
 
     description: str
@@ -175,8 +174,8 @@ class Workload:
     rates: dict[str, float] = field(default_factory=dict)
     options: dict[str, dict] = field(default_factory=dict)
     costly: bool = False
-    kind: Literal["plain RNN", "LSTM", "transformer", "language model"] = "transformer"
-    held_out: bool = False
+    kind: str = "Small models from scratch"
+    weak_peers: bool = False
 
 
 def _rates(adamw: float, soap: float, muon: float) -> dict[str, float]:
@@ -194,7 +193,7 @@ WORKLOADS = {
         "IMDB, 128 tokens: a bidirectional tanh RNN of width 32",
         partial(_text, "imdb", "rnn", 32),
         24_000,
-        kind="plain RNN",
+        kind="Plain RNNs",
     ),
     "imdb-attention": Workload(
         "IMDB, 64 tokens: one self-attention layer of width 32",
@@ -205,7 +204,6 @@ WORKLOADS = {
         "banking77: a bidirectional LSTM of width 64",
         partial(_text, "banking77/train.csv", "lstm", 64),
         36_000,
-        kind="LSTM",
     ),
     "sst2-transformer": Workload(
         "SST-2: a transformer layer of width 64, with embeddings trained from scratch",
@@ -223,7 +221,7 @@ WORKLOADS = {
         _temporal_order,
         48_000,
         accuracy=0.99,
-        kind="plain RNN",
+        kind="Plain RNNs",
     ),
     "shakespeare-gpt": Workload(
         "Tiny Shakespeare's characters: nanoGPT's CPU recipe, 4 layers, width 128, context 64",
@@ -233,8 +231,7 @@ WORKLOADS = {
         rates=_rates(3e-3, 3e-3, 1e-2),
         options=_GPT_OPTIONS,
         costly=True,
-        kind="language model",
-        held_out=True,
+        kind="Narrow language models",
     ),
     "imdb-gpt2": Workload(
         "IMDB's text in 1,024 subwords: a stock GPT-2 of 2 layers, width 64, context 128",
@@ -244,7 +241,8 @@ WORKLOADS = {
         rates=_rates(1e-2, 1e-2, 1e-2),
         options=_GPT_OPTIONS,
         costly=True,
-        kind="language model",
+        kind="Narrow language models",
+        weak_peers=True,
     ),
     "trec-bert": Workload(
         "TREC's 6 classes: a stock BERT of 2 layers, width 32, from scratch",
@@ -266,7 +264,6 @@ WORKLOADS = {
         16_000,
         batch_sizes=(32,),
         rates=_rates(1e-2, 1e-2, 1e-2),
-        held_out=True,
     ),
     "banking77-lora": Workload(
         "banking77: MiniLM, fine-tuned with LoRA of rank 8",
@@ -275,7 +272,8 @@ WORKLOADS = {
         batch_sizes=(32,),
         rates=_rates(1e-2, 1e-2, 1e-2),
         costly=True,
-        held_out=True,
+        kind="Fine-tuning",
+        weak_peers=True,
     ),
     "banking77-minilm": Workload(
         "banking77: MiniLM, fine-tuned in full",
@@ -285,5 +283,7 @@ WORKLOADS = {
         rates=_rates(3e-4, 1e-3, 1e-3),
         options=_MINILM_OPTIONS,
         costly=True,
+        kind="Fine-tuning",
+        weak_peers=True,
     ),
 }
