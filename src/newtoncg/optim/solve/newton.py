@@ -129,12 +129,12 @@ def solve(
     # One chaotic example can make G stop all progress, and saturated units make it allow anything.
     ordinary = [entry.state["size"] * entry.gradient.numel() ** 0.5 for entry in entries]
     lengths = [float(block.norm()) or math.inf for block in blocks]
-    matrices = [(a, b) for e, a, b in zip(entries, ordinary, lengths, strict=True) if e.rotated]
     least, most = K.SOLVED_RANGE
+    ratios = [
+        a / b for e, a, b in zip(entries, ordinary, lengths, strict=True) if e.rotated and a / b
+    ]
     size = K.DIVERGENCE**0.5 / max(mean, own / 2) if own else 0.0
-    if matrices := [pair for pair in matrices if pair[1] < math.inf]:
-        usual, length = (math.hypot(*column) for column in zip(*matrices, strict=True))
-        size = max(size, least * usual / length)
+    size = max(size, least * min(ratios, default=0))
     for entry, block, usual, length in zip(entries, blocks, ordinary, lengths, strict=True):
         bounded = annealing * min(size, most * usual / length)
         update.move(entry, (block, scaling.usable, bounded), scaling)

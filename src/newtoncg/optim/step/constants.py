@@ -24,4 +24,4 @@ ANNEALING = 100  # With no scheduler, steps shrink like 1 / √(1 + steps / this
 ITERATIONS = 6
 LONG = 80  # the time steps from which a solve repays its cost
 DIVERGENCE = 0.002  # ½ dᵀG d of a solved step, as a share of the loss
-SOLVED_RANGE = 0.4, 8.0  # its least and greatest length, in ordinary steps
+SOLVED_RANGE = 0.4, 4.0  # its least and greatest length, in ordinary steps

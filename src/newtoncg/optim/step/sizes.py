@@ -30,16 +30,21 @@ def _size(entry: Entry, entries: Sequence[Entry], scale: Tensor) -> float:
             K.VECTOR_STEP / max(entry.param.numel(), 1 if state["in_head"] else 16) ** 0.5 * share
         )
     weights = max(_mean_square(entry, entry.read(entry.param)) ** 0.5, K.SMALL_WEIGHT)
+    # No basis spans two blocks, so beyond one a new matrix's changes add up as they do under Adam.
+    wide = 1.0 if state["pretrained"] else min(K.BLOCK**0.5 / root, 1)
     if role == "embedding":  # One whose rows all move in every step, as when tied, goes slowly.
         unread = entry.rows is not None or _mean_square(entry, 1.0 * ~entry.gradient.any(1))
-        return K.EMBEDDING_STEP * (weights if unread else K.SMALL_WEIGHT) ** 0.5 * share**2
+        return (
+            K.EMBEDDING_STEP * (weights**0.5 if unread else K.SMALL_WEIGHT**0.5 * wide) * share**2
+        )
     if role == "adapter":  # Its factors' own sizes say nothing, since one starts at zero.
         return K.MATRIX_STEP * share / root
     if role == "head" and not state["pretrained"]:
         weights = max(weights * root, 1.0)
-    size = K.MATRIX_STEP * weights**0.5 * share
+    size = K.MATRIX_STEP * weights**0.5 * share * wide
     if state["frozen_inputs"] and not state["pretrained"]:
-        size = max(size, K.FROZEN_INPUT_STEP / _input_scale(entry, entries, scale))
+        step = K.FROZEN_INPUT_STEP / (1 if role == "head" else 2)
+        size = max(size, step / _input_scale(entry, entries, scale))
     return size / root
 
 
