@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from benchmarks.race.peers import OURS, family
+from benchmarks.race.peers import family
 from newtoncg.errors import InputError
 from newtoncg.experiments.results import read_results, write_results
 from newtoncg.storage.files import write_atomically

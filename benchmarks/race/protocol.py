@@ -25,7 +25,9 @@ class Protocol:
         if "rates" in about:
             self.entrants = few_entrants(self._base, about["rates"], about["options"])
         else:
-            self.entrants = entrants(self._base, about["batch_sizes"], workload.kind == "Plain RNNs")
+            self.entrants = entrants(
+                self._base, about["batch_sizes"], workload.kind == "Plain RNNs"
+            )
 
     @cached_property
     def course(self) -> Course:

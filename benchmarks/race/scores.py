@@ -1,7 +1,6 @@
 """The standings of a workload, worked out from its files alone."""
 
 import math
-import statistics
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -109,8 +108,6 @@ class Board:
             if result.run == run:
                 return result
         raise Unfinished
-
-
 
 
 def _stored_pace(standing: Standing) -> float:

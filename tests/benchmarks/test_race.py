@@ -1,6 +1,5 @@
 """The benchmark's driver on a tiny planted workload."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -111,8 +110,6 @@ def test_the_plain_loop_steps_on_the_loops_clipped_gradient(monkeypatch):
     monkeypatch.setattr("benchmarks.race.peers.NewtonCG", Spy)
     take_step(build(task.model, "no-solve", None), lambda: 99 * task.loss([0]), 1.0, 1.0)
     assert norms == [pytest.approx(1)]
-
-
 
 
 def test_a_sample_of_batches_has_the_tokens_of_all():

@@ -136,7 +136,7 @@ class Collectives(TorchDispatchMode):
 
 
 def checkpointed(folder, resume, shard=True):
-    """Train to step 14, from the start or from step 5. Return the weights, and what step 14 sent."""
+    """Train to step 14, from the start or from step 5. Return the weights and the last sends."""
     model = sharded(MIXED.model())[0] if shard else MIXED.model()
     optimizer = NewtonCG(model)
     MIXED.run(model, optimizer, 0 if resume else 5)

@@ -129,13 +129,13 @@ def test_a_full_disk_leaves_the_last_checkpoint(train, before_step, tmp_path):
 def test_a_released_checkpoint_still_resumes(cli, tmp_path, name, flags, repeats_no, unbroken_loss):
     """The losses are those of unbroken runs, in the release that wrote the checkpoints.
 
-    `NewtonCG` took other steps in those releases, so it has only to end nearby.
+    `NewtonCG` took other steps in those releases, so it has only to end about as low.
     """
     shutil.copy(FIXTURES / "checkpoints" / name / FILE_NAME, tmp_path)
     run = cli("train", FIXTURES / "data.csv", "--out", tmp_path, "--resume", "--json", *flags)
     assert repeats_no not in run.err
-    tolerance = {"v1/newton-cg": 0.06, "v2/solved": 0.02}.get(name, 1e-3)
-    assert run.json["validation"]["loss"] == pytest.approx(unbroken_loss, rel=tolerance)
+    loss, same_steps = run.json["validation"]["loss"], name in ("v1/adam", "v1/ngram")
+    assert same_steps * 0.999 * unbroken_loss < loss < (1.06 if name == "v1/newton-cg" else 1.001) * unbroken_loss
 
 
 def test_changes_are_refused_by_name(train, before_step, tmp_path):

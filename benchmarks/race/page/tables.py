@@ -9,7 +9,7 @@ from benchmarks.pages import markdown
 from benchmarks.race.page.leads import against, lead, outline, text
 from benchmarks.race.peers import OURS, TITLES
 from benchmarks.race.scores import Board, Score
-from newtoncg.experiments.records import Result, Target
+from newtoncg.experiments.records import Target
 
 _NONE = ""
 _RIVALS = ("adamw", "soap", "muon")
@@ -97,8 +97,6 @@ def _standing(score: Score) -> list[str]:
     return [rate, str(run.batch_size), _seconds(score), steps, f"{score.search_seconds:.0f}"]
 
 
-
-
 def _workloads(boards: list[Board]) -> str:
     header = ["Workload", "Data and model", "Training rows", "Budget, examples", "Batch sizes"]
     rows = [
@@ -130,10 +128,6 @@ def _name(board: Board) -> str:
     return board.name + (" †" if board.workload.weak_peers else "")
 
 
-
-
-
-
 def _target(target: Target) -> str:
     return f"{target.value:#.4g}" if target.figure == "loss" else f"{target.value:.0%}"
 
@@ -158,8 +152,6 @@ def _best(score: Score | None) -> str:
         return f"{loss:#.4g}" if math.isfinite(loss) else "diverged"
     bests = (max((p.validation["accuracy"] for p in r.curve), default=0) for r in finals)
     return f"{statistics.median(bests):.0%}"
-
-
 
 
 def _spread(values: Sequence[float], style: str) -> str:

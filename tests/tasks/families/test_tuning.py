@@ -59,10 +59,13 @@ def weights(folder):
 def test_an_encoder_learns_and_is_exported_with_its_temperature(cli, tune):
     write_encoder("encoder", [*WORDS, "米", "下"])
     before = transformers.AutoModel.from_pretrained("encoder").state_dict()
-    flags = "--tune", tune, "--batch-size", 12, "--validation", "topics.csv", "--out", "m", "--json"
+    with Path("held.csv").open("w", encoding="utf-8", newline="") as file:
+        wrong = [(f"{text} the", "food") for text, label in ROWS[::15] if label != "food"]
+        csv.writer(file).writerows([["text", "label"], *ROWS, *wrong])  # so as to be too sure
+    flags = "--tune", tune, "--batch-size", 12, "--validation", "held.csv", "--out", "m", "--json"
     report = cli("train", "topics.csv", *PRETRAINED, *flags).json
     shutil.rmtree("encoder")
-    accuracy = cli("evaluate", "m", "topics.csv", "--json").json["accuracy"]
+    accuracy = cli("evaluate", "m", "held.csv", "--json").json["accuracy"]
     assert accuracy == report["validation"]["accuracy"] > 0.7
     assert report["optimizer"] == "newton-cg"
     moved = {name for name, each in weights("m").items() if not torch.equal(each, before[name])}

@@ -38,7 +38,7 @@ def _size(entry: Entry, entries: Sequence[Entry], scale: Tensor) -> float:
             K.EMBEDDING_STEP * (weights**0.5 if unread else K.SMALL_WEIGHT**0.5 * wide) * share**2
         )
     if role == "adapter":  # Its factors' own sizes say nothing, since one starts at zero.
-        return K.MATRIX_STEP * share / root
+        return K.MATRIX_STEP * min(share, K.PRETRAINED_SHARE**0.5) / root
     if role == "head" and not state["pretrained"]:
         weights = max(weights * root, 1.0)
     size = K.MATRIX_STEP * weights**0.5 * share * wide
