@@ -73,11 +73,12 @@ THIRDS = [slice(0, 4), slice(4, 8), slice(8, 12)]
     ("build", "rows", "columns"),
     [
         (lambda: nn.Linear(3, 4), [slice(4)], [slice(3)]),
-        (lambda: nn.Linear(13, 5), [], THIRDS),  # too many outputs, and an input left over
-        (lambda: Conv1D(12, 5), THIRDS, []),
-        (lambda: nn.Conv1d(4, 5, 3), [], THIRDS),
+        (lambda: nn.Linear(13, 5), [slice(5)], THIRDS),  # with an input left over
+        (lambda: nn.Linear(4, 9), [], [slice(4)]),
+        (lambda: Conv1D(12, 5), THIRDS, [slice(5)]),
+        (lambda: nn.Conv1d(4, 5, 3), [slice(5)], THIRDS),
     ],
-    ids=["short", "blocks", "transposed", "convolution"],
+    ids=["short", "blocks", "many outputs", "transposed", "convolution"],
 )
 def test_the_direction_is_that_of_dense_matrices(build, rows, columns, monkeypatch):
     monkeypatch.setattr(constants, "BLOCK", 8)

@@ -88,11 +88,10 @@ def _first_state(param: Tensor, found: dict[str, Any]) -> dict[str, Any]:
     count, *lengths = roles.matrix_shape(param)
     for side, length, other in zip(SIDES, lengths, lengths[::-1], strict=True):
         inputs = (side == "left") == found["transposed"]
-        if param.ndim > 1 and length > 1 and (inputs or length <= K.BLOCK // 2):
-            # A thin matrix cannot pay for large blocks, but correlated word vectors need them.
-            first = found["frozen_inputs"] and found["role"] != "head"
-            largest = 2 * K.BLOCK if first else min(K.BLOCK, max(other, K.BLOCK // 4))
-            blocks = -(-length // largest) if inputs else 1
+        few = length <= min(max(other, K.BLOCK // 2), K.BLOCK)
+        if param.ndim > 1 and length > 1 and (inputs or few):
+            # A thin matrix's gradients tell too little for a large block, and cannot pay for one.
+            blocks = -(-length // min(max(other, K.BLOCK // 4), K.BLOCK)) if inputs else 1
             eye = torch.eye(length // blocks, dtype=dtype, device=param.device)
             basis = eye.repeat(count, blocks, 1, 1)
             basis = shards.like(param, basis) if count > 1 else basis  # It stays with its expert.
