@@ -135,7 +135,11 @@ def test_a_released_checkpoint_still_resumes(cli, tmp_path, name, flags, repeats
     run = cli("train", FIXTURES / "data.csv", "--out", tmp_path, "--resume", "--json", *flags)
     assert repeats_no not in run.err
     loss, same_steps = run.json["validation"]["loss"], name in ("v1/adam", "v1/ngram")
-    assert same_steps * 0.999 * unbroken_loss < loss < (1.06 if name == "v1/newton-cg" else 1.001) * unbroken_loss
+    assert (
+        same_steps * 0.999 * unbroken_loss
+        < loss
+        < (1.06 if name == "v1/newton-cg" else 1.001) * unbroken_loss
+    )
 
 
 def test_changes_are_refused_by_name(train, before_step, tmp_path):

@@ -61,6 +61,17 @@ def test_new_targets_are_learnt_after_a_loss_near_zero(seed):
 
 
 @seeds
+def test_the_weights_settle_once_the_fit_is_perfect(seed):
+    torch.manual_seed(seed)
+    model, x = mlp(3), torch.randn(32, 8)
+    optimizer, norms = NewtonCG(model), []
+    for _ in range(2):
+        train(optimizer, lambda _: F.cross_entropy(model(x), x[:, :3].argmax(1)), 100, decay=False)
+        norms.append(model[2].weight.norm().item())
+    assert norms[1] < 1.05 * norms[0]
+
+
+@seeds
 def test_a_lone_linear_classifier_is_not_held_back(seed):
     torch.manual_seed(seed)
     x, model = torch.randn(64, 5), nn.Linear(5, 2)

@@ -18,6 +18,8 @@ from newtoncg.optim.step import constants as K
 from newtoncg.optim.step import update
 from newtoncg.optim.step.entries import Entry
 
+_CG_MAX_ITER = 6  # its default
+
 
 def wants_to_solve(settings: dict[str, Any], run: dict[str, Any]) -> bool:
     """A solve that has begun goes on for shorter texts, so that mixed lengths do not flip it."""
@@ -84,7 +86,7 @@ def solve(
     momentum builds up only where the loss stays flat.
     """
     space, age = system.space, run["solves"]
-    iterations = entries[0].group["cg_max_iter"] or K.ITERATIONS
+    iterations = entries[0].group["cg_max_iter"] or _CG_MAX_ITER
     last = space.gather(entry.state["momentum"] for entry in entries)
     inverse = update.absorb(entries, scaling)
 

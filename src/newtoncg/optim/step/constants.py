@@ -18,10 +18,10 @@ PRETRAINED_SHARE = 0.1  # of a new tensor's step; the slow start begins at this 
 SLOW_START = 5.0  # how fast it ends, for each unit of cosine between gradient and momentum
 ADAPTATION = 0.25  # the same for a head, which may leave its size either way
 USUAL_COSINES = -0.02, 0.2  # Between these, it returns to that size.
+CONVERGED = 300.0  # Once the gradient has fallen this far from its peak, steps shrink with it.
 ANNEALING = 100  # With no scheduler, steps shrink like 1 / √(1 + steps / this).
 
 # The solve
-ITERATIONS = 6
 LONG = 80  # the time steps from which a solve repays its cost
 DIVERGENCE = 0.002  # ½ dᵀG d of a solved step, as a share of the loss
 SOLVED_RANGE = 0.4, 4.0  # its least and greatest length, in ordinary steps

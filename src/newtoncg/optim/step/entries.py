@@ -67,7 +67,7 @@ def entries_of(
             found = roles.with_unread_rows(found, gradients, groups)
         for param in new:
             states[param].update(_first_state(param, found[param]) | states[param] | found[param])
-    for name in "usual_norm", "skipped", "new_factor", "head_factor", "pretrained_factor":
+    for name in "usual_norm", "skipped", "peak_norm", "head_factor", "pretrained_factor":
         first = next(iter(gradients))
         run[name] = torch.as_tensor(run[name], dtype=working_dtype([first]), device=first.device)
     entries = []

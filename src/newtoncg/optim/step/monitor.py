@@ -37,9 +37,9 @@ class Monitor:
         annealing: float,
     ) -> None:
         """Write each group's `step_size`. On an accelerator its factors may be a step old."""
-        factors = [run[f"{kind}_factor"] for kind in sizes.CONTROLS]
-        skipped, *values = self._mailbox.exchange(torch.stack([run["skipped"], *factors]))
-        self._factors = {k: v * annealing for k, v in zip(sizes.CONTROLS, values, strict=True)}
+        factors = sizes.factors(run)
+        skipped, *values = self._mailbox.exchange(torch.stack([run["skipped"], *factors.values()]))
+        self._factors = {k: v * annealing for k, v in zip(factors, values, strict=True)}
         by_group = defaultdict(list)
         for entry in entries:
             by_group[id(entry.group)].append(entry)

@@ -10,8 +10,6 @@ from newtoncg.optim.step import constants as K
 from newtoncg.optim.step import shards
 from newtoncg.optim.step.entries import Entry
 
-CONTROLS = ("new", "head", "pretrained")
-
 
 def renew(entries: Sequence[Entry], scale: Tensor) -> None:
     """Sizes are read from the weights in the steps that refresh the bases."""
@@ -59,6 +57,12 @@ def control(state: Mapping[str, Any]) -> str:
     return "pretrained" if state["pretrained"] else "head" if state["in_head"] else "new"
 
 
+def factors(run: Mapping[str, Any]) -> dict[str, Tensor]:
+    """Steps shrink with a gradient that vanishes, or a perfect fit would grow ever more sure."""
+    new = (K.CONVERGED * run["usual_norm"] / run["peak_norm"]).nan_to_num(1).clamp(max=1)
+    return {"new": new, **{kind: new * run[f"{kind}_factor"] for kind in ("head", "pretrained")}}
+
+
 def adapt(run: dict[str, Any], cosines: Mapping[str, list[Tensor]], usable: Tensor) -> None:
     """Lengthen steps while new gradients agree with the momentum, and shorten them while not."""
     for kind, values in cosines.items():
@@ -68,6 +72,7 @@ def adapt(run: dict[str, Any], cosines: Mapping[str, list[Tensor]], usable: Tens
         else:  # A head's targets may have any scale. An overshoot quickly ends a growth.
             fall, rise = (K.ADAPTATION * (cosine - bound) for bound in K.USUAL_COSINES)
             above = (old * (rise + cosine.clamp(max=0)).exp()).clamp(1, 1e12)
+            above = above.where(factors(run)["new"] == 1, 1)  # or it would undo their shrinking
             below = (old * fall.exp()).clamp(1e-12, 1)
             new = torch.where(old == 1, above * below, above.where(old > 1, below))
         run[f"{kind}_factor"] = new.where((usable > 0) & cosine.isfinite(), old)

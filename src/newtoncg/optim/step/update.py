@@ -42,14 +42,14 @@ class Scaling:
 
 def update(entries: Sequence[Entry], scaling: Scaling, run: Run, annealing: float) -> None:
     """w ← w - lr · size · factor · d, where d = Q Adam(Qᵀg) and Q holds the eigenbases."""
-    cosines = defaultdict(list)
+    factors, cosines = sizes.factors(run), defaultdict(list)
     for chunk in _chunks(entries):
         control, rotated = sizes.control(chunk[0].state), chunk[0].rotated
         gradients = _rotated_gradients(chunk, scaling)
         if rotated and control != "new":
             cosines[control].append(_cosines(chunk, gradients))
         directions = _adam(chunk, gradients, scaling)
-        scales = run[f"{control}_factor"].expand(len(chunk))
+        scales = factors[control].expand(len(chunk))
         if rotated:
             directions = [rotate(e, d, back=True) for e, d in zip(chunk, directions, strict=True)]
             scales = scales / _norms(chunk, directions).clamp_(min=1e-3)
@@ -73,6 +73,10 @@ def normalise(entries: Sequence[Entry], run: Run, loss: Tensor | None) -> Scalin
     usable = finite & (norm > 0)
     usual = before.where(before > 0, norm).clamp(norm / K.SPIKE, norm * K.SPIKE)
     run["usual_norm"] = usual.lerp(norm, 1 - K.MOMENTUM).where(usable, before)
+    # The peak rises only with lengths that last, and fades, so that no accident stalls a run.
+    peak, lasting = run["peak_norm"], before.minimum(run["usual_norm"])
+    risen = lasting.clamp(peak * K.EMBEDDING_DECAY, peak * K.SPIKE).where(peak > 0, lasting)
+    run["peak_norm"] = risen.where(usable, peak)
     run["skipped"] = (run["skipped"] + 1) * ~finite
     floor = 1e-5 / sum(entry.param.numel() for entry in entries) ** 0.5
     return Scaling(norm, usual.reciprocal().where(usable, 0), usable.to(norm), floor)
