@@ -25,7 +25,7 @@ def text(ratio: float | None) -> str:
 
 def outline(leads: Sequence[float | None]) -> str:
     """The wins, the median and the worst case. Of two middle leads, the lower counts."""
-    if None in leads:
+    if not leads or None in leads:
         return ""
     wins = f"{sum(ratio > 1 for ratio in leads)} of {len(leads)}"
     return f"{wins}; median {text(statistics.median_low(leads))}, worst {text(min(leads))}"

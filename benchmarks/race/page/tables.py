@@ -29,15 +29,18 @@ def tables(boards: list[Board]) -> dict[str, str]:
 
 def _headline(boards: list[Board]) -> str:
     """A workload whose peers are known to be weak claims no win. A loss there still counts."""
-    kinds = defaultdict(list)
-    for board in boards:
-        if not board.workload.weak_peers or (against(board, "adamw") or 0) <= 1:
-            kinds[board.workload.kind].append(board)
+
+    def counted(group: list[Board], rival: str) -> list[float | None]:
+        leads = ((board, against(board, rival)) for board in group)
+        return [x for board, x in leads if not board.workload.weak_peers or (x or 0) <= 1]
+
     rows = []
-    for kind, group in kinds.items():
-        leads = (outline([against(board, rival) for board in group]) for rival in ("adamw", "muon"))
-        columns = [_steps_saved(board) for board in group], [board.step_cost for board in group]
-        medians = (None if None in own else statistics.median_low(own) for own in columns)
+    for kind in dict.fromkeys(board.workload.kind for board in boards):
+        group = [board for board in boards if board.workload.kind == kind]
+        leads = (outline(counted(group, rival)) or "no claim" for rival in ("adamw", "muon"))
+        saved = [_steps_saved(board) for board in group if not board.workload.weak_peers]
+        columns = saved, [board.step_cost for board in group]
+        medians = (statistics.median(own) if own and None not in own else None for own in columns)
         rows.append([kind, *leads, *map(text, medians)])
     header = ["Work", "Sooner than AdamW", "Sooner than Muon", "Fewer steps", "Step cost"]
     return markdown(header, rows)

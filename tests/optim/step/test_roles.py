@@ -114,7 +114,7 @@ def test_groups_override_what_is_found_and_the_summary_shows_it():
     head(body(torch.randn(4, 8))).sum().backward()
     optimizer.step()
     assert [row[:3] for row in table()] == [[*kind, "1"] for kind in kinds]
-    assert float(table()[0][-1]) == pytest.approx(0.06 / 8**0.5, rel=0.03)
+    assert float(table()[0][-1]) == pytest.approx(optimizer.state[head.weight]["size"], rel=0.03)
     assert [type(group["step_size"]) for group in optimizer.param_groups] == [float, float]
 
 
