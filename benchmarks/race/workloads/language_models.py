@@ -19,13 +19,22 @@ _VALIDATION_TOKENS = 32_768
 class NextToken:
     """Windows of a text at random places, and evenly spread windows of a held-out text."""
 
-    def __init__(self, model: nn.Module, train: Tensor, validation: Tensor, context: int) -> None:
+    def __init__(
+        self,
+        model: nn.Module,
+        train: Tensor,
+        validation: Tensor,
+        context: int,
+        held_tokens: int = _VALIDATION_TOKENS,
+    ) -> None:
         self.model, self.lengths = model, np.full(_WINDOWS, context)
         self._train = train.unfold(0, context + 1, 1)
         self._starts = np.random.default_rng(0).integers(len(self._train), size=_WINDOWS)
         count = _VALIDATION_TOKENS // context
         stride = (len(validation) - context - 1) // count
-        self._validation = validation.unfold(0, context + 1, stride)[:count]
+        self._validation = validation.unfold(0, context + 1, stride)[:count][
+            :: _VALIDATION_TOKENS // held_tokens
+        ]
 
     def loss(self, rows: np.ndarray) -> Tensor:
         return self._loss(self._train[self._starts[rows]])
@@ -102,12 +111,19 @@ def review_subwords(size: int) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(train).long(), torch.from_numpy(validation).long()
 
 
-def imdb_gpt2(seed: int) -> NextToken:
+def imdb_gpt2(
+    seed: int,
+    width: int = 64,
+    layers: int = 2,
+    heads: int = 2,
+    held_tokens: int = _VALIDATION_TOKENS,
+) -> NextToken:
     from transformers import GPT2Config, GPT2LMHeadModel
 
-    shape = {"vocab_size": 1024, "n_positions": 128, "n_embd": 64, "n_layer": 2, "n_head": 2}
+    shape = {"vocab_size": 1024, "n_positions": 128}
+    shape |= {"n_embd": width, "n_layer": layers, "n_head": heads}
     no_dropout = dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0)
     ends = dict.fromkeys(("bos_token_id", "eos_token_id"), subwords.END)
     torch.manual_seed(seed)
     model = GPT2LMHeadModel(GPT2Config(**shape, **no_dropout, **ends, use_cache=False))
-    return NextToken(model, *review_subwords(1024), 128)
+    return NextToken(model, *review_subwords(1024), 128, held_tokens)

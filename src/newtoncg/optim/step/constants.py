@@ -23,5 +23,5 @@ ANNEALING = 100  # With no scheduler, steps shrink like 1 / √(1 + steps / this
 
 # The solve
 LONG = 80  # the time steps from which a solve repays its cost
-DIVERGENCE = 0.002  # ½ dᵀG d of a solved step, as a share of the loss
+DIVERGENCE = 0.004  # ½ dᵀG d of a solved step, as a share of the loss
 SOLVED_RANGE = 0.4, 4.0  # its least and greatest length, in ordinary steps

@@ -1,0 +1,1 @@
+"""A language model of width 768."""
