@@ -1,4 +1,4 @@
-"""The tuned numbers of the step and the solve. `docs/method.md` says what each one gains."""
+"""The tuned numbers of the step and the solve. `docs/method.md` has their formulas."""
 
 # The direction
 MOMENTUM = 0.9  # unless a cyclic scheduler changes it
