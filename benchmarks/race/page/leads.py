@@ -13,9 +13,9 @@ def lead(ours: Sequence[float], rival: Sequence[float]) -> float:
     return statistics.median(rival) / own if math.isfinite(own) else 0.0
 
 
-def against(board: Board, rival: str, ours: str = "newton-cg") -> float | None:
+def against(board: Board, rival: str) -> float | None:
     """The lead in seconds, if both were timed."""
-    scores = board.scores.get(ours), board.scores.get(rival)
+    scores = board.scores.get("newton-cg"), board.scores.get(rival)
     return lead(*(s.seconds for s in scores)) if all(s and s.pace for s in scores) else None
 
 

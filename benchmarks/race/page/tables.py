@@ -113,7 +113,7 @@ def _workloads(boards: list[Board]) -> str:
         for board in boards
     ]
     peers = {board.name: board.about["machine"] for board in boards}
-    timed = {b.name: b.timing.machine or peers[b.name] for b in boards if b.timing.optimizers}
+    timed = {b.name: b.timing.machine for b in boards if b.timing.optimizers}
     machines = f"- Timed on: {_machines(timed)}.\n- The peers' runs: {_machines(peers)}."
     return f"{markdown(header, rows)}\n\n{machines}"
 

@@ -67,9 +67,10 @@ def entries_of(
             found = roles.with_unread_rows(found, gradients, groups)
         for param in new:
             states[param].update(_first_state(param, found[param]) | states[param] | found[param])
+    first = next(iter(gradients))
+    dtype = working_dtype([first])
     for name in "usual_norm", "skipped", "peak_norm", "head_factor", "pretrained_factor":
-        first = next(iter(gradients))
-        run[name] = torch.as_tensor(run[name], dtype=working_dtype([first]), device=first.device)
+        run[name] = torch.as_tensor(run[name], dtype=dtype, device=first.device)
     entries = []
     for group in groups:
         for param in filter(gradients.__contains__, group["params"]):

@@ -63,7 +63,9 @@ def factors(run: Mapping[str, Any]) -> dict[str, Tensor]:
     return {"new": new, **{kind: new * run[f"{kind}_factor"] for kind in ("head", "pretrained")}}
 
 
-def adapt(run: dict[str, Any], cosines: Mapping[str, list[Tensor]], usable: Tensor) -> None:
+def adapt(
+    run: dict[str, Any], cosines: Mapping[str, list[Tensor]], shrinking: Tensor, usable: Tensor
+) -> None:
     """Lengthen steps while new gradients agree with the momentum, and shorten them while not."""
     for kind, values in cosines.items():
         cosine, old = torch.cat(values).nanmean(), run[f"{kind}_factor"]
@@ -72,7 +74,7 @@ def adapt(run: dict[str, Any], cosines: Mapping[str, list[Tensor]], usable: Tens
         else:  # A head's targets may have any scale. An overshoot quickly ends a growth.
             fall, rise = (K.ADAPTATION * (cosine - bound) for bound in K.USUAL_COSINES)
             above = (old * (rise + cosine.clamp(max=0)).exp()).clamp(1, 1e12)
-            above = above.where(factors(run)["new"] == 1, 1)  # or it would undo their shrinking
+            above = above.where(shrinking == 1, 1)  # or it would undo that of a converged run
             below = (old * fall.exp()).clamp(1e-12, 1)
             new = torch.where(old == 1, above * below, above.where(old > 1, below))
         run[f"{kind}_factor"] = new.where((usable > 0) & cosine.isfinite(), old)

@@ -58,7 +58,7 @@ def update(entries: Sequence[Entry], scaling: Scaling, run: Run, annealing: floa
             size *= entry.param.numel() ** 0.5 if rotated else 1  # from a length to a mean square
             move(entry, (direction, scale, size), scaling)
             preconditioner.refresh(entry)
-    sizes.adapt(run, cosines, scaling.usable)
+    sizes.adapt(run, cosines, factors["new"], scaling.usable)
 
 
 def normalise(entries: Sequence[Entry], run: Run, loss: Tensor | None) -> Scaling:
@@ -132,8 +132,9 @@ def _adam(chunk: Sequence[Entry], gradients: list[Tensor], scaling: Scaling) -> 
         eps=scaling.floor,
         unless=(1 - scaling.usable).float() if skips_on_device(scaling.norm.device) else None,
     )
-    for entry, square in zip(chunk, moments[1], strict=True) if first.rows is not None else ():
-        entry.write(entry.state["second_moment"], square)
+    if first.rows is not None:  # Their moments were copies.
+        for entry, square in zip(chunk, moments[1], strict=True):
+            entry.write(entry.state["second_moment"], square)
     return directions
 
 
