@@ -5,7 +5,7 @@ import torch
 
 from newtoncg import NewtonCG
 from newtoncg.optim.base import STATE_VERSION
-from tests.fixtures.make_states import FOLDER, STEPS, Reader
+from tests.fixtures.make_states import FOLDER, STEPS, Reader, pretrained
 
 
 def tensors(stored):
@@ -40,3 +40,22 @@ def test_a_state_loads_whole_and_trains_on(version, kind, form):
     assert (
         optimizer.param_groups[0]["run"]["steps"] == optimizer.state[model.head.bias]["step"] == 52
     )
+
+
+@pytest.mark.parametrize("version", range(4, STATE_VERSION + 1))
+def test_a_pretrained_matrix_keeps_its_moments_and_its_direction(version):
+    stored = torch.load(FOLDER / f"v{version}-pretrained.pt", weights_only=True)
+    layer, optimizer = pretrained()
+    optimizer.load_state_dict(stored)
+    old, new = stored["state"][0], optimizer.state[layer.weight]
+    before, after = (
+        state["left_basis"][0, 0] @ state["momentum"] @ state["right_basis"][0, 0].T
+        for state in (old, new)
+    )
+    torch.testing.assert_close(after, before, atol=1e-6, rtol=1e-3)
+    assert new["second_moment"].sum() == pytest.approx(float(old["second_moment"].sum()), rel=1e-4)
+    assert not new["right_basis"][0, 0, :33, 33:].any()
+
+    weights, layer.weight.grad = layer.weight.detach().clone(), before
+    optimizer.step()
+    assert (weights - layer.weight).flatten().dot(before.flatten()) > 0

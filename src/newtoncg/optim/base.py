@@ -13,7 +13,7 @@ from newtoncg.optim.devices import Casting
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, StepReport
 
-STATE_VERSION = 4
+STATE_VERSION = 5
 
 
 class SecondOrderOptimizer(Optimizer):

@@ -74,7 +74,7 @@ class NewtonCG(SecondOrderOptimizer):
     _optional = ("cg_max_iter",)
     _first_run = MappingProxyType(
         {"steps": 0, "pretrained": None, "usual_norm": 0.0, "skipped": 0}
-        | {"peak_norm": 0.0, "head_factor": 1.0, "pretrained_factor": K.PRETRAINED_SHARE}
+        | {"peak_norm": 0.0, "head_factor": 1.0, "pretrained_factor": K.PRETRAINED_RANGE[0]}
         | {"scheduled": False, "free_steps": 0, "warned": False}
         | {"differentiates": False, "recurrence": None, "solving": False, "autodiff": False}
         | {"solves": 0, "eigenvalue": 0.0, "sensitivity": 0.0}
@@ -225,7 +225,7 @@ class NewtonCG(SecondOrderOptimizer):
         return self._monitor.table(states, self._trained())
 
     def _load_run(self, run: dict[str, Any], version: int) -> None:
-        super()._load_run(run if version > 3 else migrate(run, self.state.values()), version)
+        super()._load_run(migrate(run, self.state, version), version)
         for group in self.param_groups:
             group.update({"momentum": K.MOMENTUM} | _GROUP_RECORDS | group)
 

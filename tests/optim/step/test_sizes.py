@@ -105,7 +105,7 @@ def test_pretrained_weights_move_slowly_until_gradients_agree():
     noise = torch.randn(20, 64, 64)
     assert max(moves_of_pretrained(noise)) < 1e-3
     first, *_, last = moves_of_pretrained(noise + noise[0].T)
-    assert 7 * first < last < 0.005
+    assert 20 * first < last < 0.015
 
 
 def test_batches_with_no_signal_change_nothing():

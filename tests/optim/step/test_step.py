@@ -15,21 +15,25 @@ from newtoncg.optim.step import constants
 from tests.optim import dense
 
 
+def momentum(step):
+    return min(0.9, 1 - 1 / (1.5 + step / 20))
+
+
 def dense_direction(gradients, rows, columns):
     """M⁻¹m on flat vectors, with dense matrices throughout. Each side is a list of its blocks."""
     sides = [np.zeros((n, n)) for n in gradients[0].shape]
     mean, covariance = 0, np.zeros((gradients[0].size,) * 2)
     vectors = np.eye(len(covariance))
     for step, gradient in enumerate(gradients, 1):
-        if step in (1, 2, 4):
+        if step in (1, 3, 4):
             products = gradient @ gradient.T, gradient.T @ gradient
             sides = [0.97 * side + product for side, product in zip(sides, products, strict=True)]
         flat = gradient.flatten()
-        mean = 0.9 * mean + flat
+        mean = momentum(step) * mean + (1 - momentum(step)) * flat
         covariance = 0.97 * covariance + 0.03 * np.outer(flat, flat)
         variances = (vectors.T @ covariance @ vectors).diagonal()
         covariance = vectors * variances @ vectors.T
-        if step in (1, 2, 4):
+        if step in (1, 3):
             bases = [np.eye(len(side)) for side in sides]
             for basis, side, blocks in zip(bases, sides, (rows, columns), strict=True):
                 for block in blocks:
@@ -42,9 +46,9 @@ def dense_direction(gradients, rows, columns):
     return torch.from_numpy(np.linalg.solve(vectors * roots @ vectors.T, mean))
 
 
-def moves(layer, gradients):
+def moves(layer, gradients, **group):
     """How far each gradient moves a layer's weights. All count as one length."""
-    optimizer, found = NewtonCG([layer.weight], model=layer), []
+    optimizer, found = NewtonCG([{"params": [layer.weight], **group}], model=layer), []
     torch.optim.lr_scheduler.ConstantLR(optimizer, 1.0)
     for gradient in gradients:
         before, layer.weight.grad = layer.weight.detach().clone(), gradient / gradient.norm()
@@ -93,6 +97,19 @@ def test_the_direction_is_that_of_dense_matrices(build, rows, columns, monkeypat
 
 
 @pytest.mark.usefixtures("float64")
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_pretrained_matrix_has_blocks_of_a_quarter_the_size(transposed, monkeypatch):
+    monkeypatch.setattr(constants, "BLOCK", 8)
+    layer = Conv1D(16, 9) if transposed else nn.Linear(16, 9)
+    gradients = torch.randn(7, *layer.weight.shape) + torch.randn(layer.weight.shape)
+    sides = [], [slice(start, start + 2) for start in range(0, 16, 2)]
+    matrices = F.normalize(gradients.flatten(1)).view_as(gradients).numpy()
+    expected = dense_direction(matrices, *(sides[::-1] if transposed else sides))
+    moved = moves(layer, gradients, role="matrix", pretrained=True)[-1].flatten()
+    dense.assert_close(moved / moved.norm(), expected / expected.norm(), 1e-6)
+
+
+@pytest.mark.usefixtures("float64")
 def test_each_expert_has_bases_of_its_own():
     gradients = torch.randn(7, 3, 8, 9)
     moved = moves(Experts(3, 8, 9), gradients)[-1]
@@ -107,10 +124,11 @@ def test_vectors_and_embeddings_take_adams_direction():
     table = nn.Embedding(5, 3)
     twin, gradients = table.weight.detach().clone(), torch.randn(9, 5, 3)
     adam = torch.optim.Adam([twin], eps=1e-5 / 15**0.5)
-    for gradient, moved in zip(gradients, moves(table, gradients), strict=True):
+    for step, (gradient, moved) in enumerate(zip(gradients, moves(table, gradients), strict=True)):
+        adam.param_groups[0]["betas"] = momentum(step + 1), 0.999
         before, twin.grad = twin.clone(), gradient / gradient.norm()
         adam.step()
-        dense.assert_close(moved, (before - twin) / 1e-3 * 0.14 * 0.02**0.5, 1e-6)
+        dense.assert_close(moved, (before - twin) / 1e-3 * 2.5 / 64, 1e-6)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -197,6 +215,6 @@ def test_an_ordinary_step_never_waits(form, pretrained, monkeypatch):
             optimizer.step({"loop": None, "closure": loss, "parts": [loss, loss]}[form])
         return bool(set(Operators.WAITS) & set(seen.counts))
 
-    assert [step for step in range(1, 12) if waits()] == [1, 2, 4, 7, 11]
+    assert [step for step in range(1, 12) if waits()] == [1, 3, 7]
     monkeypatch.setattr(torch.Tensor, "tolist", None)  # which no operator would show
     assert not any(waits() for _ in range(2))

@@ -1,15 +1,28 @@
-"""Reading the optimizer states of formats 1 to 3."""
+"""Reading the optimizer states of formats 1 to 4."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from newtoncg.optim.step import constants as K
-from newtoncg.optim.step import shards
+from newtoncg.optim.step import preconditioner, shards
+from newtoncg.optim.step.entries import Entry
 
 
-def migrate(run: dict[str, Any], states: Iterable[dict[str, Any]]) -> dict[str, Any]:
+def migrate(
+    run: dict[str, Any], states: Mapping[Tensor, dict[str, Any]], version: int
+) -> dict[str, Any]:
+    """Convert the states in place, and return the run's."""
+    for param, state in states.items() if version == 4 else ():
+        if state.get("pretrained") and state["role"] not in ("embedding", "vector"):
+            entry = Entry(param, {}, state, param, None, shards.holders(param), rotated=True)
+            preconditioner.quarter(entry)
+    return run if version > 3 else _to_plain_basis(run, states.values())
+
+
+def _to_plain_basis(run: dict[str, Any], states: Iterable[dict[str, Any]]) -> dict[str, Any]:
     """Bring the states' moments to the plain basis, and return what carries over of the run.
 
     Their bases had other blocks, so the next step finds new ones.

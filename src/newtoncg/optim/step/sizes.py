@@ -28,17 +28,18 @@ def _size(entry: Entry, entries: Sequence[Entry], scale: Tensor) -> float:
             K.VECTOR_STEP / max(entry.param.numel(), 1 if state["in_head"] else 16) ** 0.5 * share
         )
     weights = max(_mean_square(entry, entry.read(entry.param)) ** 0.5, K.SMALL_WEIGHT)
-    # No basis spans two blocks, so beyond one a new matrix's changes add up as they do under Adam.
-    wide = 1.0 if state["pretrained"] else min(K.BLOCK**0.5 / root, 1)
-    if role == "embedding":  # One whose rows all move in every step, as when tied, goes slowly.
+    if role == "embedding":
+        # If all its rows move in every step it may be the head too, whose changes add up in logits.
         unread = entry.rows is not None or _mean_square(entry, 1.0 * ~entry.gradient.any(1))
-        return (
-            K.EMBEDDING_STEP * (weights**0.5 if unread else K.SMALL_WEIGHT**0.5 * wide) * share**2
-        )
+        tied = K.TIED_STEP / max(state["inputs"], K.BLOCK / 4)
+        rare = unread and not state["pretrained"]
+        return K.EMBEDDING_STEP * weights**0.5 if rare else tied * share**2
     if role == "adapter":  # Its factors' own sizes say nothing, since one starts at zero.
         return K.MATRIX_STEP * min(share, K.PRETRAINED_SHARE**0.5) / root
     if role == "head" and not state["pretrained"]:
         weights = max(weights * root, 1.0)
+    # No basis spans two blocks, so beyond one a new matrix's changes add up as they do under Adam.
+    wide = 1.0 if state["pretrained"] else min(K.BLOCK**0.5 / root, 1)
     size = K.MATRIX_STEP * weights**0.5 * share * wide
     if state["frozen_inputs"] and not state["pretrained"]:
         step = K.FROZEN_INPUT_STEP / (1 if role == "head" else 2)
@@ -70,7 +71,7 @@ def adapt(
     for kind, values in cosines.items():
         cosine, old = torch.cat(values).nanmean(), run[f"{kind}_factor"]
         if kind == "pretrained":
-            new = (old * (K.SLOW_START * cosine).exp()).clamp(K.PRETRAINED_SHARE, 1)
+            new = (old * (K.SLOW_START * cosine).exp()).clamp(*K.PRETRAINED_RANGE)
         else:  # A head's targets may have any scale. An overshoot quickly ends a growth.
             fall, rise = (K.ADAPTATION * (cosine - bound) for bound in K.USUAL_COSINES)
             above = (old * (rise + cosine.clamp(max=0)).exp()).clamp(1, 1e12)

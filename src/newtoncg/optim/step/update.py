@@ -120,8 +120,10 @@ def _adam(chunk: Sequence[Entry], gradients: list[Tensor], scaling: Scaling) -> 
     first = chunk[0]
     moments = [[e.read(e.state[name]) for e in chunk] for name in MOMENTS]
     directions = [torch.zeros_like(gradient) for gradient in gradients]
-    # A row stands still until it is read again, so momentum would only hold it back.
-    momentum = first.group["momentum"] if first.rows is None else 0.0
+    # The first gradients are soon out of date. A sparse row stands still until it is read again,
+    # so momentum would only hold it back.
+    memory = K.MEMORY[0] + first.state["step"] / K.MEMORY[1]
+    momentum = min(first.group["momentum"], 1 - 1 / memory) if first.rows is None else 0.0
     internals.fused_adam_(
         directions,
         gradients,
