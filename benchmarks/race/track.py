@@ -1,97 +1,65 @@
-"""A workload made ready to train on, with its file of results."""
+"""Training what a workload's file still lacks."""
 
-import math
 import platform
-from dataclasses import dataclass
-from itertools import islice
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 
-from benchmarks.race.peers import OURS, build, family
-from benchmarks.race.protocol import Protocol
+from benchmarks.race import runs
+from benchmarks.race.optimizers import OURS, parts
+from benchmarks.race.runs import Result, Run
+from benchmarks.race.search import Search
+from benchmarks.race.standings import lead
+from benchmarks.race.store import Store, Unfinished
 from benchmarks.race.workloads.catalogue import Workload
-from newtoncg.data.text.batches import shuffled_batches
 from newtoncg.errors import InputError
-from newtoncg.experiments.execute import steps_of
-from newtoncg.experiments.records import Result, Run
-from newtoncg.experiments.results import Experiment, read_results
-
-
-@dataclass(frozen=True)
-class Form:
-    """The size of a benchmark. `share` is of each workload's budget.
-
-    Without `costly`, the costly workloads run only when they are named.
-    """
-
-    share: float
-    seeds: int
-    batch_sizes: int
-    points: int
-    events: tuple[str, ...]
-    costly: bool = True
-
-
-class Batched:
-    """A workload's task with a batch size, as the training loop takes it."""
-
-    def __init__(self, task, batch_size: int, device: str) -> None:
-        self.model, self.loss, self.validate = task.model.to(device), task.loss, task.validate
-        self.lengths = task.lengths
-        self._count = math.ceil(len(task.lengths) / batch_size)
-
-    def batches(self, random: np.random.Generator) -> list[np.ndarray]:
-        return shuffled_batches(self.lengths, self._count, random)
 
 
 class Track:
-    """Trains the runs that its `protocol` asks for, and keeps them in the file at `path`.
+    def __init__(self, workload: Workload, path: Path, device: str, software: str) -> None:
+        self._workload, self._device, self._warm = workload, device, set()
+        about = {key: getattr(workload, key) for key in ("description", "steps", "batch")}
+        if not path.exists():
+            found = {"parts": sorted(parts(workload.task().model))}
+            Store.create(path, about | found | {"machine": f"{_processor(device)}; {software}"})
+        self.store = Store(path)
+        if not about.items() <= self.store.about.items():
+            raise InputError(f"{path} holds runs of another workload. Choose another --out.")
 
-    Runs of ours may join a file that was begun on another machine.
-    The peers' may not, since their searches compare seconds with AdamW's.
-    """
+    def race(self, peers: Sequence[str], seeds: int, ours: bool) -> None:
+        """Search the peers and, with `ours`, our runs to their losses."""
+        search = Search(self._workload, self.store.about["parts"], self._result)
+        for seed in range(min(seeds, self._workload.seeds)):
+            for peer in peers:
+                search.best(peer, seed)
+                if ours:
+                    lead(search, peer, seed)
+                if ours and self._workload.closure and peer == "adamw":
+                    lead(search, peer, seed, "no-closure")
+        if ours and "adamw" in peers:
+            for run in search.best("adamw").run, Run("newton-cg", self._workload.steps):
+                if run.optimizer not in self.store.megabytes:
+                    peak = runs.peak_megabytes(self._workload, run, self._device)
+                    self.store.add_peak(run.optimizer, peak)
 
-    def __init__(self, workload: Workload, form: Form, path: Path, device: str, software: str):
-        self.path, self.workload, self._device, self._warm = path, workload, device, set()
-        self.machine = f"{_processor(device)}; {software}"
-        about = {
-            "description": workload.description,
-            "rows": len(workload.task(0).lengths),
-            "examples": round(form.share * workload.examples),
-            "batch_sizes": workload.batch_sizes[: form.batch_sizes],
-            "accuracy": workload.accuracy,
-            "seeds": form.seeds,
-            "points": form.points,
-            "machine": read_results(path)[0].get("machine") if path.exists() else self.machine,
-        }
-        if workload.rates:
-            about |= {"rates": workload.rates, "options": workload.options}
-        if workload.costly:
-            about |= {"peer_seeds": 1, "points": math.ceil(form.points / 2)}
-        self._experiment = Experiment(path, about, self.task, build)
-        self.protocol = Protocol(workload, self._experiment.about, self._result)
-
-    def task(self, run: Run) -> Batched:
-        return Batched(self.workload.task(run.seed), run.batch_size, self._device)
-
-    def warm_up(self, run: Run) -> None:
-        """Keep imports and the set-up of kernels out of an optimizer's first timed run."""
-        if run.optimizer not in self._warm:
-            self._warm.add(run.optimizer)
-            list(islice(steps_of(run, self.task(run), build), 2))
+    def forget_ours(self) -> None:
+        self.store = self.store.without(OURS)
 
     def _result(self, run: Run) -> Result:
-        if not self._experiment.finished(run):
-            home = self._experiment.about["machine"]
-            if home != self.machine and family(run.optimizer) not in OURS:
-                raise InputError(
-                    f"The peers in {self.path} ran on {home}, so {run.optimizer} cannot join them "
-                    "here. Give --optimizers ours, or choose another --out."
-                )
-            self.warm_up(run)
-        return self._experiment.result(run)
+        with suppress(Unfinished):
+            return self.store.result(run)
+        if run.optimizer not in self._warm:  # Keep imports and new kernels out of a timed run.
+            self._warm.add(run.optimizer)
+            runs.train(replace(self._workload, points=1), replace(run, steps=2), self._device)
+        self.store.add(result := runs.train(self._workload, run, self._device))
+        settings = "".join(f", {name} {value:g}" for name, value in run.settings.items())
+        name = f"{self.store.path.stem}: {run.optimizer}, seed {run.seed}, {run.steps} steps"
+        print(f"{name}{settings}: {result.best:.4f}", file=sys.stderr)
+        return result
 
 
 def _processor(device: str) -> str:

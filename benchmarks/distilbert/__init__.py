@@ -1,1 +1,0 @@
-"""Fine-tuning every layer of DistilBERT."""

@@ -1,3 +1,0 @@
-from benchmarks.race.page.write import main
-
-main()

@@ -1,1 +1,0 @@
-"""The translator, trained by NewtonCG and by Adam."""
