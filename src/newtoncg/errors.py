@@ -1,4 +1,7 @@
-"""The error that blames the input rather than the program."""
+"""The error that blames the input rather than the program, and naming the file in others."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -6,3 +9,14 @@ class InputError(ValueError):
 
     The command line prints it without a traceback and exits with status 2.
     """
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Say where a failed write went, since the system names no file when a disk is full."""
+    try:
+        yield
+    except OSError as error:
+        if error.strerror and not error.filename:
+            error.filename = str(place)
+        raise

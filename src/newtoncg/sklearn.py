@@ -19,7 +19,6 @@ from sklearn.utils.validation import (
 
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.limits import MAX_MAGNITUDE
-from newtoncg.data.options import NO_OPTIONS
 from newtoncg.data.text.cleaning import clean_text
 from newtoncg.inference.texts import as_strings
 from newtoncg.storage.checkpoint_file import FILE_NAME
@@ -28,7 +27,7 @@ from newtoncg.storage.model_folder import holds_model
 from newtoncg.tasks import saved
 from newtoncg.tasks.classify.train import train_classifier
 from newtoncg.tasks.regress.regressor import Regressor
-from newtoncg.tasks.regress.train import train_regressor
+from newtoncg.tasks.regress.train import prepare
 from newtoncg.tasks.settings import OptimizerName, TrainSettings
 from newtoncg.training.checkpoint import Checkpoints
 
@@ -188,7 +187,7 @@ class TextRegressor(RegressorMixin, _TextEstimator):
         examples = _examples(X, y, sample_weight)
         if len(set(examples.labels)) < 2 or abs(y).max() > MAX_MAGNITUDE:
             raise ValueError(f"a regressor needs two different values, within ±{MAX_MAGNITUDE:g}")
-        self._model, self.report_ = train_regressor(examples, settings, NO_OPTIONS, Checkpoints())
+        self._model, self.report_ = prepare(examples, settings).fit(Checkpoints())
         return self
 
     def predict(self, X: Iterable[str]) -> np.ndarray:

@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
@@ -34,6 +35,10 @@ _ONE_FILE = (
     "Only train reads several files. A file of labels goes after --labels, one of translations "
     "after --target, and where to write after --out. A flag takes one value: repeat it for "
     "several, and put quotes around a value that has spaces."
+)
+_NO_MEMORY = (
+    "out of memory. Close other programs, or use a smaller model or file. To train with less, "
+    "lower --limit, --batch-size or --max-length."
 )
 _WRONG_PATH = (
     FileExistsError,
@@ -68,7 +73,7 @@ def _spelled(default: object) -> Any:
     """Spell a default for the help. None leaves it out."""
     if isinstance(default, tuple | list):
         return ", ".join(map(str, default)) or None
-    return None if default is None else str(default)
+    return None if default is None or default is False else str(default)
 
 
 def run(argv: Sequence[str] | None) -> None:
@@ -86,7 +91,11 @@ def run(argv: Sequence[str] | None) -> None:
     except UnusedCliTokensError as error:
         surplus = " ".join(error.unused_tokens or ())
         _fail(error, f"too many arguments: {surplus}. {_ONE_FILE}", BAD_INPUT)
-    except (CycloptsError, InputError) as error:
+    except (CycloptsError, InputError, MemoryError, RuntimeError) as error:
+        if _lacks_memory(error):
+            _fail(error, _NO_MEMORY, FAILED)
+        if isinstance(error, RuntimeError):
+            raise
         _fail(error, str(error), BAD_INPUT)
     except KeyboardInterrupt as error:
         _fail(error, "interrupted", FAILED)
@@ -97,6 +106,13 @@ def run(argv: Sequence[str] | None) -> None:
         place = f"{error.filename}: " if error.filename else ""
         status = BAD_INPUT if isinstance(error, _WRONG_PATH) else FAILED
         _fail(error, f"{place}{error.strerror or error}", status)
+
+
+def _lacks_memory(error: BaseException | None) -> bool:
+    """PyTorch says so only in words, and a failed load may have been blamed on the model."""
+    said = re.search("out of memory|can't allocate memory|not enough memory", str(error))
+    found = isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and bool(said))
+    return found or (error is not None and _lacks_memory(error.__cause__))
 
 
 def _fail(error: BaseException, message: str, status: int) -> NoReturn:

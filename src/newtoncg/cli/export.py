@@ -35,3 +35,4 @@ def export(folder: Path, /, *, out: Path) -> None:
     name = printable(str(out))
     print(f"Exported to {name}. To use it:")
     print(f"transformers.pipeline({exported.pipeline!r}, {name!r})(text, {exported.arguments})")
+    print(f"It learnt on {exported.tuned.max_length} tokens at once, and has no windows for more.")

@@ -73,5 +73,5 @@ def print_report(report: Report, json: bool) -> None:
     for block in report.blocks:
         if isinstance(block, str):
             print(printable(block))
-        else:
+        elif block.rows:
             print_table(*block)

@@ -7,18 +7,31 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from newtoncg.tasks import registry
-from newtoncg.tasks.options import Option, Usual
+from newtoncg.tasks.options import Option
 from newtoncg.tasks.settings import USUAL, TrainSettings, task_defaults
 from newtoncg.tasks.spec import Data, TaskSpec
 
 Command = Callable[..., None]
+_GROUPS = {
+    Group(title, sort_key=place): names
+    for place, (title, names) in enumerate(
+        {
+            "Task and model": "task model embeddings embeddings_encoding tune init_from device",
+            "Rows": "validation validation_target validation_labels limit class_weight seed",
+            "Training a network": "optimizer epochs batch_size lr clip dropout label_smoothing "
+            "train_embeddings",
+            "Shape of a network": "max_length width layers vocabulary activation positions pooling "
+            "attention",
+        }.items()
+    )
+}
 
 TargetFlag = Annotated[
     Path | None,
-    Parameter(help="A file that translates DATA line by line. It implies the task translate."),
+    Parameter(help="A file that translates DATA line by line."),
 ]
 
 
@@ -32,13 +45,23 @@ def with_settings(command: Command, *, compared: bool = False) -> Command:
 
     `compared` offers only neural models, and leaves `--optimizer` and `--lr` to the command.
     """
-    types = {"task": _task_flag(), "model": _model_flag(compared)}
+    types = TrainSettings.__annotations__ | {"task": _task_flag(), "model": _model_flag(compared)}
+    by_task = {"task", "model", *USUAL}
     for name in USUAL:
-        defaults = {task: task_defaults(task)[name] for task in registry.names()}
-        types[name] = Annotated[TrainSettings.__annotations__[name], _showing(defaults)]
+        defaults = {task_defaults(task)[name] for task in registry.names()}
+        shown = f"{task_defaults(registry.DEFAULT)[name]}{', by task' * (len(defaults) > 1)}"
+        types[name] = Annotated[types[name], Parameter(show_default=shown)]
+    groups = {name: group for group, names in _GROUPS.items() for name in names.split()}
     flags = make_dataclass(
         "Flags",
-        [(name, type_, field(default=None)) for name, type_ in types.items()],
+        [
+            (
+                name,
+                Annotated[type_, Parameter(group=groups[name])],
+                field(default=None if name in by_task else getattr(TrainSettings, name)),
+            )
+            for name, type_ in types.items()
+        ],
         bases=(TrainSettings,),
         # They are checked once the task is known. Cyclopts spreads no class of the module `types`.
         namespace={"__post_init__": lambda _: None, "__module__": __name__},
@@ -46,7 +69,7 @@ def with_settings(command: Command, *, compared: bool = False) -> Command:
         kw_only=True,
     )
     parse = "^(?!(optimizer|lr)$)" if compared else None
-    spread = Parameter(name="*", group="Training", negative=(), parse=parse)
+    spread = Parameter(name="*", negative=(), parse=parse)
     return _with_flags(command, {"settings": (Annotated[flags, spread], flags())})
 
 
@@ -64,37 +87,25 @@ def with_options(command: Command, options_of: Callable[[TaskSpec], Sequence[Opt
     for task in registry.names():
         for option in options_of(registry.find(task)):
             owners.setdefault(option.name, {})[task] = option
-    flags, usual = {}, {}
+    flags = {}
     for name, options in owners.items():
         first, *_ = options.values()
         text = " ".join(dict.fromkeys(option.help for option in options.values()))
         default = _showing({task: option.default for task, option in options.items()})
         flags[name] = Annotated[first.type | None, Parameter(help=text, negative=()), default], None
-        if all(option.default == first.default for option in options.values()):
-            usual[name] = first.default
-
-    @wraps(command)
-    def marking_usual(*arguments: Any, **keywords: Any) -> None:
-        marked = {k: Usual(v) for k, v in keywords.items() if k in usual and v == usual[k]}
-        command(*arguments, **keywords | marked)
-
-    return _with_flags(marking_usual, flags)
+    return _with_flags(command, flags)
 
 
 def _task_flag() -> Any:
-    return Annotated[_one_of(registry.names()), Parameter(show_default=registry.DEFAULT)]
+    return Annotated[_one_of(registry.names()), Parameter(show_default=False)]
 
 
 def _model_flag(compared: bool) -> Any:
     specs = {task: registry.find(task) for task in registry.names()}
     models = [pair for spec in specs.values() for pair in spec.models.items()]
-    linear = ", ".join(dict.fromkeys(name for name, model in models if model.convex))
-    sentences = ["The neural model." if compared else f"The kind of model. Linear ones: {linear}."]
-    for task, spec in specs.items():
-        if offered := [n for n, model in spec.models.items() if not (compared and model.convex)]:
-            listed = ", ".join([f"{offered[0]} (the default)", *offered[1:]])
-            sentences.append(f"To {task}: {listed}.")
-    described = Parameter(help=" ".join(sentences), show_choices=False)
+    offered = dict.fromkeys(name for name, model in models if not (compared and model.convex))
+    usual = "a network" if compared else "ngram, or the task's own"
+    described = Parameter(help=f"{', '.join(offered)}. By default {usual}.", show_choices=False)
     return Annotated[_one_of(name for name, _ in models), described]
 
 

@@ -29,34 +29,35 @@ def train(
 ) -> None:
     """Train a model and save it.
 
+    Most files need no flags: `newtoncg train reviews.csv --out model`
+
     Parameters
     ----------
     data
-        A file of labelled text, a folder with one folder a class, or `imdb`. To translate, a
-        file of sentence pairs, or the sources of --target.
+        A file, a folder with one folder a class, or `imdb`.
     more
-        Further files to train on, each read as DATA is.
+        Further files to train on.
     out
-        The folder for the model and its checkpoint. By default `runs/DATA-MODEL`. It may not lie
-        inside a folder of data.
+        The model's folder. By default `runs/DATA-MODEL`.
     resume
-        Go on from the checkpoint in --out. With none there, start afresh. If the run has
-        finished, report it.
+        Go on from the checkpoint in --out, if there is one.
     overwrite
-        Replace the finished model or the unfinished run in --out.
+        Replace the model or the unfinished run in --out.
     """
     given = Data(data, options, target, more)
     settings = settings_for(settings, given)
 
     from newtoncg.experiments.report.training_curves import leave_curves
+    from newtoncg.storage.model_folder import holds_model
     from newtoncg.tasks.job import train_into
 
     kind = "tuned" if settings.init_from else settings.model
     folder = out.expanduser() if out else Path("runs", f"{Path(data).absolute().stem}-{kind}")
+    replaced = holds_model(folder)
     report = train_into(folder, given, settings, resume=resume, overwrite=overwrite)
     if report is None:
         return
-    leave_curves(folder, data, report)
+    leave_curves(folder, data, report, replaced)
     if json:
         print_json({"out": str(folder), **report})
         return

@@ -24,9 +24,10 @@ from newtoncg.experiments.report.page import write_report
 from newtoncg.experiments.results import HARDWARE, SOFTWARE, Experiment
 from newtoncg.experiments.stepping import build_guarded
 from newtoncg.inference.device import pick_device
-from newtoncg.tasks.families.minibatch import Tasks, read_tasks
+from newtoncg.tasks.families.run import Run, prepare
 from newtoncg.tasks.options import flag
 from newtoncg.tasks.settings import TrainSettings
+from newtoncg.tasks.spec import Data
 from newtoncg.training.checkpoint import fingerprint
 from newtoncg.training.generators import generators_restored
 from newtoncg.training.loop import Task, denormals_flushed
@@ -65,7 +66,7 @@ def compare_into(
     _warn_of_unused(links, rates, settings)
     build = partial(build_guarded, {link.optimizer: link.stepping for link in links})
 
-    tasks = read_tasks(source, replace(settings, clip=None), options, target)
+    tasks = prepare(Data(source, options, target), replace(settings, clip=None))
     plan = Plan(
         contenders=contenders,
         rates=rates,
@@ -109,7 +110,7 @@ def _warn_of_unused(links: list[Link], rates: Sequence[float], settings: TrainSe
         logger.warning("--clip has no effect without a first-order optimizer.")
 
 
-def _copies(tasks: Tasks) -> Callable[[int], Task]:
+def _copies(tasks: Run) -> Callable[[int], Task]:
     """Copy one untrained task for all runs of a seed, which spares loading and encoding again."""
     untrained = lru_cache(maxsize=1)(lambda seed: tasks.make(seed=seed))
 
@@ -121,7 +122,7 @@ def _copies(tasks: Tasks) -> Callable[[int], Task]:
     return copy
 
 
-def _identity(tasks: Tasks, plan: Plan, task: Task) -> dict[str, Any]:
+def _identity(tasks: Run, plan: Plan, task: Task) -> dict[str, Any]:
     """Name all that must be the same for two runs' losses and seconds to be comparable."""
     identity = tasks.identity | {"--epochs": plan.epochs, "--clip": plan.clip}
     return {
@@ -140,7 +141,7 @@ def _hardware(settings: TrainSettings) -> str:
     return f"{device.type.upper()}, {threads} thread{'s' if threads > 1 else ''}"
 
 
-def _facts(source: str, tasks: Tasks, plan: Plan, about: dict[str, Any]) -> dict[str, str]:
+def _facts(source: str, tasks: Run, plan: Plan, about: dict[str, Any]) -> dict[str, str]:
     settings = replace(tasks.settings, clip=plan.clip)
     chosen = [name for name in settings.chosen() if name not in ("model", "epochs", "batch_size")]
     flags = [f"{flag(name)} {getattr(settings, name)}" for name in ("model", *chosen)]

@@ -1,5 +1,6 @@
 """Writing a fine-tuned network in Hugging Face's layout, for stock `transformers` to load."""
 
+import errno
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 
 from newtoncg.errors import InputError
 from newtoncg.inference.hugging_face import quietly
 from newtoncg.inference.scorers.tuned import Tuned
+
+_TOKENIZING = "tokenizer_config.json"
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Export:
         pipeline: The task of `transformers.pipeline` that runs it, and `arguments` how to call it.
         labels: The names of its outputs, if they have any.
         config: More entries for `config.json`.
+        files: More entries for other JSON files, by name.
         scale: The outputs are multiplied by this, and then `shift` is added.
     """
 
@@ -29,6 +34,7 @@ class Export:
     arguments: str
     labels: Sequence[str] = ()
     config: Mapping[str, Any] = field(default_factory=dict)
+    files: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     scale: float = 1.0
     shift: float = 0.0
 
@@ -40,9 +46,16 @@ class Export:
             inner.config.id2label = dict(enumerate(self.labels))
             inner.config.label2id = {label: index for index, label in enumerate(self.labels)}
         inner.config.update({"_name_or_path": "", **self.config})
-        with quietly():
-            inner.save_pretrained(folder)
-        self._write_tokenizer(folder)
+        try:
+            with quietly():
+                inner.save_pretrained(folder)
+        except SafetensorError as error:  # How safetensors reports a full disk.
+            raise OSError(errno.EIO, str(error)) from error
+        (folder / "tokenizer.json").write_text(self.tuned.tokenizer.to_str(), "utf-8")
+        files = {_TOKENIZING: {}, **self.files}
+        for name, entries in files.items():
+            own = self._tokenizing() if name == _TOKENIZING else {}
+            (folder / name).write_text(json.dumps({**entries, **own}, indent=2) + "\n", "utf-8")
 
     @torch.no_grad()
     def _fold(self) -> None:
@@ -54,15 +67,13 @@ class Export:
         if output.bias is not None:
             output.bias.mul_(self.scale).add_(self.shift)
 
-    def _write_tokenizer(self, folder: Path) -> None:
+    def _tokenizing(self) -> dict[str, Any]:
         """Name the plain class, since a model's own would rebuild the tokenizer by its defaults."""
         tuned = self.tuned
         segments = ["token_type_ids"] if tuned.network.segmented else []
-        config = {
+        return {
             "tokenizer_class": "PreTrainedTokenizerFast",
             "model_input_names": ["input_ids", *segments, "attention_mask"],
             "model_max_length": tuned.max_length,
             **tuned.roles,
         }
-        (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2) + "\n", "utf-8")
-        (folder / "tokenizer.json").write_text(tuned.tokenizer.to_str(), "utf-8")

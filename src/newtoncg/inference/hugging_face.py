@@ -19,6 +19,7 @@ except ImportError as error:
 
 _VOCABULARIES = ("vocab.txt", "vocab.json", "spiece.model", "sentencepiece.bpe.model")
 _EXTRAS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+_GENERATION = ("generation_config.json", "chat_template.jinja")
 
 
 class Loaded(NamedTuple):
@@ -37,6 +38,8 @@ def load_pretrained(files: ModelFiles, auto_class: str = "AutoModel") -> Loaded:
     folder = files.require("config.json").parent
     files.weights()
     _fetch_tokenizer(files)
+    for name in _GENERATION if "Causal" in auto_class else ():
+        files.find(name)
     safely = {"trust_remote_code": False, "local_files_only": True}
     try:
         with torch.random.fork_rng(devices=[]), quietly():
@@ -66,6 +69,19 @@ def load_pretrained(files: ModelFiles, auto_class: str = "AutoModel") -> Loaded:
         raise files.refusal(f"its tokenizer has {tokens} tokens, but its network only {rows}.")
     max_length = int(min(tokenizer.model_max_length, positions(network)))
     return Loaded(network.float().eval(), tokenizer, max_length)
+
+
+def is_causal(config: Any) -> bool:
+    """An encoder loads as a causal model too, and would then read the token that it predicts."""
+    masked = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+    both_ways = getattr(config, "use_bidirectional_attention", False)
+    one_way = getattr(config, "is_decoder", False) or not (masked or both_ways)
+    return one_way and getattr(config, "is_causal", True) and not config.is_encoder_decoder
+
+
+def special_tokens(tokenizer: Any) -> dict[str, str]:
+    """Return the token of each role, as in `{"sep_token": "[SEP]"}`."""
+    return {k: v for k, v in tokenizer.special_tokens_map.items() if isinstance(v, str)}
 
 
 def config_of(network: Any) -> dict[str, Any]:

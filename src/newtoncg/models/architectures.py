@@ -1,6 +1,6 @@
-"""The networks between the token table and the output layer.
+"""The networks between the embedding and the output layer.
 
-Each maps the table, ids (batch, time) and a mask of the real tokens to (batch, `features`).
+Each maps the embedding, ids (batch, time) and a mask of the real tokens to (batch, `features`).
 Padding follows the text, and never changes the result.
 """
 
@@ -28,13 +28,13 @@ class RecurrentEncoder(nn.Module):
         self.leftward = CELLS[cell](inputs, width)
         self.pool = AttentionPool(self.features) if attend else None
 
-    def forward(self, table: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, embedding: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
         last = mask.sum(1) - 1
         texts = torch.arange(len(ids), device=ids.device)
         times = torch.arange(ids.shape[1], device=ids.device)
         mirrored = (last - times[:, None]).clamp(min=0)  # (time, batch)
-        rightward, _ = self.rightward(table(ids.T))  # (time, batch, width)
-        leftward, _ = self.leftward(table(ids[texts, mirrored]))
+        rightward, _ = self.rightward(embedding(ids.T))  # (time, batch, width)
+        leftward, _ = self.leftward(embedding(ids[texts, mirrored]))
         if self.pool is None:
             return torch.cat([rightward[last, texts], leftward[last, texts]], -1)
         states = torch.cat([rightward, leftward[mirrored, texts]], -1)
@@ -49,8 +49,8 @@ class AttentionEncoder(nn.Module):
         self.features = width
         self.query_key_value = nn.Linear(inputs, 3 * width)
 
-    def forward(self, table: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
-        heads = self.query_key_value(table(ids)).unflatten(-1, (3, HEADS, -1))
+    def forward(self, embedding: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
+        heads = self.query_key_value(embedding(ids)).unflatten(-1, (3, HEADS, -1))
         query, key, value = heads.permute(2, 0, 3, 1, 4)  # each (batch, head, time, width / heads)
         states = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
         return mean_pool(states.transpose(1, 2).flatten(2), mask)
@@ -68,8 +68,8 @@ class MLPEncoder(nn.Module):
         self.positions = positions
         self.activation = activation
 
-    def forward(self, table: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
-        states = self.activation(self.positions(_at_unit_variance(self.project, table(ids))))
+    def forward(self, embedding: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
+        states = self.activation(self.positions(_at_unit_variance(self.project, embedding(ids))))
         return torch.cat([mean_pool(states, mask), max_pool(states, mask)], -1)
 
 
@@ -91,8 +91,8 @@ class TransformerEncoder(nn.Module):
         )
         self.norm = nn.LayerNorm(width)
 
-    def forward(self, table: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
-        states = self.positions(_at_unit_variance(self.project, table(ids)))
+    def forward(self, embedding: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
+        states = self.positions(_at_unit_variance(self.project, embedding(ids)))
         for layer in self.layers:
             states = layer(states, src_key_padding_mask=~mask)
         return mean_pool(self.norm(states), mask)

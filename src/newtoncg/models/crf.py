@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+_CHUNK_TRANSITIONS = 2**20  # Weighed at once, so that memory does not grow with the sentences.
+
 
 class Chains:
     """Sentences of these lengths, none empty, arranged so that all advance a token at a time.
@@ -48,10 +50,11 @@ def negative_log_likelihood(
 
 def viterbi(scores: Tensor, transitions: Tensor, chains: Chains) -> Tensor:
     """Return each token's state on its sentence's best path."""
-    best = scores[chains.pack]
+    best, size = scores[chains.pack], max(1, _CHUNK_TRANSITIONS // transitions.numel())
     steps = [rows for (rows,) in chains.steps(best)]
     for before, now in pairwise(steps):
-        now += (before[: len(now), :, None] + transitions).amax(1)
+        for some, earlier in zip(now.split(size), before[: len(now)].split(size), strict=True):
+            some += (earlier[:, :, None] + transitions).amax(1)
     path = [steps[-1].argmax(1)]
     for now in reversed(steps[:-1]):
         now[: len(path[-1])] += transitions.T[path[-1]]

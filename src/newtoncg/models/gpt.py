@@ -1,4 +1,4 @@
-"""A small GPT: a causal transformer with rotary positions, whose output shares its table."""
+"""A small GPT: a causal transformer with rotary positions, whose output shares its embedding."""
 
 from dataclasses import dataclass
 from typing import Any

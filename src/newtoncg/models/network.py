@@ -1,4 +1,4 @@
-"""A network that scores a whole text: token table, encoder, dropout, output layer."""
+"""A network that scores a whole text: embedding, encoder, dropout, output layer."""
 
 from dataclasses import dataclass
 
@@ -33,18 +33,18 @@ class Architecture:
 class Network(nn.Module):
     """Maps token ids (batch, time) and a mask of the real ones to logits (batch, outputs).
 
-    `table` is used in place, since it may be large, and starts frozen.
+    `embeddings` are used in place, and start frozen.
     """
 
     summaries = 1  # How many of the encoder's vectors the output layer reads.
 
     def __init__(
-        self, architecture: Architecture, table: Tensor, outputs: int, dropout: float = 0.0
+        self, architecture: Architecture, embeddings: Tensor, outputs: int, dropout: float = 0.0
     ) -> None:
         super().__init__()
         self.architecture = architecture
-        self.embedding = nn.Embedding.from_pretrained(table)
-        self.encoder = _encoder(architecture, inputs=table.shape[1])
+        self.embedding = nn.Embedding.from_pretrained(embeddings)
+        self.encoder = _encoder(architecture, inputs=embeddings.shape[1])
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(self.summaries * self.encoder.features, outputs)
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from newtoncg.models.architectures import CELLS, HEADS
 from newtoncg.models.positions import LearnedPositions, SinusoidalPositions
 
-SHAPES = 6  # The ways in which a word can be written, which a lower-cased table does not show.
+SHAPES = 6  # The ways in which a word can be written, which lower-cased embeddings do not show.
 _REACH = 2  # Words on each side that the first layer sees, where there is no recurrence.
 _ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "gelu": nn.GELU}
 
@@ -30,14 +30,16 @@ class WordNetwork(nn.Module):
     """Maps words (batch, time, 3) and a mask of the real ones to logits (batch, time, outputs).
 
     A word is the ids of its first and last subwords, and its shape. Padding follows the sentence
-    and never changes the result. `table` is used in place, and starts frozen.
+    and never changes the result. `embeddings` are used in place, and start frozen.
     """
 
-    def __init__(self, shape: Shape, table: Tensor, outputs: int, dropout: float = 0.0) -> None:
+    def __init__(
+        self, shape: Shape, embeddings: Tensor, outputs: int, dropout: float = 0.0
+    ) -> None:
         super().__init__()
         self.shape = shape
-        self.embedding = nn.Embedding.from_pretrained(table)
-        inputs = 2 * table.shape[1] + SHAPES
+        self.embedding = nn.Embedding.from_pretrained(embeddings)
+        inputs = 2 * embeddings.shape[1] + SHAPES
         self.encoder = (_Recurrent if shape.model in CELLS else _Windowed)(shape, inputs)
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(self.encoder.features, outputs)

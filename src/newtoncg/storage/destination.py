@@ -9,13 +9,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from newtoncg.errors import InputError
+from newtoncg.errors import InputError, naming
 from newtoncg.storage.checkpoint_file import FILE_NAME
 from newtoncg.storage.model_folder import holds_model
 
 logger = logging.getLogger(__name__)
 
-_LOCK = ".lock"
+_LOCK, _SCRATCH, _MOVED = ".newtoncg-lock", ".newtoncg-partial", ".newtoncg-moved"
 
 
 def check_outside_data(folder: Path, source: str, validation: float | Path) -> None:
@@ -67,20 +67,29 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def filling(folder: Path) -> Iterator[Path]:
-    """Yield a place to write files, which move to a new or empty folder if the block succeeds."""
-    with locked(folder):
-        scratch = folder / ".newtoncg-partial"
-        if set(folder.iterdir()) - {folder / _LOCK, scratch}:
+    """Yield a place to write files, which move to a new or empty folder if the block succeeds.
+
+    Their names are noted before they move, so a rerun clears whatever a killed command left.
+    """
+    scratch, note = folder / _SCRATCH, folder / _MOVED
+    with locked(folder), naming(folder):
+        ours = {_LOCK, _MOVED, *(note.read_text("utf-8").split("\n") if note.exists() else ())}
+        found = set(folder.iterdir()) - {scratch}
+        if any(path.name not in ours for path in found):
             raise InputError(f"{folder} is not empty. Choose a new or empty folder for --out.")
+        for path in found - {folder / _LOCK, note}:
+            path.unlink()
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
         try:
             yield scratch
+            note.write_text("\n".join(path.name for path in scratch.iterdir()), "utf-8")
             for path in list(scratch.iterdir()):
                 path.chmod(scratch.stat().st_mode & 0o666)  # By the umask; safetensors ignores it.
                 path.replace(folder / path.name)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+        note.unlink()
 
 
 def check_free(folder: Path, resume: bool, overwrite: bool) -> None:

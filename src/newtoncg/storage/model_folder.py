@@ -21,7 +21,7 @@ from newtoncg.errors import InputError
 from newtoncg.storage.files import write_arrays, write_atomically
 
 FORMAT = "newtoncg-model"
-VERSION = 1
+VERSION = 2
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
 UPGRADE = "upgrade: in a clone of newtoncg, run `git pull` and then `pip install .`"

@@ -30,14 +30,11 @@ def describe_inputs(data: Data, settings: TrainSettings) -> dict[str, Any]:
     }
     options = json.loads(json.dumps(asdict(data.options)))  # As they will be read back.
     reading = {flag(name): value for name, value in options.items()}
-    # The report has the settings as the model in --init-from shaped them, and not as given.
-    given = settings.identity() if settings.init_from else {}
+    given = settings.identity()  # The report has the settings as they took effect.
     return {name: _content(place) for name, place in files.items()} | reading | given
 
 
-def finished_report(
-    folder: Path, settings: TrainSettings, inputs: dict[str, Any]
-) -> dict[str, Any]:
+def finished_report(folder: Path, inputs: dict[str, Any]) -> dict[str, Any]:
     """Return the report of the run in the folder, if this command is the one that made it."""
     manifest, _ = read_folder(folder)
     with damage_reported(folder):
@@ -45,10 +42,9 @@ def finished_report(
         if not report.keys() >= {"settings", "validation", "train_seconds"}:
             raise _another_run(folder, "it has no record of its training")
         earlier = {flag(name): value for name, value in report["settings"].items()}
-        now = settings.identity() | inputs
         for name, before in (earlier | manifest.get("inputs", {})).items():
-            if now.get(name, before) != before:
-                raise _another_run(folder, describe_change(name, before, now[name]))
+            if inputs.get(name, before) != before:
+                raise _another_run(folder, describe_change(name, before, inputs[name]))
     remove_leftovers(folder)
     logger.info("The run in %s has already finished, so there is nothing to resume.", folder)
     return report

@@ -1,9 +1,13 @@
 """The tables that `inspect` shows for any task."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.text.pairing import sides
 from newtoncg.tasks.report import Block, Report, Table, shorten
+from newtoncg.tasks.settings import USUAL
 
 _SHOWN = 20  # rows of a long list; --json has them all
 
@@ -11,22 +15,25 @@ _SHOWN = 20  # rows of a long list; --json has them all
 def examples_report(
     summary: dict[str, Any],
     name: str,
-    unit: str,
+    examples: Examples,
     counted: str,
     labels: Table,
     spell: Callable[[Any], str] = str,
 ) -> Report:
     """Show a summary of examples. `counted` and `labels` tell of their labels."""
     first = [(r["line"], spell(r["label"]), shorten(r["text"])) for r in summary["first_rows"]]
+    most, unit = int(USUAL["max_length"]), examples.unit
+    summary["long_texts"] = long = count_long(zip(*sides(examples.texts), strict=True), most)
     blocks: list[Block] = [
         f"{name}: {summary['rows']:,} rows, {counted}, {summary['skipped']:,} skipped",
         f"Rows that repeat an earlier text: {summary['repeats']:,}",
         f"Texts whose copies are labelled differently: {summary['conflicts']:,}",
+        f"Texts of over {most} words, which a network cuts unless it is pretrained: {long:,}",
         layout_table(summary["layout"]),
         Table([unit, "label", "text"], first),
         labels,
         length_table({kind: summary[kind] for kind in ("characters", "words")}),
-        *skip_tables(summary["skipped_rows"], unit),
+        skip_table(summary["skipped_rows"], unit),
     ]
     return Report(summary, blocks)
 
@@ -46,10 +53,14 @@ def length_table(spreads: dict[str, dict[str, int]]) -> Table:
     return Table(["length", "shortest", "median", "95% within", "longest"], rows)
 
 
-def skip_tables(skipped: list[dict[str, Any]], unit: str) -> list[Table]:
-    """Return a table of the skipped rows, or none if there are none."""
-    rows = [(row["line"], row["reason"]) for row in skipped]
-    return [Table([unit, "skipped because of"], ends(rows))] if rows else []
+def skip_table(skipped: list[dict[str, Any]], unit: str) -> Table:
+    return Table([unit, "skipped because of"], ends([(r["line"], r["reason"]) for r in skipped]))
+
+
+def count_long(rows: Iterable[Iterable[str]], most: int) -> int:
+    """Count the rows with a text of more words and marks than this, and so of more tokens."""
+    long = re.compile(rf"(?:\s*+(?:[^\W\u2e80-\u9fff]++|\S)){{{most + 1}}}+")
+    return sum(any(len(text) > most and long.match(text) for text in row) for row in rows)
 
 
 def _in_words(value: object) -> str:

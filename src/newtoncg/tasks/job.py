@@ -9,6 +9,7 @@ from newtoncg.inference.device import pick_device
 from newtoncg.storage.checkpoint_file import FILE_NAME
 from newtoncg.storage.destination import check_free, check_outside_data, locked
 from newtoncg.storage.model_folder import holds_model
+from newtoncg.tasks.families.run import prepare
 from newtoncg.tasks.finished import describe_inputs, finished_report
 from newtoncg.tasks.saved import save
 from newtoncg.tasks.settings import TrainSettings
@@ -39,13 +40,13 @@ def train_into(
             check_free(folder, resume, overwrite)
             inputs = describe_inputs(data, settings)
             if holds_model(folder) and not (overwrite or checkpoint.exists()):
-                finished = finished_report(folder, settings, inputs)
-        fit = None if finished else settings.spec.prepare(data, settings)
+                finished = finished_report(folder, inputs)
+        run = None if finished else prepare(data, settings)
         try:
             with nullcontext() if settings.convex else ranks.joined(device):
-                if ranks.anywhere(fit is None) or fit is None:  # Only the leader sees the folder.
+                if ranks.anywhere(run is None) or run is None:  # Only the leader sees the folder.
                     return finished
-                model, report = fit(Checkpoints(folder, resume))
+                model, report = run.fit(Checkpoints(folder, resume))
             if not leader:
                 return None
             save(model, folder, report, inputs)

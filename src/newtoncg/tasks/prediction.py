@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,11 @@ from newtoncg.data.corpora.inputs import Inputs
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.export import table_writer
 from newtoncg.errors import InputError
+from newtoncg.inference.cuts import cuts_summed
 from newtoncg.inference.stream import full_batches, ready_batches
 from newtoncg.storage.files import replacing
 from newtoncg.tasks import registry
-from newtoncg.tasks.encoding import with_trained_encoding
+from newtoncg.tasks.evaluation import as_trained
 from newtoncg.tasks.options import settle
 from newtoncg.tasks.saved import load
 from newtoncg.tasks.spec import Reply, Responder
@@ -28,6 +28,7 @@ _STDIN = Path("-")
 Show = Callable[[list[Reply]], None]
 
 
+@cuts_summed()
 def predict_saved(
     folder: Path,
     file: Path,
@@ -55,12 +56,11 @@ def predict_saved(
     model = load(folder, device=device)
     spec = registry.find(model.task)
     owner = f"{folder}, which is a {spec.model_noun}"
-    spec.check_options(options)
+    options = as_trained(options, model, folder, file)
     responder = spec.responder(model, settle(spec.predict_options, given, owner))
     if file == _STDIN and sys.stdin.isatty():
         logger.info("Type one text a line. Ctrl-D ends.")
-    options = with_trained_encoding(options, folder, file)
-    inputs = spec.read_inputs(model, file, replace(options, trained_on=model.columns))
+    inputs = spec.read_inputs(model, file, options)
     rows = _answered(inputs, responder, show, whole=file != _STDIN and file.is_file())
     if out:
         write = table_writer(out, inputs.layout)

@@ -8,7 +8,7 @@ from newtoncg.tasks.spec import Data, TaskSpec
 DEFAULT = "classify"
 
 # In the order in which they are asked to claim a file.
-_TASKS: dict[str, str | TaskSpec] = {
+_TASKS: dict[str, str] = {
     "classify": "newtoncg.tasks.classify:SPEC",
     "translate": "newtoncg.tasks.translate:SPEC",
     "tag": "newtoncg.tasks.tag:SPEC",
@@ -18,13 +18,6 @@ _TASKS: dict[str, str | TaskSpec] = {
 }
 
 
-def register(name: str, spec: TaskSpec) -> None:
-    """Add a task that lives outside this package."""
-    if name in _TASKS:
-        raise ValueError(f"there is already a task named {name!r}")
-    _TASKS[name] = spec
-
-
 def names() -> list[str]:
     return list(_TASKS)
 
@@ -32,8 +25,7 @@ def names() -> list[str]:
 def find(name: str) -> TaskSpec:
     if name not in _TASKS:
         raise InputError(f"--task must be one of {', '.join(_TASKS)}, not {name}.")
-    entry = _TASKS[name]
-    return resolve_name(entry) if isinstance(entry, str) else entry
+    return resolve_name(_TASKS[name])
 
 
 def choose(name: str | None, data: Data) -> str:

@@ -1,11 +1,8 @@
 """What a task hands back to be printed. Users' text may stand in it as it is."""
 
-import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-if TYPE_CHECKING:
-    from newtoncg.tasks.settings import TrainSettings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 
 class Table(NamedTuple):
@@ -18,30 +15,17 @@ Block = str | Table
 
 
 class Report(NamedTuple):
-    """A result as `--json` gives it, and as lines and tables."""
+    """A result as `--json` gives it, and as lines and tables. An empty table is left out."""
 
     record: dict[str, Any]
     blocks: Sequence[Block]
 
 
-def training_record(
-    settings: "TrainSettings",
-    rows: int,
-    validation: dict[str, Any] | None,
-    started: float,
-    details: dict[str, Any],
-) -> dict[str, Any]:
-    """Return what `train --json` prints. `started` is a reading of `time.perf_counter`."""
-    return {
-        "model": settings.model,
-        "optimizer": settings.optimizer,
-        "train_rows": rows,
-        "validation": validation,
-        "train_seconds": time.perf_counter() - started,
-        "cached_fraction": 0.0,
-        **details,
-        "settings": settings.as_json(),
-    }
+def lines_of(record: Mapping[str, Any], *templates: str) -> Iterator[str]:
+    """Fill in the templates, leaving out those whose figures the record lacks."""
+    for template in templates:
+        with suppress(KeyError):
+            yield template.format_map(record)
 
 
 def figure(value: float | None) -> str:

@@ -4,7 +4,7 @@ import logging
 import math
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
@@ -15,21 +15,13 @@ from newtoncg.tasks.spec import TaskSpec
 logger = logging.getLogger(__name__)
 
 OptimizerName = Literal["newton-cg", "classic", "adam", "rmsprop", "adagrad", "sgd"]
+ShapeT = TypeVar("ShapeT")
 
 _FIRST_ORDER = {"adam", "rmsprop", "adagrad", "sgd"}
 _LIMITS = {"width": 4096, "layers": 48, "max_length": 1_000_000, "vocabulary": 100_000}
 _FEWEST_SUBWORDS = 257  # Every byte, and the end of a sentence.
-_EVERY_TASK_USES = {
-    "task",
-    "model",
-    "optimizer",
-    "validation",
-    "validation_labels",
-    "limit",
-    "seed",
-    "init_from",
-    "clip",
-}
+_EVERY_TASK_USES = {"task", "model", "optimizer", "limit", "seed", "init_from", "clip"}
+_EVERY_TASK_USES |= {"validation", "validation_labels"}
 
 # A task's `defaults` may replace any of these.
 USUAL = {
@@ -40,7 +32,7 @@ USUAL = {
     "label_smoothing": 0.0,
     "batch_size": 64,
 }
-_TUNING_BATCH = 32  # A few epochs must give enough steps, and an encoder's states take room.
+_TUNING_BATCH = 32  # A few epochs must give enough steps, and an encoder's states take memory.
 _BY_TASK: Any = None  # Replaced by the task's default as the settings are made.
 
 
@@ -49,69 +41,61 @@ class TrainSettings:
     """The settings of one training run. Each is a flag of `newtoncg train`."""
 
     task: str = registry.DEFAULT
-    """What the model learns to do."""
+    """What to learn. By default, the data tells."""
     model: str = _BY_TASK
     """The kind of model."""
     optimizer: OptimizerName = "newton-cg"
-    """What trains a neural model."""
+    """What trains a network."""
     validation: float | Path = _BY_TASK
-    """The share of the rows to validate on, or a file of other rows."""
+    """A share of the rows, or a file."""
     validation_target: Path | None = None
-    """The translations of the lines in the --validation file."""
+    """The translations of that file."""
     validation_labels: Path | None = None
-    """The labels of the texts in the --validation file."""
+    """The labels of that file."""
     limit: int | None = None
-    """Use a random sample of this many rows, drawn before the validation rows are held back."""
+    """Use a random sample of this many rows."""
     class_weight: Literal["none", "balanced"] = "none"
-    """With balanced, every class counts the same however rare it is."""
+    """Whether rare classes count more."""
     seed: int = 0
-    """Fixes the split, the initial weights, the batches and dropout."""
+    """Fixes all that is random."""
     device: str = "auto"
-    """cpu, mps, cuda or cuda:N. auto takes CUDA when there is one."""
+    """cpu, mps, cuda or cuda:N."""
 
     embeddings: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """A word-vector file, a Hugging Face model name or folder, or random, which learns up to
-    16,000 subwords with 64 numbers each."""
+    """A Hugging Face model, a vector file, or random."""
     embeddings_encoding: str = "utf-8"
-    """The text encoding of a word-vector file."""
+    """The encoding of a vector file."""
     train_embeddings: bool = False
-    """Train pretrained embeddings too. Random ones are always trained."""
+    """Train pretrained embeddings too."""
     tune: Literal["head", "lora", "all"] = "head"
-    """What --model pretrained trains: a head on the frozen encoder, low-rank adapters, or all
-    its weights. With lora and all, --batch-size is at most 32 by default."""
+    """What learns in --model pretrained."""
     init_from: Path | None = None
-    """Fine-tune the neural model saved in this folder, or start from its language model."""
+    """Go on training this saved network."""
     vocabulary: int = 5000
-    """The most subwords that a translator or a language model learns, from 257 to 100,000."""
+    """The most subwords to learn."""
     max_length: int = _BY_TASK
-    """Tokens read from the start of each text, up to 1,000,000. To translate, pairs with a longer
-    side are skipped. For a language model, the window that it reads at once."""
+    """Tokens read at once."""
     width: int = _BY_TASK
-    """Units in a hidden layer, up to 4,096."""
+    """Units in a layer."""
     layers: int = _BY_TASK
-    """Layers of the transformer (to translate, on each side), up to 48."""
+    """Layers of a transformer."""
     activation: Literal["tanh", "relu", "gelu"] = "relu"
-    """The nonlinearity of mlp and transformer."""
     positions: Literal["sinusoidal", "learned"] = "sinusoidal"
-    """How mlp and transformer encode word order."""
     pooling: Literal["last", "attention"] = "last"
-    """How rnn, lstm and gru sum up a text: by their final states or by self-attention."""
+    """How an RNN sums up."""
     attention: Literal["additive", "dot", "none"] = "additive"
-    """How lstm and gru look at the source as they translate."""
+    """In a translator."""
     dropout: float = 0.1
-    """The share of features dropped before the output layer, or between a translator's layers."""
     label_smoothing: float = _BY_TASK
-    """The share of each training target spread over all classes."""
 
     epochs: int | None = None
-    """Passes over the data. By default from 2 to 40, so as to see about 45,000 rows, or 112,000 to
-    translate. --tune takes from 2 to 20, and a language model from 1 to 6."""
+    """Passes over the data; more for small files."""
     batch_size: int = _BY_TASK
-    """The most examples in a step, over all processes."""
+    """Rows in a step."""
     lr: float | None = None
-    """The learning rate. Each optimizer has its own default; newton-cg needs no tuning."""
+    """The learning rate; newton-cg needs none."""
     clip: float | None = None
-    """Clip the gradient of a first-order optimizer to this norm."""
+    """The longest gradient, for first-order optimizers."""
 
     def __post_init__(self) -> None:
         usual_batch = self.batch_size is _BY_TASK
@@ -147,9 +131,9 @@ class TrainSettings:
     def _check_combination(self) -> None:
         models = self.spec.models
         self._require("model", self.model in models, f"one of {', '.join(models)} to {self.task}")
-        if self.validation_target and not isinstance(self.validation, Path):
+        if self.validation_target and not self.validation_file:
             raise InputError("--validation-target needs --validation FILE, with its sources.")
-        if self.validation_labels and not isinstance(self.validation, Path):
+        if self.validation_labels and not self.validation_file:
             raise InputError("--validation-labels needs --validation FILE, with its texts.")
         if self.validation_labels and not self.spec.takes_labels:
             raise InputError(f"--validation-labels does not apply to --task {self.task}.")
@@ -178,10 +162,18 @@ class TrainSettings:
         """Whether `tune` has a pretrained model's own weights trained."""
         return self.tune != "head" and "tune" in self.spec.models[self.model].uses
 
+    @property
+    def validation_file(self) -> Path | None:
+        return self.validation if isinstance(self.validation, Path) else None
+
+    def shape(self, kind: type[ShapeT]) -> ShapeT:
+        """Fill a network's dataclass, each of whose fields is the setting of the same name."""
+        return kind(**{name: getattr(self, name) for name in kind.__annotations__})
+
     def validation_options(self, options: ReadOptions) -> ReadOptions:
         """Return how to read the validation file, given how the training file was."""
         labels = str(self.validation_labels) if self.validation_labels else None
-        if options.labels and not labels and isinstance(self.validation, Path):
+        if options.labels and not labels and self.validation_file:
             options = replace(options, label_column=None)  # It named a column of the labels' file.
         return replace(options, labels=labels)
 
@@ -190,12 +182,15 @@ class TrainSettings:
         defaults = vars(TrainSettings(task=self.task))
         return [name for name, default in defaults.items() if getattr(self, name) != default]
 
+    def _used(self) -> set[str]:
+        spec, own = self.spec, self.spec.models[self.model]
+        return _EVERY_TASK_USES.union(spec.uses, own.uses, own.tuning_uses if self.tuned else ())
+
     def warn_of_unused(self) -> None:
         """Say of each chosen setting that has no effect why it has none."""
         spec, own = self.spec, self.spec.models[self.model]
-        used = _EVERY_TASK_USES.union(spec.uses, own.uses, own.tuning_uses if self.tuned else ())
         for name in self.chosen():
-            if name not in used:
+            if name not in self._used():
                 others_use = any(name in model.uses for model in spec.models.values())
                 cause = f"--model {self.model}" if others_use else f"--task {self.task}"
                 remedy = " Add --tune lora or --tune all." if name in own.tuning_uses else ""
@@ -206,6 +201,11 @@ class TrainSettings:
     def as_json(self) -> dict[str, Any]:
         values = vars(self).items()
         return {name: str(value) if isinstance(value, Path) else value for name, value in values}
+
+    def in_effect(self) -> dict[str, Any]:
+        """Return the settings as JSON values, with None for those that had no effect."""
+        used = self._used() - ({"embeddings", "vocabulary"} if self.init_from else set())
+        return {name: value if name in used else None for name, value in self.as_json().items()}
 
     def identity(self) -> dict[str, Any]:
         """Name the flags that a resumed run must share with the first. It may change device."""

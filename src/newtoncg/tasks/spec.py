@@ -4,25 +4,23 @@ import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
+from newtoncg.data.corpora.inputs import Input, Inputs, read_inputs
+from newtoncg.data.glimpse import Glimpse, glimpse
 from newtoncg.data.options import NO_OPTIONS, ColumnNames, ReadOptions
+from newtoncg.data.text.cleaning import clean_text
 from newtoncg.errors import InputError
 from newtoncg.tasks.options import Option
 from newtoncg.tasks.report import Report
 
 if TYPE_CHECKING:
-    from newtoncg.data.corpora.inputs import Inputs
-    from newtoncg.data.glimpse import Glimpse
     from newtoncg.inference.exporting import Export
     from newtoncg.storage.model_folder import Parts
-    from newtoncg.tasks.families.minibatch import Tasks
-    from newtoncg.tasks.settings import TrainSettings
-    from newtoncg.training.checkpoint import Checkpoints
 
 
 logger = logging.getLogger(__name__)
@@ -61,10 +59,8 @@ class Data:
         return self.source, *self.more
 
     @cached_property
-    def glimpse(self) -> "Glimpse":
+    def glimpse(self) -> Glimpse:
         """The labels at the top of a table, read once for all the tasks' `claims`."""
-        from newtoncg.data.glimpse import glimpse
-
         return glimpse(self.source, self.options)
 
 
@@ -130,8 +126,6 @@ class Responder(NamedTuple):
 RowsT = TypeVar("RowsT")
 ModelT = TypeVar("ModelT", bound=Model)
 
-Fit = Callable[["Checkpoints"], tuple[Model, dict[str, Any]]]
-
 
 class TaskSpec(ABC, Generic[RowsT, ModelT]):
     """A task. `--help` loads every task's spec, so methods import what is slow when they run.
@@ -139,6 +133,7 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     Attributes:
         model_noun: What messages call its model, such as "classifier".
         data_noun: What they call its data, such as "labelled texts".
+        trainer: The import path of what makes a `families.run.Run` of data and settings.
         models: The choices of `--model`. The first is the default.
         kinds: The values of `kind` in `model.json` that `restore` opens.
         defaults: Its own values for any of `settings.USUAL`.
@@ -148,12 +143,14 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
         takes_labels: Whether `--labels` may name a file with the labels.
         takes_several: Whether `train` may be given several files.
         takes_pairs: Whether `--pair-column` may name a second text.
+        raw_texts: Whether its answers depend on every character, so that texts are not cleaned.
         evaluate_options: Its flags of `evaluate`, whose values reach the method of that name.
         predict_options: Its flags of `predict`, whose values reach `responder`.
     """
 
     model_noun: str
     data_noun: str
+    trainer: str
     models: Mapping[str, ModelSpec]
     defaults: Mapping[str, Any] = MappingProxyType({})
     uses: frozenset[str] = frozenset()
@@ -162,6 +159,7 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     takes_labels: bool = False
     takes_several: bool = False
     takes_pairs: bool = False
+    raw_texts: bool = False
     evaluate_options: Sequence[Option] = ()
     predict_options: Sequence[Option] = ()
 
@@ -196,19 +194,8 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
         """Show how the file of this name was read."""
 
     @abstractmethod
-    def prepare(self, data: Data, settings: "TrainSettings") -> Fit:
-        """Read the data, before any process waits for another, and return what trains on it.
-
-        That returns the model and a `report.training_record`.
-        """
-
-    @abstractmethod
     def headline(self, validation: dict[str, Any]) -> str:
         """Word the validation figures of a training record, to follow "Validation on"."""
-
-    def networks(self, data: Data, settings: "TrainSettings") -> "Tasks":
-        """Read and split the data as `prepare` does, for the many networks of `compare`."""
-        raise InputError(f"Optimizers cannot be compared on --task {settings.task}.")
 
     @abstractmethod
     def restore(self, stored: Stored, device: str) -> ModelT:
@@ -218,11 +205,10 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     def evaluate(self, model: ModelT, rows: RowsT, options: Mapping[str, Any]) -> Report:
         """Score the model on rows that `read` gave."""
 
-    def read_inputs(self, model: ModelT, file: Path, options: ReadOptions) -> "Inputs":
+    def read_inputs(self, model: ModelT, file: Path, options: ReadOptions) -> Inputs:
         """Open the texts to predict for, as a stream."""
-        from newtoncg.data.corpora.inputs import read_inputs
-
-        return read_inputs(file, options)
+        inputs = read_inputs(file, options)
+        return replace(inputs, items=map(_as_given, inputs.items)) if self.raw_texts else inputs
 
     @abstractmethod
     def responder(self, model: ModelT, options: Mapping[str, Any]) -> Responder:
@@ -231,3 +217,9 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     def export(self, model: ModelT) -> "Export | None":
         """Return the model as `transformers` would hold it, if that has its architecture."""
         return None
+
+
+def _as_given(item: Input) -> Input:
+    """Undo the cleaning of a text. One that joins several cells has no other form."""
+    cells = (cell for cell in item.cells if isinstance(cell, str))
+    return item._replace(text=next((c for c in cells if clean_text(c) == item.text), item.text))

@@ -1,4 +1,4 @@
-"""A saved model's embedding table, read as word vectors."""
+"""A saved model's embeddings, read as word vectors."""
 
 from pathlib import Path
 
@@ -14,10 +14,10 @@ def saved_words(folder: Path) -> Source:
     scorer = getattr(model, "scorer", model)
     if not isinstance(scorer, NeuralScorer):
         raise InputError(
-            f"{folder}: this {scorer.kind} model has no table of word vectors. Name a neural "
+            f"{folder}: this {scorer.kind} model has no word vectors. Name a neural "
             "classifier or a vector file."
         )
-    tokenizer, table = scorer.tokenizer, scorer.table.detach().float().numpy()
+    tokenizer, vectors = scorer.tokenizer, scorer.network.embedding.weight.detach().float().numpy()
     markers = {i for i, token in tokenizer.get_added_tokens_decoder().items() if token.special}
     words = [
         (word, index)
@@ -26,4 +26,4 @@ def saved_words(folder: Path) -> Source:
         and (word := tokenizer.decode([index]).strip())
         and tokenizer.encode(word, add_special_tokens=False).ids == [index]
     ]
-    return lambda: ((word, table[index].copy) for word, index in words)
+    return lambda: ((word, vectors[index].copy) for word, index in words)

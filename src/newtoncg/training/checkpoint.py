@@ -15,7 +15,7 @@ from newtoncg.storage.checkpoint_file import (
 )
 from newtoncg.training import ranks
 
-_INTERVAL = 45.0  # Seconds, which leaves a step and the write itself room within a minute.
+_INTERVAL = 45.0  # Seconds, which leaves a step and the write itself time within a minute.
 
 
 class Checkpoints:

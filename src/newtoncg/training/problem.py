@@ -1,7 +1,7 @@
 """What a fitter is given and what it returns, whatever the task and the model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -14,6 +14,8 @@ from newtoncg.data.text.pairing import is_pair
 from newtoncg.inference.scorers.scorer import Scorer
 
 _FEW_ROWS = 2000
+
+Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
 
 class Objective(Protocol):
@@ -35,18 +37,28 @@ class Objective(Protocol):
 
     def figures(self, scores: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
         """Return what is recorded of held-out rows: `loss`, and perhaps `accuracy` and others."""
-        ...
+        return {"loss": self.loss(scores.cpu().double(), targets.cpu().double()).item()}
 
     def calibrate(
         self, scores: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None = None
     ) -> torch.Tensor:
-        """Adjust held-out scores as the finished model's will be, so that C is judged fairly."""
-        ...
+        """Adjust held-out scores as the finished model's will be, so that C is chosen fairly."""
+        return scores
 
     def ngram_scales(
         self, counts: sparse.csr_array, targets: np.ndarray, fewest: int
     ) -> np.ndarray:
         """Return a float32 scale for each n-gram, which is 0 for those in under `fewest` texts."""
+        ...
+
+
+class ManyLabels(Protocol):
+    """An objective that may have thousands of columns."""
+
+    def among(
+        self, labels: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None
+    ) -> tuple["Loss", torch.Tensor]:
+        """Return the loss and the targets for scores of only these `labels`, (rows, slots)."""
         ...
 
 
@@ -68,13 +80,11 @@ class Split:
         return Split([self.texts[row] for row in rows], self.targets[rows], weights)
 
 
-def weighted_loss(
-    objective: Objective, weights: torch.Tensor | None
-) -> Callable[[torch.Tensor, torch.Tensor], torch.Tensor]:
+def weighted_loss(objective: Objective, weights: torch.Tensor | None) -> Loss:
     return objective.loss if weights is None else partial(objective.loss, weights=weights)
 
 
-def judge(
+def validation_figures(
     objective: Objective,
     scores: torch.Tensor,
     targets: torch.Tensor,
@@ -114,6 +124,13 @@ class Problem:
     held_out: bool = True
     grid: Grid = Grid()  # noqa: RUF009 - it cannot change
     first_scores: torch.Tensor | None = None
+    aside: tuple[Split, ...] = ()
+
+    def set_aside(self, count: int) -> "Problem":
+        """Take the last rows out of `validation`, so that only a final fit has them."""
+        rows = list(range(len(self.validation.texts)))
+        validation, aside = map(self.validation.select, (rows[:-count], rows[-count:]))
+        return replace(self, validation=validation, aside=(aside,))
 
     @property
     def paired(self) -> bool:
@@ -121,11 +138,11 @@ class Problem:
 
     @cached_property
     def all_rows(self) -> Split:
-        """The training rows, then the validation rows."""
-        parts = self.train, self.validation
+        """The training rows, then the validation rows, then any that are set aside."""
+        parts = self.train, self.validation, *self.aside
         weights = [part.weights for part in parts if part.weights is not None]
         return Split(
-            self.train.texts + self.validation.texts,
+            [text for part in parts for text in part.texts],
             torch.cat([part.targets for part in parts]),
             torch.cat(weights) if weights else None,
         )
@@ -140,7 +157,7 @@ class Problem:
         return len(self.final_rows.texts) < _FEW_ROWS
 
 
-class Judged(NamedTuple):
+class Predictions(NamedTuple):
     """Scores for rows, each by a model that had not seen the row, and their targets."""
 
     logits: torch.Tensor
@@ -152,21 +169,15 @@ class Judged(NamedTuple):
 class Fitted:
     """A trained scorer, logits for validation rows it had not seen, and JSON values to report.
 
-    `crossed` holds the scores of cross-validation, if the validation rows were too few to judge by.
+    `crossed` holds the scores of cross-validation, if the validation rows were too few to go by.
     """
 
     scorer: Scorer
     validation_logits: torch.Tensor
     details: dict[str, Any]
-    crossed: Judged | None = None
+    crossed: Predictions | None = None
 
-    def judged(self, problem: Problem) -> Judged:
+    def predictions(self, problem: Problem) -> Predictions:
         """Return the most rows that there are to calibrate on."""
         rows = problem.validation
-        return self.crossed or Judged(self.validation_logits, rows.targets, rows.weights)
-
-    def with_crossed(self, figures: Callable[[torch.Tensor, torch.Tensor], Any]) -> dict[str, Any]:
-        """Return the `details`, with the task's figures for cross-validation if there was any."""
-        if not self.crossed:
-            return self.details
-        return self.details | {"cross_validation": figures(*self.crossed[:2])}
+        return self.crossed or Predictions(self.validation_logits, rows.targets, rows.weights)

@@ -1,14 +1,26 @@
-"""Choosing the rows to use, and those to validate on."""
+"""Choosing the rows to use, and those to validate on, such that no text is on both sides."""
 
+import math
 import random
+import re
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import accumulate, chain
 from typing import Any
 
+from newtoncg.data.text.documents import PASSAGE, Documents, Passage
 from newtoncg.data.text.pairing import is_pair, sides
 
-_ENOUGH_GROUPS = 200
+_FEW_ROWS = 10  # A group of no more is never too large to hold out.
+_FEWEST_PASSAGES, _SHORTEST_PASSAGE = 200, 32
+_MOST_HELD = 500  # passages, which is about a megabyte
+_SHORTEST_LINE = 24  # Shorter ones, such as a speaker's name, repeat in any text.
+
+
+def plain(text: str) -> str:
+    """Return the form in which copies of a text are equal, whatever their case and spacing."""
+    return " ".join(text.casefold().split())
 
 
 def sample(count: int, limit: int | None, seed: int) -> Sequence[int]:
@@ -18,28 +30,38 @@ def sample(count: int, limit: int | None, seed: int) -> Sequence[int]:
     return sorted(random.Random(seed).sample(range(count), limit))
 
 
-def hold_out(texts: Sequence[str], labels: Sequence[str], share: float, seed: int) -> set[int]:
+def hold_out(
+    texts: Sequence[str], labels: Sequence[Any], share: float, seed: int, neighbours: int = 1
+) -> set[int]:
     """Return the numbers of the rows to validate on: about `share` of each class's texts.
 
-    All copies of a text land on one side, and every class keeps a row to train on. The result is
-    empty only when those two rules leave no row to spare.
+    A label is a class, a tuple of classes of which the rarest counts, or else has no class. Every
+    class keeps a row to train on. Runs of so many `neighbours` stay together, if any can be spared.
     """
-    groups = list(_copies(texts).values())
+    runs = defaultdict[int, list[int]](list)
+    for rows in _groups(texts, labels):
+        runs[rows[0] // neighbours] += rows
+    groups = [sorted(rows) for rows in runs.values()]
     random.Random(seed).shuffle(groups)
+    counts = Counter(chain.from_iterable(label for label in labels if isinstance(label, tuple)))
 
     trained: set[str] = set()
     spare = defaultdict(list)
     for rows in groups:
-        present = {labels[row] for row in rows}
-        if present <= trained:
-            spare[labels[rows[0]]].append(rows)
-        trained |= present
+        several = (labels[row] for row in rows[::-1] if isinstance(labels[row], tuple))
+        rarest = min(chain.from_iterable(several), key=counts.__getitem__, default="")
+        classes = [labels[row] if isinstance(labels[row], str) else rarest for row in rows]
+        if trained.issuperset(classes) and 2 * len(rows) <= len(texts):
+            spare[classes[0]].append(rows)
+        trained.update(classes)
 
     held: list[list[int]] = []
     due = 0.0  # Carried from class to class, so that many small ones do not all round down.
     for candidates in spare.values():
         due += share * (len(candidates) + 1)
         held += candidates[: round(due) - len(held)]
+    if neighbours > 1 and not spare:
+        return hold_out(texts, labels, share, seed)
     if spare and not held:
         held = max(spare.values(), key=len)[:1]
     return {row for rows in held for row in rows}
@@ -50,41 +72,136 @@ def deal(
 ) -> list[list[int]]:
     """Return the numbers of the rows in each of at most so many folds, with labels spread evenly.
 
-    The folds follow from the rows' content, and not from their order or a seed. All copies of a
-    text land in one fold. If the labels are `classes`, the only text of one is in no fold.
+    The folds follow from the rows' content, and not from their order or a seed. If the labels are
+    `classes`, the only text of one is in no fold.
     """
-    groups = _copies(texts)
+    groups = [rows for rows in _groups(texts, labels) if 2 * len(rows) <= len(texts)]
     if classes:
-        present = {text: {labels[row] for row in rows} for text, rows in groups.items()}
-        sizes = Counter(label for each in present.values() for label in each)
-        groups = {t: rows for t, rows in groups.items() if all(sizes[n] > 1 for n in present[t])}
+        sizes = Counter(label for rows in groups for label in {labels[row] for row in rows})
+        groups = [rows for rows in groups if all(sizes[labels[row]] > 1 for row in rows)]
 
-    def place(text: str) -> tuple[Any, int]:
-        return min(labels[row] for row in groups[text]), zlib.crc32(text.encode(errors="replace"))
+    def place(rows: list[int]) -> tuple[Any, int]:
+        text = min(plain(texts[row]) for row in rows)
+        return min(labels[row] for row in rows), zlib.crc32(text.encode(errors="replace"))
 
-    order = sorted(groups, key=place)
-    dealt = (order[fold::folds] for fold in range(min(folds, len(order))))
-    return [[row for text in fold for row in groups[text]] for fold in dealt]
-
-
-def _copies(texts: Sequence[str]) -> dict[str, list[int]]:
-    copies = defaultdict(list)
-    for row, text in enumerate(_shared_sides(texts)):
-        copies[plain(text)].append(row)
-    return copies
+    groups.sort(key=place)
+    return [list(chain(*groups[fold::folds])) for fold in range(min(folds, len(groups)))]
 
 
-def _shared_sides(texts: Sequence[str]) -> Sequence[str]:
-    """Let pairs count as copies if they share the text that repeats more, such as a question.
+def among(texts: Sequence[str], others: Sequence[str]) -> list[bool]:
+    """Say of each text, or pair, whether it has a text that the `others` have too."""
+    known = set(map(plain, chain(*sides(others)))) - {""}
+    return [not known.isdisjoint(map(plain, row)) for row in zip(*sides(texts), strict=True)]
 
-    A model could learn such a text by heart. A few texts that all rows share are topics, though.
+
+def apart_from(texts: Sequence[str], rows: Sequence[int], held: Iterable[int]) -> list[int]:
+    """Drop the pairs that still share a text with `held` ones, unless that is most of them."""
+    if not is_pair(texts[0]):
+        return list(rows)
+    shared = among([texts[row] for row in rows], [texts[row] for row in held])
+    kept = [row for row, shares in zip(rows, shared, strict=True) if not shares]
+    return kept if 2 * len(kept) >= len(rows) else list(rows)
+
+
+def _groups(texts: Sequence[str], labels: Sequence[Any]) -> list[list[int]]:
+    """Gather the rows that share a text, on either side of a pair or by way of other pairs.
+
+    Where that links most pairs, only the side that tells most of the label links them, or at worst
+    only both texts together. `apart_from` then drops the pairs that bridge a split.
     """
+    firsts, seconds = (list(map(plain, side)) for side in sides(texts))
     if not (texts and is_pair(texts[0])):
-        return texts
-    varied = [side for side in sides(texts) if len(set(side)) >= _ENOUGH_GROUPS]
-    return min(varied, key=lambda side: len(set(side)), default=texts)
+        return _linked(firsts, firsts)
+    groups, most = _linked(firsts, seconds), max(len(texts) / 5, _FEW_ROWS)
+    if sum(len(rows) for rows in groups if len(rows) <= most) >= len(texts) / 2:
+        return groups
+
+    def labels_a_text(side: list[str]) -> tuple[float, int]:
+        return len({*zip(side, map(repr, labels), strict=True)}) / len({*side}), len({*side})
+
+    both = list(map(frozenset, zip(firsts, seconds, strict=True)))
+    groups = _linked(min(firsts, seconds, key=labels_a_text), both)
+    return groups if 2 * max(map(len, groups)) <= len(texts) else _linked(both, both)
 
 
-def plain(text: str) -> str:
-    """Return the form in which copies of a text are equal, whatever their case and spacing."""
-    return " ".join(text.casefold().split())
+def _linked(firsts: Sequence[Hashable], seconds: Sequence[Hashable]) -> list[list[int]]:
+    """Return the rows in each connected part of the graph whose edges they are."""
+    root, groups = (lambda text: text), defaultdict(list)
+    if firsts is not seconds:
+        from scipy.cluster.hierarchy import DisjointSet  # Slow to load.
+
+        parts = DisjointSet([*firsts, *seconds])
+        for edge in zip(firsts, seconds, strict=True):
+            parts.merge(*edge)
+        root = parts.__getitem__
+    for row, first in enumerate(firsts):
+        groups[root(first)].append(row)
+    return list(groups.values())
+
+
+class PassageSplit:
+    """The split of running text, which is read as a stream and never held.
+
+    Passages are spared at even distances, so that both sides have every part of the text. A line
+    takes its copies along. Where that is more than the share allows, the commonest stay behind.
+    """
+
+    def __init__(self, documents: Documents, limit: int | None, share: float, seed: int) -> None:
+        self._documents = documents
+        self._length = min(max(documents.size // _FEWEST_PASSAGES, _SHORTEST_PASSAGE), PASSAGE)
+        total = sum(1 for _ in _passages(documents, self._length))
+        used = sample(total, limit, seed)
+        self._used = used if isinstance(used, range) else set(used)
+        self.size = documents.size * len(used) / total
+        count = min(math.ceil(share * len(used)), len(used) - 1, _MOST_HELD)
+        (first,) = sample(len(used), 1, seed)
+        spread = {used[(first + i * len(used) // count) % len(used)] for i in range(count)}
+        copies = {key: 0 for lines, _ in self._numbered(spread) for key in _keys(lines)}
+        trained = False
+        for lines, _ in self._numbered(self._used if copies else ()):
+            trained |= not copies.keys() >= (keys := set(_keys(lines)))
+            copies.update({key: copies[key] + 1 for key in copies.keys() & keys})
+        order = sorted(copies, key=copies.__getitem__)[: None if trained else -1]
+        before = accumulate(map(copies.__getitem__, order), initial=0)
+        self.held = {key for key, n in zip(order, before, strict=False) if n < len(copies)}
+
+    def side(self, *, held: bool) -> Iterator[Passage]:
+        """Yield the text to validate on, or that to train on."""
+        for lines, opens in self._numbered(self._used):
+            pairs = zip(lines, _keys(lines), strict=True)
+            if own := "".join(line for line, key in pairs if (key in self.held) == held):
+                yield Passage(own, opens)
+
+    def count_shared(self, other: Documents) -> int:
+        """Count the lines of another text that the training text has too."""
+        theirs, ours = (_passages(each, PASSAGE) for each in (other, self._documents))
+        lines = Counter(key for each, _ in theirs for key in set(_keys(each)))
+        return sum(lines.pop(key, 0) for each, _ in ours for key in _keys(each))
+
+    def _numbered(self, numbers: Any) -> Iterable[tuple[list[str], bool]]:
+        passages = enumerate(_passages(self._documents, self._length) if numbers else ())
+        return (passage for number, passage in passages if number in numbers)
+
+
+def _passages(documents: Documents, most: int) -> Iterator[tuple[list[str], bool]]:
+    """Yield runs of lines, and whether each opens a document. Copies of a line are cut alike.
+
+    A piece starts with the white space before it, as a token does.
+    """
+    piece = re.compile(rf"\s{{0,99}}(?:.{{0,{most}}}\S(?!\S)|.{{1,{most}}})(?:\n+\Z)?|\n")
+    for text, opens in documents.passages(1 << 20):
+        lines, size = list[str](), 0
+        for line in piece.findall(text):
+            if lines and size + len(line) > most:
+                yield lines, opens
+                lines, size, opens = [], 0, False
+            lines.append(line)
+            size += len(line)
+        yield lines, opens
+
+
+def _keys(lines: list[str]) -> list[str]:
+    """Return what a copy of each line is known by. A short one goes with its whole passage."""
+    keys = list(map(plain, lines))
+    whole = " ".join(keys)
+    return [key if len(key) >= _SHORTEST_LINE else whole for key in keys]

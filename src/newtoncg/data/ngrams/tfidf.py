@@ -16,18 +16,25 @@ def learn_scales(counts: sparse.csr_array, targets: np.ndarray, fewest: int) -> 
     of Wang and Manning's NBSVM, but is defined for any number of classes.
     """
     _, classes = np.unique(targets, return_inverse=True)
-    class_count = classes.max() + 1
-    width = counts.shape[1]
-    spread = np.bincount(counts.indices, minlength=width)
-    divergence = np.zeros(width)
-    for index in range(class_count):
-        group = counts[classes == index]
-        prior = (group.nnz + 1) / (counts.nnz + class_count)  # Longer texts hold more n-grams.
-        holders = np.bincount(group.indices, minlength=width)
-        share = (holders + _PRIOR_TEXTS * prior) / (spread + _PRIOR_TEXTS)
-        divergence += share * np.log(share / prior)
+    marks = sparse.eye_array(classes.max() + 1, dtype=np.float32, format="csr")[classes]
+    spread = np.bincount(counts.indices, minlength=counts.shape[1])
     rarity = 1 + np.log((1 + len(targets)) / (1 + spread))
-    return (rarity * divergence.clip(min=0) ** 0.25 * (spread >= fewest)).astype(np.float32)
+    scales = rarity * divergence(counts, marks, _PRIOR_TEXTS) ** 0.25
+    return (scales * (spread >= fewest)).astype(np.float32)
+
+
+def divergence(counts: sparse.csr_array, marks: sparse.csr_array, prior_texts: float) -> np.ndarray:
+    """Return KL(labels of the texts that hold an n-gram ‖ labels of all), for each n-gram.
+
+    `marks` is (texts, labels). The labels that an n-gram never has are summed in closed form.
+    """
+    holders = (marks.T.tocsr() @ counts.sign()).astype(np.float64).tocoo()  # (labels, n-grams)
+    sizes = holders.sum(axis=1) + 1  # Longer texts hold more n-grams.
+    priors, totals = (sizes / sizes.sum())[holders.row], holders.sum(axis=0) + prior_texts
+    absent = prior_texts / totals * np.log(prior_texts / totals)
+    shares = (holders.data + prior_texts * priors) / totals[holders.col]
+    terms = shares * np.log(shares / priors) - priors * absent[holders.col]
+    return (absent + np.bincount(holders.col, terms, len(totals))).clip(min=0)
 
 
 def weigh(counts: Sequence[sparse.csr_array], scales: Sequence[np.ndarray]) -> sparse.csr_array:

@@ -25,9 +25,13 @@ class States:
         self._closes = np.isin(self.places, ["O", "E", "S"])
 
     @classmethod
-    def learn(cls, spans: Iterable[Span]) -> Self:
-        """Give a type that never covers two words a single state, which saves most of the work."""
-        kinds = {(label, end - start > 1) for start, end, label in spans}
+    def learn(cls, spans: Iterable[Span], known: Sequence[str] = (), long: bool = False) -> Self:
+        """Give a type that never covers two words one state, unless all are to count as `long`.
+
+        That saves most of the work. The `known` states are kept.
+        """
+        kinds = {(label, long or end - start > 1) for start, end, label in spans}
+        kinds |= {(name[2:], long or name[0] != "S") for name in known[1:]}
         labels = sorted({label for label, _ in kinds})
         places = {label: "SBIE" if (label, True) in kinds else "S" for label in labels}
         return cls(["O", *(f"{place}-{label}" for label in labels for place in places[label])])
@@ -39,27 +43,31 @@ class States:
     def labels(self) -> list[str]:
         return list(dict.fromkeys(name[2:] for name in self.names[1:]))
 
+    def inside(self) -> np.ndarray:
+        """Return for each state the inside of its type, or O if there is none."""
+        return np.array([self._index.get(f"I-{label}", 0) for label in self.types])
+
     def transitions(self) -> np.ndarray:
         """Return 0 where the column's state may follow the row's, and -inf elsewhere."""
         within = ~self._closes[:, None] & ~self._opens & (self.types[:, None] == self.types)
-        return _barred(within | (self._closes[:, None] & self._opens))
+        return _mask(within | (self._closes[:, None] & self._opens))
 
     def edges(self, lengths: Sequence[int]) -> np.ndarray:
         """Return -inf for each state that would reach past a sentence's first or last word."""
         ends = np.cumsum(lengths)
         scores = np.zeros((ends[-1], len(self)), np.float32)
-        scores[ends - lengths] += _barred(self._opens)
-        scores[ends - 1] += _barred(self._closes)
+        scores[ends - lengths] += _mask(self._opens)
+        scores[ends - 1] += _mask(self._closes)
         return scores
 
     def keep_whole(self, scores: np.ndarray, continuing: np.ndarray) -> None:
-        """Bar an entity from starting or ending just before these words, inside tokens."""
-        scores[continuing] += _barred(~np.isin(self.places, ["B", "S"]))
-        scores[continuing - 1] += _barred(~np.isin(self.places, ["E", "S"]))
+        """Keep an entity from starting or ending just before these words, inside tokens."""
+        scores[continuing] += _mask(~np.isin(self.places, ["B", "S"]))
+        scores[continuing - 1] += _mask(~np.isin(self.places, ["E", "S"]))
 
     def keep_apart(self, scores: np.ndarray, starting: np.ndarray) -> None:
-        """Bar an entity from running on into these words."""
-        scores[starting] += _barred(self._opens)
+        """Keep an entity from running on into these words."""
+        scores[starting] += _mask(self._opens)
 
     def encode(self, spans: Iterable[Span], length: int) -> np.ndarray:
         """Return each word's state. A span that there are no states for is left out."""
@@ -97,5 +105,5 @@ def by_character(spans: Iterable[Span], bounds: Sequence[Bounds]) -> list[Span]:
     return [Span(bounds[start][0], bounds[end - 1][1], label) for start, end, label in spans]
 
 
-def _barred(allowed: np.ndarray) -> np.ndarray:
+def _mask(allowed: np.ndarray) -> np.ndarray:
     return np.where(allowed, 0, -np.inf).astype(np.float32)

@@ -20,6 +20,10 @@ _UNSPACED = (
     "\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f"
     "\U00020000-\U0003ffff"
 )
+_JOINERS = "\xad\u200c\u200d\u1160-\u11ff\U0001f3fb-\U0001f3ff"  # They count as marks.
+_LETTER, _MARK = rf"[\p{{L}}\p{{N}}&&[^{_UNSPACED}]]", rf"[\p{{M}}{_JOINERS}]"
+WORD = rf"{_LETTER}(?:{_LETTER}|{_MARK})*|[^\s\x00\u200b\ufeff▁]{_MARK}*"
+"""What `cut` finds, in the syntax of `tokenizers`. To SentencePiece, ▁ is a space."""
 
 
 def cut(text: str) -> list[Bounds]:
@@ -49,6 +53,6 @@ def shape(word: str) -> str:
 def _word() -> re.Pattern[str]:
     """Python's `\\w` leaves out accents and the vowel signs of Indic scripts."""
     marks = "".join(c for c in map(chr, range(2**16)) if unicodedata.category(c)[0] == "M")
-    mark = f"[{marks}\xad\u200c\u200d\u1160-\u11ff\U0001f3fb-\U0001f3ff]"
+    mark = f"[{marks}{_JOINERS}]"
     letter = rf"[^\W_{_UNSPACED}]"
     return re.compile(rf"{letter}(?:{letter}|{mark})*+|[^\s\0\u200b\ufeff]{mark}*+")

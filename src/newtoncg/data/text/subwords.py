@@ -43,14 +43,6 @@ def encode(tokenizer: Tokenizer, texts: Sequence[str], max_length: int) -> list[
     return [np.append(ids, END) for ids in tokens.encode(tokenizer, texts, max_length)]
 
 
-def encode_whole(
-    tokenizer: Tokenizer, texts: Sequence[str], max_length: int
-) -> list[np.ndarray | None]:
-    """As `encode`, but with None for each text that would be cut."""
-    rows = encode(tokenizer, texts, max_length + 1)
-    return [ids if len(ids) - 1 <= max_length else None for ids in rows]
-
-
 def decode(tokenizer: Tokenizer, rows: Sequence[list[int]]) -> list[str]:
     """Return plain texts, without any bytes that a model wrote and that make no character."""
     return [text.replace("\ufffd", "").strip() for text in tokenizer.decode_batch(rows)]

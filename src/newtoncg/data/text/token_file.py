@@ -11,6 +11,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from newtoncg.data.text.documents import Passage
+from newtoncg.errors import naming
 
 _BATCH = 256  # passages
 
@@ -38,11 +39,15 @@ class TokenFile:
         return self
 
 
+def temporary_place() -> str:
+    return f"a temporary file in {tempfile.gettempdir()} (set TMPDIR to choose another folder)"
+
+
 def write_tokens(passages: Iterable[Passage], tokenizer: Tokenizer, end: int) -> TokenFile:
     kinds = max(tokenizer.get_vocab().values()) + 1
     dtype, counts = np.min_scalar_type(kinds), np.zeros(kinds, np.int64)
     passages, size, checksum = iter(passages), 0, sha256()
-    with tempfile.TemporaryFile() as file:
+    with naming(temporary_place()), tempfile.TemporaryFile() as file:
         while batch := list(islice(passages, _BATCH)):
             ids: list[int] = []
             rows = encode_plain(tokenizer, [passage.text for passage in batch])

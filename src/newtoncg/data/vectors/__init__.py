@@ -1,1 +1,1 @@
-"""Word vectors and token tables."""
+"""Word vectors and embeddings."""

@@ -12,7 +12,7 @@ from newtoncg.data.corpora.split import plain
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.vectors.embeddings import load_embeddings
 from newtoncg.data.vectors.formats import is_vector_file
-from newtoncg.data.vectors.word_table import load_word_table
+from newtoncg.data.vectors.word_embeddings import load_word_embeddings
 from newtoncg.errors import InputError
 from newtoncg.experiments.study.settings import StudySettings
 from newtoncg.training.checkpoint import fingerprint
@@ -63,7 +63,9 @@ def read_table(
     """
     path = Path(settings.embeddings).expanduser()
     if is_vector_file(path):
-        tokenizer, vectors, _ = load_word_table(path, texts, encoding=settings.embeddings_encoding)
+        tokenizer, vectors = load_word_embeddings(
+            path, texts, encoding=settings.embeddings_encoding
+        )
         table = torch.from_numpy(vectors)
         return tokenizer, table, fingerprint(table)
     torch.manual_seed(settings.seed)

@@ -9,6 +9,8 @@ import numpy as np
 if TYPE_CHECKING:
     import torch
 
+_SPARSE_PARTS = ("data", "indices", "indptr")
+
 
 class ArrayScorer(ABC):
     """A scorer that works in NumPy."""
@@ -50,6 +52,24 @@ class ArrayHead(NamedTuple):
         """Multiply a sparse matrix that has a column for each of `features`."""
         scores = values @ self.weight[features]
         return scores if isinstance(scores, np.ndarray) else scores.toarray()
+
+
+def weight_arrays(weight: Any) -> dict[str, np.ndarray]:
+    """Take an array or a CSR matrix apart, to be stored."""
+    if isinstance(weight, np.ndarray):
+        return {"weight": weight}
+    return {name: getattr(weight, name) for name in _SPARSE_PARTS}
+
+
+def weight_in(arrays: dict[str, np.ndarray], columns: int) -> Any:
+    if "weight" in arrays:
+        return arrays["weight"]
+    from scipy import sparse
+
+    shape = len(arrays["indptr"]) - 1, columns
+    weight = sparse.csr_array(tuple(arrays[name] for name in _SPARSE_PARTS), shape)
+    weight.check_format()  # SciPy's products trust the indices.
+    return weight
 
 
 def per_class(scores: np.ndarray) -> np.ndarray:

@@ -1,27 +1,41 @@
 """A frozen Hugging Face encoder that turns each text into one vector."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from tokenizers import Tokenizer
 
 from newtoncg.data.vectors.hub import ModelFiles
 from newtoncg.errors import InputError
-from newtoncg.inference.hugging_face import config_of, load_pretrained, positions, rebuild_network
-from newtoncg.inference.scorers.usage import POOLINGS, Usage
+from newtoncg.inference.device import pick_device
+from newtoncg.inference.hugging_face import (
+    config_of,
+    load_pretrained,
+    positions,
+    rebuild_network,
+    special_tokens,
+)
+from newtoncg.inference.scorers.usage import POOLINGS, Dense, Usage, read_dense
+from newtoncg.inference.stream import full_batches
+from newtoncg.inference.tensors import as_tensors, parts_of, tokenizer_in
+from newtoncg.inference.windows import windows
+from newtoncg.storage.model_folder import Parts
 
 _BATCH_TOKENS = 2048
+_PREFIX = "encoder."
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """The tokenizer cuts long texts short and never pads.
+    """The tokenizer's limit is the size of a window, and it never pads.
 
-    `name` is for messages. `roles` names special tokens, as in `{"sep_token": "[SEP]"}`.
+    `name` is for messages. `roles` names special tokens, as in `{"sep_token": "[SEP]"}`. Unless it
+    reads texts `whole`, it is from version 1 of the format, and works as it did then.
     """
 
     network: Any  # A transformers.PreTrainedModel.
@@ -29,10 +43,12 @@ class Encoder:
     usage: Usage = field(default_factory=Usage)
     name: str = "The encoder"
     roles: dict[str, str] = field(default_factory=dict)
+    dense: Sequence[Dense] = ()
+    whole: bool = True
 
     @classmethod
-    def fetch(cls, source: str, max_length: int, device: torch.device) -> Self:
-        """Load a model from a folder or the Hub, to be used as its makers say."""
+    def fetch(cls, source: str, max_length: int, device: torch.device, pooled: bool = True) -> Self:
+        """Load a model from a folder or the Hub. If it is `pooled`, that is as its makers say."""
         files = ModelFiles(source)
         network, wrapper, most = load_pretrained(files)
         if network.config.is_encoder_decoder:
@@ -44,57 +60,74 @@ class Encoder:
         if length <= (added := len(tokenizer.encode(usage.prepare("")))):
             raise InputError(f"--max-length must be over {added}, the tokens that {source} adds.")
         tokenizer.enable_truncation(length)
-        roles = {k: v for k, v in wrapper.special_tokens_map.items() if isinstance(v, str)}
-        return cls(network.to(device), tokenizer, usage, source, roles)
+        roles = special_tokens(wrapper)
+        dense = read_dense(files, len(usage.pooling) * network.config.hidden_size) if pooled else ()
+        return cls(network.to(device), tokenizer, usage, source, roles, dense)
+
+    def to_parts(self, more: dict[str, torch.Tensor]) -> Parts:
+        """Take it apart, with `more` weights beside its own."""
+        config: dict[str, Any] = {"network": config_of(self.network), "usage": asdict(self.usage)}
+        config |= {"windows": self.whole, "dense": [layer.activation for layer in self.dense]}
+        weights = more | self.network.state_dict(prefix=_PREFIX)
+        for n, (_, weight, bias) in enumerate(self.dense):
+            weights |= {f"dense.{n}.weight": weight, f"dense.{n}.bias": bias}
+        return parts_of(config, weights, self.tokenizer)
 
     @classmethod
-    def rebuild(
-        cls,
-        config: dict[str, Any],
-        weights: dict[str, torch.Tensor],
-        tokenizer: Tokenizer,
-        device: torch.device,
-        usage: Usage | None = None,
-    ) -> Self:
-        """Build the encoder from what `config`, its state dict and its tokenizer hold."""
-        network = rebuild_network(config, weights)
+    def from_parts(cls, parts: Parts, device: str) -> Self:
+        config, tensors, tokenizer = parts.config, as_tensors(parts.arrays), tokenizer_in(parts)
+        weights = {n.removeprefix(_PREFIX): t for n, t in tensors.items() if n.startswith(_PREFIX)}
+        network = rebuild_network(config.get("network") or config["encoder"], weights)
         if tokenizer.truncation and tokenizer.truncation["max_length"] > positions(network):
             tokenizer.enable_truncation(int(positions(network)))
-        return cls(network.to(device), tokenizer, usage or Usage())
-
-    def config(self) -> dict[str, Any]:
-        return config_of(self.network)
-
-    def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
-        """Return the ids that the network reads of each text, with the prompt's."""
-        encodings = self.tokenizer.encode_batch([self.usage.prepare(text) for text in texts])
-        return [encoding.ids for encoding in encodings]
+        dense = [
+            Dense(activation, tensors[f"dense.{n}.weight"], tensors[f"dense.{n}.bias"])
+            for n, activation in enumerate(config.get("dense", ()))
+        ]
+        usage, whole = Usage(**config.get("usage", {})), config.get("windows", False)
+        return cls(network.to(pick_device(device)), tokenizer, usage, dense=dense, whole=whole)
 
     @torch.no_grad()
     def encode(self, texts: Sequence[str]) -> torch.Tensor:
         """Return each text's mean state in the middle layer, beside the last layer's pooled one.
 
-        Each has length 1, unless the text has no token. The result is on the CPU.
-        A batch holds texts of one length, so no work goes into padding.
+        Each is the mean over the text's windows, at length 1. The result is on the CPU.
         """
-        tokens = self.tokenize(texts)
-        by_length = defaultdict(list)
-        for row, ids in enumerate(tokens):
-            if ids:
-                by_length[len(ids)].append(row)
-        parts = 1 + len(self.usage.pooling)
+        prompt = self.tokenizer.encode(self.usage.prepare("").rstrip(), add_special_tokens=False)
+        divided = windows(
+            self.tokenizer, [*map(self.usage.prepare, texts)], self.whole, len(prompt)
+        )
+        counts = torch.tensor(list(map(len, divided)), dtype=torch.long)
+        owners, parts = torch.repeat_interleave(counts), 1 + len(self.usage.pooling)
         vectors = torch.zeros(len(texts), parts, self.network.config.hidden_size)
-        for length, rows in by_length.items():
-            for batch in torch.tensor(rows).split(max(1, _BATCH_TOKENS // length)):
-                vectors[batch] = self._pooled([tokens[row] for row in batch]).cpu()
-        return F.normalize(vectors, dim=2).flatten(1)
+        for batch, states in self.states([row[:, 0] for each in divided for row in each]):
+            vectors.index_add_(0, owners[batch], self._pooled(states).cpu())
+        if not self.dense:
+            return F.normalize(vectors, dim=2).flatten(1)
+        last = vectors[:, 1:].flatten(1) / counts[:, None]
+        for layer in self.dense:
+            last = layer(last)
+        return torch.cat([F.normalize(vectors[:, 0]), F.normalize(last)], dim=1)
 
-    def _pooled(self, tokens: list[list[int]]) -> torch.Tensor:
-        ids = torch.tensor(tokens, device=self.network.device)
-        states = self.network(
-            input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True
-        ).hidden_states  # (layers + 1) of (batch, time, width)
-        start = min(self._unpooled(), ids.shape[1] - 1)
+    def states(self, rows: Sequence[Any]) -> Iterator[tuple[list[int], list[torch.Tensor]]]:
+        """Yield the numbers of some rows of ids, and (layers + 1) states of (batch, time, width).
+
+        A batch holds rows of one length, so no work goes into padding. The last of `hidden_states`
+        comes before the final norm in some releases of transformers, so the output replaces it.
+        """
+        by_length = defaultdict(list)
+        for number, ids in enumerate(rows):
+            by_length[len(ids)].append(number)
+        for length in filter(None, by_length):
+            for batch in full_batches(by_length[length], max(1, _BATCH_TOKENS // length)):
+                ids = torch.tensor(np.array([rows[n] for n in batch]), device=self.network.device)
+                mask = torch.ones_like(ids)
+                output = self.network(input_ids=ids, attention_mask=mask, output_hidden_states=True)
+                *states, last = output.hidden_states
+                yield batch, [*states, output.last_hidden_state if self.whole else last]
+
+    def _pooled(self, states: list[torch.Tensor]) -> torch.Tensor:
+        start = min(self._unpooled(), states[0].shape[1] - 1)
         pooled = [states[(len(states) - 1) // 2][:, start:].mean(dim=1)]
         for mode in self.usage.pooling:
             pooled.append(POOLINGS[mode](states[-1] if mode == "cls" else states[-1][:, start:]))

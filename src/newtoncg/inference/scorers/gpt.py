@@ -5,18 +5,15 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 from tokenizers import Tokenizer
 
 from newtoncg.data.text.pairing import sides
 from newtoncg.data.text.token_file import encode_plain
-from newtoncg.inference.device import pick_device
-from newtoncg.inference.scorers.neural import BatchScorer
-from newtoncg.inference.tensors import as_arrays, as_tensors
+from newtoncg.inference.cuts import cut_short
+from newtoncg.inference.scorers.neural import BatchScorer, Windows
+from newtoncg.inference.tensors import network_in, parts_of, tokenizer_in
 from newtoncg.models.gpt import GPT, PooledGPT, Shape
 from newtoncg.storage.model_folder import Parts
-
-_TOKENIZER = "tokenizer.json"
 
 
 @dataclass(frozen=True)
@@ -46,31 +43,26 @@ class GptScorer(BatchScorer):
         network.trunk.load_state_dict(self.network.trunk.state_dict())
         return replace(self, network=network)
 
-    def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
-        return self._documents(texts, self.network.shape.max_length)
+    def encode(self, texts: Sequence[str]) -> Windows:
+        return [[row] for row in self._documents(texts, self.network.shape.max_length)]
 
     def _documents(self, texts: Sequence[str], most: int) -> list[np.ndarray]:
         rows = encode_plain(self.tokenizer, list(texts))
-        return [np.array([self.end, *ids[: most - 1]]) for ids in rows]
+        return cut_short([np.array([self.end, *ids[:most]]) for ids in rows], most)
 
     def to_parts(self) -> Parts:
-        return Parts(
-            asdict(self.network.shape) | {"end": self.end},
-            as_arrays(self.network.state_dict()),
-            {_TOKENIZER: self.tokenizer.to_str().encode()},
-        )
+        config = asdict(self.network.shape) | {"end": self.end}
+        return parts_of(config, self.network.state_dict(), self.tokenizer)
 
     @classmethod
     def from_parts(cls, parts: Parts, device: str) -> Self:
-        config, tensors = dict(parts.config), as_tensors(parts.arrays)
-        end, tokenizer = config.pop("end"), Tokenizer.from_buffer(parts.files[_TOKENIZER])
-        if type(end) is not int or not 0 <= end < tokenizer.get_vocab_size():
-            raise ValueError("end must be the id of a token")
-        sizes = tokenizer.get_vocab_size(), len(tensors["output.bias"])
-        with torch.device("meta"):  # Draws no initial weights from the caller's generator.
-            network = PooledGPT(Shape(**config), *sizes)
-        network.load_state_dict(tensors, assign=True)
-        return cls(network.to(pick_device(device)), tokenizer, end)
+        config, tokenizer = dict(parts.config), tokenizer_in(parts)
+        end, sizes = (
+            config.pop("end"),
+            (tokenizer.get_vocab_size(), len(parts.arrays["output.bias"])),
+        )
+        network = network_in(parts, lambda: PooledGPT(Shape(**config), *sizes), device)
+        return cls(network, tokenizer, end)
 
 
 class GptPairScorer(GptScorer):
@@ -78,7 +70,7 @@ class GptPairScorer(GptScorer):
 
     kind: ClassVar[str] = "gpt-pair"
 
-    def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
+    def encode(self, texts: Sequence[str]) -> Windows:
         half = max(self.network.shape.max_length // 2, 1)
         firsts, seconds = (self._documents(side, half) for side in sides(texts))
-        return [np.concatenate(pair) for pair in zip(firsts, seconds, strict=True)]
+        return [[np.concatenate(pair)] for pair in zip(firsts, seconds, strict=True)]

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,10 +12,13 @@ from tokenizers import Tokenizer
 
 from newtoncg.data.text.batches import pad, sorted_batches
 from newtoncg.data.text.tokens import encode
-from newtoncg.inference.device import pick_device
-from newtoncg.inference.tensors import as_arrays, as_tensors
+from newtoncg.inference.cuts import cut_short
+from newtoncg.inference.tensors import network_in, parts_of, tokenizer_in
 from newtoncg.models.network import Architecture, Network
 from newtoncg.storage.model_folder import Parts
+
+Windows = list[list[np.ndarray]]
+"""For each text, the ids of one or more inputs to the network, whose logits are averaged."""
 
 
 class BatchScorer(ABC):
@@ -30,7 +34,7 @@ class BatchScorer(ABC):
         return next(self.network.parameters()).device
 
     @abstractmethod
-    def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
+    def encode(self, texts: Sequence[str]) -> Windows:
         """Return the ids that the network reads of each text."""
 
     @abstractmethod
@@ -44,14 +48,19 @@ class BatchScorer(ABC):
         return self.logits_of_ids(self.encode(texts))
 
     @torch.no_grad()
-    def logits_of_ids(self, rows: Sequence[np.ndarray]) -> torch.Tensor:
+    def logits_of_ids(self, texts: Windows) -> torch.Tensor:
         """Score encoded texts, in batches of similar length and without dropout."""
         self.network.eval()
+        rows = [row for windows in texts for row in windows]
         logits = torch.empty(len(rows), self.network.output.out_features)
         for batch in sorted_batches(rows):
             ids, mask = pad([rows[index] for index in batch], self.device)
             logits[batch] = self.network(ids, mask).cpu()
-        return logits
+        counts = torch.tensor(list(map(len, texts)), dtype=torch.long)
+        sums = torch.zeros(len(texts), logits.shape[1]).index_add_(
+            0, torch.repeat_interleave(counts), logits
+        )
+        return sums / counts[:, None]
 
 
 @dataclass(frozen=True)
@@ -68,27 +77,15 @@ class NeuralScorer(BatchScorer):
     def shape(self) -> dict[str, Any]:
         return asdict(self.network.architecture)
 
-    @property
-    def table(self) -> torch.Tensor:
-        """The token vectors, a row for each id."""
-        return self.network.embedding.weight.detach()
-
-    def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
-        return encode(self.tokenizer, texts, self.network.architecture.max_length)
+    def encode(self, texts: Sequence[str]) -> Windows:
+        most = self.network.architecture.max_length
+        return [[row] for row in cut_short(encode(self.tokenizer, texts, most + 1), most)]
 
     def to_parts(self) -> Parts:
-        return Parts(
-            config=self.shape,
-            arrays=as_arrays(self.network.state_dict()),
-            files={"tokenizer.json": self.tokenizer.to_str().encode()},
-        )
+        return parts_of(self.shape, self.network.state_dict(), self.tokenizer)
 
     @classmethod
     def from_parts(cls, parts: Parts, device: str) -> Self:
-        tensors = as_tensors(parts.arrays)
-        table, outputs = tensors["embedding.weight"], len(tensors["output.bias"])
-        with torch.device("meta"):  # Draws no initial weights from the caller's generator.
-            network = cls.network_type(Architecture(**parts.config), table, outputs)
-        network.load_state_dict(tensors, assign=True)
-        tokenizer = Tokenizer.from_buffer(parts.files["tokenizer.json"])
-        return cls(network.to(pick_device(device)), tokenizer)
+        sizes = torch.from_numpy(parts.arrays["embedding.weight"]), len(parts.arrays["output.bias"])
+        build = partial(cls.network_type, Architecture(**parts.config), *sizes)
+        return cls(network_in(parts, build, device), tokenizer_in(parts))

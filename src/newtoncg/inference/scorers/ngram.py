@@ -11,10 +11,15 @@ import numpy as np
 from newtoncg.data.ngrams.counts import Vocabulary, chunks
 from newtoncg.data.ngrams.cutting import cut, normalize
 from newtoncg.data.ngrams.weigher import Weigher
-from newtoncg.inference.scorers.arrays import ArrayHead, ArrayScorer, per_class
+from newtoncg.inference.scorers.arrays import (
+    ArrayHead,
+    ArrayScorer,
+    per_class,
+    weight_arrays,
+    weight_in,
+)
 from newtoncg.storage.model_folder import Parts
 
-_SPARSE_PARTS = ("data", "indices", "indptr")
 _FEW_TEXTS = 16  # Up to these two limits, texts are quicker to score one by one.
 _FEW_CHARACTERS = 2**13
 _CHUNK_CHARACTERS = 2**18
@@ -65,7 +70,7 @@ class NgramScorer(ArrayScorer):
         return sorted(helpful, key=lambda item: -item[1])[:k]
 
     def to_parts(self) -> Parts:
-        arrays = self._head_arrays()
+        arrays = weight_arrays(self.head.weight) | {"bias": self.head.bias}
         for vocabulary, scales in zip(self.vocabularies, self.scales, strict=True):
             arrays[f"{vocabulary.unit}.keys"] = vocabulary.keys.view(np.int64)
             arrays[f"{vocabulary.unit}.scales"] = scales
@@ -81,16 +86,10 @@ class NgramScorer(ArrayScorer):
             keys = arrays[f"{unit}.keys"].view(np.uint64)
             vocabularies.append(Vocabulary(unit, block["longest"], keys))
             scales.append(arrays[f"{unit}.scales"])
-        scorer = cls(vocabularies, scales, cls._head_from(arrays))
+        head = ArrayHead(weight_in(arrays, len(arrays["bias"])), arrays["bias"])
+        scorer = cls(vocabularies, scales, head)
         scorer.head.check(scorer._weigher.width)
         return scorer
-
-    def _head_arrays(self) -> dict[str, np.ndarray]:
-        return self.head._asdict()
-
-    @staticmethod
-    def _head_from(arrays: dict[str, np.ndarray]) -> ArrayHead:
-        return ArrayHead(arrays["weight"], arrays["bias"])
 
     def _names(self, text: str) -> dict[int, str]:
         """Spell the known n-grams of a text, by column. The model itself holds only their keys."""
@@ -107,16 +106,3 @@ class SparseNgramScorer(NgramScorer):
     """For very many labels: most n-grams have weights for a few of them."""
 
     kind: ClassVar[str] = "ngram-sparse"
-
-    def _head_arrays(self) -> dict[str, np.ndarray]:
-        weight = {name: getattr(self.head.weight, name) for name in _SPARSE_PARTS}
-        return weight | {"bias": self.head.bias}
-
-    @staticmethod
-    def _head_from(arrays: dict[str, np.ndarray]) -> ArrayHead:
-        from scipy import sparse
-
-        shape = len(arrays["indptr"]) - 1, len(arrays["bias"])
-        weight = sparse.csr_array(tuple(arrays[name] for name in _SPARSE_PARTS), shape)
-        weight.check_format()  # SciPy's products trust the indices.
-        return ArrayHead(weight, arrays["bias"])

@@ -2,23 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from statistics import fmean
 from typing import ClassVar, Self
 
 import torch
-from tokenizers import Tokenizer
 
 from newtoncg.data.text.pairing import sides
-from newtoncg.inference.device import pick_device
 from newtoncg.inference.scorers.encoder import Encoder
-from newtoncg.inference.scorers.usage import Usage
-from newtoncg.inference.tensors import as_arrays, as_tensors
 from newtoncg.models.linear import Head
 from newtoncg.storage.model_folder import Parts
-
-_TOKENIZER = "tokenizer.json"
-_PREFIX = "encoder."
 
 
 @dataclass(frozen=True)
@@ -34,23 +27,12 @@ class PretrainedScorer:
         return self.head.logits(self.encoder.encode(texts))
 
     def to_parts(self) -> Parts:
-        network, usage = self.encoder.config(), self.encoder.usage
-        # A release that knows no usage needs "encoder", so it refuses what it would misread.
-        stated = {"network": network, "usage": asdict(usage)}
-        return Parts(
-            {"encoder": network} if usage == Usage() else stated,
-            as_arrays(self.head._asdict() | self.encoder.network.state_dict(prefix=_PREFIX)),
-            {_TOKENIZER: self.encoder.tokenizer.to_str().encode()},
-        )
+        return self.encoder.to_parts(self.head._asdict())
 
     @classmethod
     def from_parts(cls, parts: Parts, device: str) -> Self:
-        weights = as_tensors({name.removeprefix(_PREFIX): a for name, a in parts.arrays.items()})
-        head = Head(weights.pop("weight"), weights.pop("bias"))
-        tokenizer = Tokenizer.from_buffer(parts.files[_TOKENIZER])
-        config = parts.config["network" if "usage" in parts.config else "encoder"]
-        usage = Usage(**parts.config.get("usage", {}))
-        scorer = cls(Encoder.rebuild(config, weights, tokenizer, pick_device(device), usage), head)
+        head = Head(*(torch.from_numpy(parts.arrays[name]) for name in Head._fields))
+        scorer = cls(Encoder.from_parts(parts, device), head)
         if not scorer.logits(["a text"]).isfinite().all():
             raise ValueError("the encoder's configuration gives no numbers")
         return scorer

@@ -15,11 +15,10 @@ from newtoncg.errors import InputError
 from newtoncg.inference.device import pick_device
 from newtoncg.inference.hugging_face import config_of, positions, rebuild_network, with_new_head
 from newtoncg.inference.scorers.encoder import Encoder
-from newtoncg.inference.scorers.neural import BatchScorer
-from newtoncg.inference.tensors import as_arrays, as_tensors
+from newtoncg.inference.scorers.neural import BatchScorer, Windows
+from newtoncg.inference.tensors import as_tensors, parts_of, tokenizer_in
+from newtoncg.inference.windows import max_length, windows
 from newtoncg.storage.model_folder import Parts
-
-_TOKENIZER = "tokenizer.json"
 
 
 class Headed(nn.Module):
@@ -51,7 +50,8 @@ class Headed(nn.Module):
 class Tuned:
     """A network, its tokenizer, and the tokens of roles such as `sep_token`.
 
-    The tokenizer cuts long texts short and never pads.
+    The tokenizer's limit is the size of a window, and it never pads. Models of version 1 of the
+    format do not read texts `whole`.
     """
 
     auto_class: ClassVar[str]
@@ -59,6 +59,7 @@ class Tuned:
     network: Headed
     tokenizer: Tokenizer
     roles: dict[str, str]
+    whole: bool = True
 
     @classmethod
     def on(cls, encoder: Encoder, outputs: int) -> Self:
@@ -78,8 +79,7 @@ class Tuned:
 
     @property
     def max_length(self) -> int:
-        assert self.tokenizer.truncation
-        return self.tokenizer.truncation["max_length"]
+        return max_length(self.tokenizer)
 
     @property
     def shape(self) -> dict[str, Any]:
@@ -92,22 +92,19 @@ class Tuned:
         last = next(name for name, each in network.named_modules() if each is network.output)
         kept = {name: weight for name, weight in learnt.items() if not name.startswith(f"{last}.")}
         network.load_state_dict(kept, strict=False)
-        return replace(self, network=network)
+        return replace(self, network=network, whole=True)
 
     def to_parts(self) -> Parts:
         inner = self.network.inner
-        return Parts(
-            {"network": config_of(inner), "roles": self.roles},
-            as_arrays(inner.state_dict()),
-            {_TOKENIZER: self.tokenizer.to_str().encode()},
-        )
+        config = {"network": config_of(inner), "roles": self.roles, "windows": self.whole}
+        return parts_of(config, inner.state_dict(), self.tokenizer)
 
     @classmethod
     def from_parts(cls, parts: Parts, device: str) -> Self:
         inner = rebuild_network(parts.config["network"], as_tensors(parts.arrays), cls.auto_class)
-        tokenizer = Tokenizer.from_buffer(parts.files[_TOKENIZER])
-        tuned = cls(Headed(inner).to(pick_device(device)), tokenizer, dict(parts.config["roles"]))
-        if not tokenizer.truncation or tuned.max_length > positions(inner):
+        roles, whole = dict(parts.config["roles"]), parts.config.get("windows", False)
+        tuned = cls(Headed(inner).to(pick_device(device)), tokenizer_in(parts), roles, whole)
+        if tuned.max_length > positions(inner):
             raise ValueError("the tokenizer gives more tokens than the network has positions for")
         return tuned
 
@@ -135,13 +132,13 @@ class TunedScorer(Tuned, BatchScorer):
             )
         return scorer
 
-    def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
+    def encode(self, texts: Sequence[str]) -> Windows:
         return self._tokens(list(texts))
 
-    def _tokens(self, inputs: list[Any]) -> list[np.ndarray]:
-        nothing = [(self.network.inner.config.pad_token_id, 0)]
-        encodings = self.tokenizer.encode_batch_fast(inputs)
-        return [np.array([*zip(e.ids, e.type_ids, strict=True)] or nothing) for e in encodings]
+    def _tokens(self, inputs: list[Any]) -> Windows:
+        nothing = [np.array([(self.network.inner.config.pad_token_id, 0)])]
+        divided = windows(self.tokenizer, inputs, self.whole)
+        return [rows if len(rows[0]) else nothing for rows in divided]
 
     @classmethod
     def from_parts(cls, parts: Parts, device: str) -> Self:
@@ -156,12 +153,12 @@ class TunedPairScorer(TunedScorer):
 
     kind: ClassVar[str] = "tuned-pair"
 
-    def __init__(self, network: Headed, tokenizer: Tokenizer, roles: dict[str, str]) -> None:
-        super().__init__(network, tokenizer, roles)
-        if self.max_length < (least := tokenizer.num_special_tokens_to_add(True) + 2):
+    def __init__(self, *parts: Any, **named: Any) -> None:
+        super().__init__(*parts, **named)
+        if self.max_length < (least := self.tokenizer.num_special_tokens_to_add(True) + 2):
             raise InputError(f"--max-length must be at least {least} to hold a pair.")
 
-    def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
+    def encode(self, texts: Sequence[str]) -> Windows:
         return self._tokens(list(zip(*sides(texts), strict=True)))
 
 

@@ -2,21 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
 
 from newtoncg.data.vectors.hub import ModelFiles
 
-# Each maps states (batch, time, width) to (batch, width), up to a factor.
+# Each maps states (batch, time, width) to (batch, width).
 POOLINGS: dict[str, Callable[[Tensor], Tensor]] = {
     "cls": lambda states: states[:, 0],
     "max": lambda states: states.amax(dim=1),
     "mean": lambda states: states.mean(dim=1),
-    "mean_sqrt_len": lambda states: states.mean(dim=1),
-    "weightedmean": lambda states: torch.arange(1, states.shape[1] + 1).to(states) @ states,
+    "mean_sqrt_len": lambda states: states.mean(dim=1) * states.shape[1] ** 0.5,
+    "weightedmean": lambda states: (
+        F.normalize(torch.arange(1, states.shape[1] + 1).to(states), 1, 0) @ states
+    ),
     "lasttoken": lambda states: states[:, -1],
+}
+_ACTIVATIONS = {
+    each.__name__: each() for each in (nn.Identity, nn.Tanh, nn.ReLU, nn.GELU, nn.Sigmoid)
 }
 
 
@@ -70,9 +78,48 @@ class Usage:
         return (self.prompt + text).lower() if self.lower_case else self.prompt + text
 
 
+class Dense(NamedTuple):
+    """A layer that follows the pooling. `activation` names a class in `torch.nn`."""
+
+    activation: str
+    weight: Tensor
+    bias: Tensor
+
+    def __call__(self, vectors: Tensor) -> Tensor:
+        return _ACTIVATIONS[self.activation](F.linear(vectors, self.weight, self.bias))
+
+
+def read_dense(files: ModelFiles, width: int) -> list[Dense]:
+    """Return the layers for pooled vectors of this width. Refuse any module that is not applied."""
+    layers = []
+    modules = files.read_json("modules.json") or []
+    for place, module in enumerate(modules, 1):
+        kind, path = module["type"].rpartition(".")[2], module.get("path")
+        if kind in ("Transformer", "Pooling") or (kind, place) == ("Normalize", len(modules)):
+            continue
+        try:
+            config = files.read_json(f"{path}/config.json")
+            activation = config.get("activation_function", "Tanh").rpartition(".")[2]
+            if kind != "Dense" or activation not in _ACTIVATIONS or config.get("use_residual"):
+                raise ValueError("newtoncg does not have it")
+            if not (file := files.find(f"{path}/model.safetensors")):
+                raise ValueError("it has no model.safetensors, and pickles are not read")
+            weights = {name: each.float() for name, each in load_file(file).items()}
+            weight = weights["linear.weight"]
+            layers.append(Dense(activation, weight, weights.get("linear.bias", weight[:, 0] * 0)))
+            width = len(layers[-1](torch.zeros(width)))
+        except (AttributeError, LookupError, RuntimeError, SafetensorError, ValueError) as error:
+            raise files.refusal(
+                f"its {kind} module {path} cannot be applied ({error}). Choose another model, or "
+                "add --tune lora or --tune all, which train a head in its place."
+            ) from error
+    return layers
+
+
 def _modes(pooling: dict[str, Any]) -> tuple[str, ...]:
     """Older files have a switch for each mode, and newer ones name the modes."""
     on = [name for name, value in pooling.items() if name.startswith("pooling_mode_") and value]
+    on.sort(key=lambda name: ["cls" not in name, "max" not in name])  # As they are joined.
     modes = pooling.get("pooling_mode") or on or "mean"
     return tuple(
         mode.removeprefix("pooling_mode_").removesuffix("_tokens").removesuffix("_token")

@@ -1,4 +1,4 @@
-"""An encoder-decoder whose one token table reads both languages and scores the next token."""
+"""An encoder-decoder whose one embedding reads both languages and scores the next token."""
 
 from dataclasses import dataclass
 
@@ -54,5 +54,5 @@ class EncoderDecoder(nn.Module):
         return F.linear(features, self.embedding.weight, self.bias), state
 
     def _embed(self, ids: Tensor) -> Tensor:
-        """Scale the table's rows, whose length of about 1 suits logits, to unit variance."""
+        """Scale the embedding's rows, whose length of about 1 suits logits, to unit variance."""
         return self.dropout(self.embedding(ids) * self.shape.width**0.5)

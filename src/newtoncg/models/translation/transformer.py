@@ -19,7 +19,7 @@ class Transformer(nn.Module):
         self.remember = nn.ModuleList(nn.Linear(width, 2 * width) for _ in range(layers))
         self.encoder_norm = nn.LayerNorm(width)
         self.decoder_norm = nn.LayerNorm(width)
-        # A token's vector reaches the output by the residual path, where the tied table would
+        # A token's vector reaches the output by the residual path, where the tied embedding would
         # score it far above all others. With half the signs turned, no token starts ahead.
         nn.init.constant_(self.decoder_norm.weight[::2], -1)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from newtoncg.inference.scorers.arrays import per_class
 from newtoncg.inference.scorers.scorer import Scorer, scores_of
 from newtoncg.storage.model_folder import Parts
 from newtoncg.tasks.families.scoring import Texts, prepared, scores_in_chunks
+from newtoncg.tasks.families.threshold import Threshold
 
 
 @dataclass(frozen=True)
@@ -61,3 +62,25 @@ class Classifier:
             raise ValueError(f"the labels must be {classes} different strings")
         if not 0 < self.temperature < math.inf:
             raise ValueError("the temperature must be a positive number")
+
+
+class Decisions(NamedTuple):
+    """Each row's class, its probability, and whether a `Threshold` gave it."""
+
+    answers: np.ndarray
+    probabilities: np.ndarray
+    caught: np.ndarray
+
+    def sure(self, min_probability: float) -> np.ndarray:
+        """A label that reaches its own threshold is never withheld."""
+        return self.caught | (self.probabilities >= min_probability)
+
+
+def decide(probabilities: np.ndarray, threshold: Threshold | None) -> Decisions:
+    """Take the likeliest class, but the threshold's exactly where it reaches that."""
+    ranked, caught = probabilities, np.zeros(len(probabilities), dtype=bool)
+    if threshold:
+        ranked, caught = ranked.copy(), ranked[:, threshold.column] >= threshold.probability
+        ranked[:, threshold.column] = np.where(caught, np.inf, -np.inf)
+    answers = ranked.argmax(axis=1)
+    return Decisions(answers, probabilities[np.arange(len(answers)), answers], caught)

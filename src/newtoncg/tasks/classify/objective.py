@@ -11,6 +11,7 @@ from scipy import sparse
 from newtoncg.data.ngrams.tfidf import learn_scales
 from newtoncg.inference.calibration import fit_temperature
 from newtoncg.models.linear import per_class
+from newtoncg.training.problem import Loss, weighted_loss
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,14 @@ class CrossEntropy:
         # The stock mean divides by the batch's weights, which would cancel them in a batch of
         # one class. Grouping by length makes such batches common.
         return cross_entropy(by_class, reduction="sum") / len(targets)
+
+    def among(
+        self, labels: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None
+    ) -> tuple[Loss, torch.Tensor]:
+        if self.class_weights is not None:
+            weights = self.class_weights[targets] * (1 if weights is None else weights)
+        slots = (labels == targets[:, None]).int().argmax(1)
+        return weighted_loss(CrossEntropy(labels.shape[1]), weights), slots
 
     def figures(self, scores: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
         return figures(per_class(scores), targets, self.class_weights)

@@ -1,98 +1,74 @@
 """Training a classifier of any kind, from examples to calibrated probabilities."""
 
-import logging
-import time
-from pathlib import Path
-from typing import Any, NamedTuple
+from dataclasses import replace
 
 import torch
 
 from newtoncg.data.corpora.examples import Examples
-from newtoncg.data.corpora.read_examples import read_examples
-from newtoncg.data.options import NO_OPTIONS, ReadOptions
+from newtoncg.errors import InputError
 from newtoncg.inference.calibration import fit_temperature
 from newtoncg.models.linear import per_class
 from newtoncg.tasks.classify.classifier import Classifier
 from newtoncg.tasks.classify.objective import CrossEntropy, figures
-from newtoncg.tasks.classify.problem import make_problem
-from newtoncg.tasks.families.fine_tuning import Start, starting_point
-from newtoncg.tasks.families.posed import Posed
-from newtoncg.tasks.families.scoring import warn_if_guessing
-from newtoncg.tasks.families.text_task import read_all
-from newtoncg.tasks.report import training_record
+from newtoncg.tasks.families.run import Trained
+from newtoncg.tasks.families.text_run import Measure, Rows, TextRun, warn_if_guessing
+from newtoncg.tasks.metrics import unseen_labels
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
-from newtoncg.training.checkpoint import Checkpoints, fingerprint
-from newtoncg.training.problem import Problem
+from newtoncg.training.checkpoint import Checkpoints
+from newtoncg.training.problem import Fitted, Grid, Problem, Split
 
-logger = logging.getLogger(__name__)
-
-
-class Trained(NamedTuple):
-    """A classifier, and JSON values that tell how it was made and how well it validates."""
-
-    model: Classifier
-    report: dict[str, Any]
+# The rows of features of pairs are longer than those of single texts, so they want a smaller C.
+_PAIR_GRID = Grid((0.0625, 0.25, *Grid().values), tolerance=0.05)
 
 
-def read_training_examples(data: Data, settings: TrainSettings) -> Examples:
-    """Read the data, with its labels spelled as the model to fine-tune spells them."""
-    start = Start.load(settings)
-    return read_all(
-        data,
-        lambda source, options, known: read_examples(source, options, known_labels=known),
-        start.labels if start else (),
-    )
+def prepare(data: Data | Examples, settings: TrainSettings) -> TextRun:
+    return TextRun(data, settings, pose_problem, finish)
 
 
-def train_classifier(
-    examples: Examples,
-    settings: TrainSettings,
-    options: ReadOptions = NO_OPTIONS,
-    checkpoints: Checkpoints | None = None,
-) -> Trained:
-    """Split, fit and calibrate. `options` say how to read a validation file."""
-    started = time.perf_counter()
-    posed = pose_problem(examples, settings, options)
-    problem, settings = posed.problem, posed.settings
-    rows = len(problem.train.texts)
-    logger.info("Training %s on %d rows with %d labels.", settings.model, rows, len(problem.labels))
-    fitted = posed.fit(checkpoints or Checkpoints())
+def train_classifier(examples: Examples, settings: TrainSettings) -> Trained:
+    return prepare(examples, settings).fit(Checkpoints())
 
-    temperature, scores = 1.0, None
+
+def pose_problem(rows: Rows, settings: TrainSettings, known: list[str]) -> Problem:
+    """The `known` labels of a model being fine-tuned stay, unless the data brings a new one."""
+    present = set(rows.labels)
+    labels = list(known) if present <= set(known) else sorted(present)
+    if len(labels) < 2:
+        raise InputError(
+            f"{rows.train.source}: every row has the label {labels[0]!r}, and a classifier needs "
+            f"two. Check --label-column{' and --limit' if settings.limit else ''}."
+        )
+    unseen_labels(rows.validation.source, rows.validation.labels, labels, "They are left out.")
+    index = {label: index for index, label in enumerate(labels)}
+
+    def split(examples: Examples) -> Split:
+        kept = examples.select(row for row, label in enumerate(examples.labels) if label in index)
+        return Split.of(kept, torch.tensor([index[label] for label in kept.labels]))
+
+    train, weights = split(rows.train), None
+    valid = train if rows.validation is rows.train else split(rows.validation)
+    if settings.class_weight == "balanced":
+        weights = 1 / train.targets.bincount(minlength=len(labels)).clamp(min=1)
+        weights /= weights[train.targets].mean()
+    smoothing = 0.0 if settings.convex else settings.label_smoothing
+    objective = CrossEntropy(len(labels), weights, smoothing)
+    problem = Problem(train, valid, labels, objective, rows.held_out)
+    return replace(problem, grid=_PAIR_GRID) if problem.paired else problem
+
+
+def finish(rows: Rows, problem: Problem, fitted: Fitted) -> tuple[Classifier, Measure]:
+    temperature = 1.0
 
     def measure(logits: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
         return {"rows": len(targets), **figures(per_class(logits) / temperature, targets)}
 
     if problem.validation is not problem.train:
-        logits, targets, weights = fitted.judged(problem)
+        logits, targets, weights = fitted.predictions(problem)
         temperature = fit_temperature(per_class(logits), targets, weights)
-        scores = measure(fitted.validation_logits, problem.validation.targets)
-        _warn_if_guessing(problem, per_class(logits) / temperature, targets)
-    report = training_record(settings, rows, scores, started, fitted.with_crossed(measure))
-    return Trained(Classifier(fitted.scorer, problem.labels, temperature, examples.columns), report)
-
-
-def _warn_if_guessing(problem: Problem, logits: torch.Tensor, targets: torch.Tensor) -> None:
-    """Set the validation loss against that of always answering with the classes' shares."""
-    assert isinstance(problem.objective, CrossEntropy)
-    weights = problem.objective.class_weights
-    counts = problem.train.targets.bincount(minlength=len(problem.labels))
-    shares = counts if weights is None else counts * weights
-    blind = figures(shares.log().expand_as(logits), targets, weights)["loss"]
-    warn_if_guessing(figures(logits, targets, weights)["loss"], blind)
-
-
-def pose_problem(examples: Examples, settings: TrainSettings, options: ReadOptions) -> Posed:
-    """Open the model to fine-tune and the validation file, if there are any, and split."""
-    settings, start = starting_point(settings)
-    identity = settings.identity()
-    identity["the training data"] = fingerprint(examples.texts, examples.labels)
-    validation = None
-    if isinstance(settings.validation, Path):
-        known_labels = sorted({*examples.labels, *(start.labels if start else ())})
-        options = settings.validation_options(options)
-        validation = read_examples(settings.validation, options, known_labels=known_labels)
-        identity["--validation"] = fingerprint(validation.texts, validation.labels)
-    problem = make_problem(examples, settings, validation, start.labels if start else ())
-    return Posed(problem, settings, start, identity)
+        shares = problem.train.targets.bincount(minlength=len(problem.labels))
+        assert isinstance(problem.objective, CrossEntropy)
+        if problem.objective.class_weights is not None:
+            shares = shares * problem.objective.class_weights
+        warn_if_guessing(problem, per_class(logits) / temperature, targets, shares.log())
+    return Classifier(fitted.scorer, problem.labels, temperature, rows.train.columns), measure

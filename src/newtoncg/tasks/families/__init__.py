@@ -1,10 +1,10 @@
 """The models that tasks share. Each maps a text to scores, under whatever objective it is given."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from newtoncg.tasks.spec import ModelSpec
 
-# The settings that affect any network that `minibatch.fit_task` trains.
+# The settings that affect any network that is trained in minibatches.
 NETWORK_SETTINGS = frozenset(
     {"max_length", "width", "dropout", "label_smoothing", "epochs", "batch_size", "lr", "device"}
 )
@@ -12,38 +12,22 @@ NETWORK_SETTINGS = frozenset(
 ENCODER_SETTINGS = frozenset({"embeddings", "max_length", "device", "tune"})
 TUNING_SETTINGS = NETWORK_SETTINGS - {"width", "dropout"}
 HEADS = 4
+PRETRAINED = ModelSpec(convex=True, uses=ENCODER_SETTINGS, tuning_uses=TUNING_SETTINGS)
 
 
-@dataclass(frozen=True, kw_only=True)
-class TextModel(ModelSpec):
-    """`fitter` is the import path of a function from a `Posed` and checkpoints to a `Fitted`."""
-
-    fitter: str
-
-
-NETWORK_FITTER = f"{__name__}.neural:fit_neural"
-
-
-def _linear(fitter: str, *uses: str) -> TextModel:
-    return TextModel(convex=True, uses=frozenset(uses), fitter=f"{__name__}.linear:{fitter}")
-
-
-def _neural(*more: str, heads: int = 1) -> TextModel:
+def network(*more: str, heads: int = 1) -> ModelSpec:
+    """Describe a network on `--embeddings`, which `more` settings shape."""
     uses = NETWORK_SETTINGS | {"embeddings", "embeddings_encoding", "train_embeddings", *more}
-    return TextModel(convex=False, uses=uses, heads=heads, fitter=NETWORK_FITTER)
+    return ModelSpec(convex=False, uses=uses, heads=heads)
 
 
 TEXT_MODELS = {
-    "ngram": _linear("fit_ngram"),
-    "attention": _neural(heads=HEADS),
-    "mlp": _neural("activation", "positions"),
-    "rnn": _neural("pooling"),
-    "lstm": _neural("pooling"),
-    "gru": _neural("pooling"),
-    "transformer": _neural("activation", "positions", "layers", heads=HEADS),
-    "pretrained": replace(
-        _linear("fit_pretrained", *ENCODER_SETTINGS), tuning_uses=TUNING_SETTINGS
-    ),
+    "ngram": ModelSpec(convex=True),
+    "attention": network(heads=HEADS),
+    "mlp": network("activation", "positions"),
+    **dict.fromkeys(("rnn", "lstm", "gru"), network("pooling")),
+    "transformer": network("activation", "positions", "layers", heads=HEADS),
+    "pretrained": PRETRAINED,
 }
 
 # For targets other than one class, which labels cannot be smoothed over.

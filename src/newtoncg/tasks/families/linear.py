@@ -2,19 +2,19 @@
 
 from functools import partial
 
-from newtoncg.inference.device import pick_device
-from newtoncg.tasks.families.posed import Posed
+from newtoncg.tasks.families.minibatch import fetch_encoder
+from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
 from newtoncg.training.linear.ngrams import NgramFeatures
 from newtoncg.training.linear.pairs import ngram_pair_designs
-from newtoncg.training.linear.search import Search
-from newtoncg.training.problem import Fitted
+from newtoncg.training.linear.search import HeadSearch
+from newtoncg.training.problem import Fitted, Problem
 
 
-def fit_ngram(posed: Posed, checkpoints: Checkpoints) -> Fitted:
-    problem = posed.problem
-    search = Search(problem, checkpoints)
-    texts = problem.all_rows.texts
+def fit_linear(problem: Problem, settings: TrainSettings, checkpoints: Checkpoints) -> Fitted:
+    if settings.model == "pretrained":
+        return _fit_pretrained(problem, settings, checkpoints)
+    search, texts = HeadSearch(problem, checkpoints), problem.all_rows.texts
     if problem.paired:
         return search.run(ngram_pair_designs(texts, problem.objective.columns))
     features = NgramFeatures(texts, problem.objective)
@@ -22,18 +22,15 @@ def fit_ngram(posed: Posed, checkpoints: Checkpoints) -> Fitted:
     return search.run(features.design)
 
 
-def fit_pretrained(posed: Posed, checkpoints: Checkpoints) -> Fitted:
+def _fit_pretrained(problem: Problem, settings: TrainSettings, checkpoints: Checkpoints) -> Fitted:
     """Encode every text once, then fit a head on the vectors."""
-    from newtoncg.inference.scorers.encoder import Encoder  # These need an extra.
-    from newtoncg.inference.scorers.pretrained import PretrainedScorer
+    from newtoncg.inference.scorers.pretrained import PretrainedScorer  # These need an extra.
     from newtoncg.training.linear.class_vectors import ClassVectors
     from newtoncg.training.linear.encodings import encode_texts, vector_design, vector_pair_designs
 
-    problem, settings = posed.problem, posed.settings
-    encoder = Encoder.fetch(settings.embeddings, settings.max_length, pick_device(settings.device))
+    encoder = fetch_encoder(settings, texts := problem.all_rows.texts, pooled=True)
     checkpoints.identity["the encoder"] = fingerprint(*encoder.network.state_dict().values())
-    search = Search(problem, checkpoints)
-    texts = problem.all_rows.texts
+    search = HeadSearch(problem, checkpoints)
     if problem.paired:
         return search.run(vector_pair_designs(encoder, texts, search))
     vectors = encode_texts(encoder, texts, search)

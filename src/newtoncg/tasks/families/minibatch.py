@@ -1,78 +1,63 @@
-"""What training a network by `TrainSettings` means, whatever its task."""
+"""What the networks of all tasks share as they are built and trained."""
 
-import logging
 import math
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from newtoncg.data.options import ReadOptions
-from newtoncg.errors import InputError
-from newtoncg.tasks.settings import TrainSettings
-from newtoncg.tasks.spec import Data
-from newtoncg.training import ranks
-from newtoncg.training.checkpoint import Checkpoints
-from newtoncg.training.loop import Epoch, Task, best_epoch, train_epochs
-from newtoncg.training.optimizers import make_optimizer
+import numpy as np
+import torch
+import torch.nn.functional as F
+from tokenizers import Tokenizer
+from torch import Tensor, nn
 
-logger = logging.getLogger(__name__)
+from newtoncg.data.text.batches import shuffled_batches
+from newtoncg.data.vectors.coverage import warn_if_foreign
+from newtoncg.data.vectors.embeddings import RANDOM, load_embeddings
+from newtoncg.errors import InputError
+from newtoncg.inference.device import pick_device
+from newtoncg.inference.likelihood import PADDING
+from newtoncg.tasks.settings import TrainSettings
+from newtoncg.training import ranks
+from newtoncg.training.adapters import add_adapters
 
 _EPOCHS = (2, 40)
 _TUNING_EPOCHS, _TUNING_EXAMPLES = (2, 20), 15_000  # An encoder has less to learn.
 
 
-@dataclass(frozen=True)
-class Tasks:
-    """A maker of tasks for the training loop, which all share one split.
+class Learner(ABC):
+    """A network and its training `rows` of ids, as the loop takes them. `finish` it afterwards."""
 
-    `settings` have the shape of the model in `init_from`, if there is one. `identity` names the
-    settings and the data, as a checkpoint's does.
-    """
+    def __init__(self, model: Any, rows: Sequence[np.ndarray], settings: TrainSettings) -> None:
+        self.rows, self.settings, self.device = rows, settings, pick_device(settings.device)
+        self.finish: Callable[[], object] = lambda: None
+        if settings.tuned and settings.tune == "lora":
+            self.finish = add_adapters(model.inner)
+        elif settings.tuned and model.inner.get_output_embeddings() is None:
+            model.inner.get_input_embeddings().sparse = settings.optimizer == "newton-cg"
+        self.model, self.lengths = model.to(self.device), np.array(list(map(len, rows)))
+        self._last: tuple[Tensor, Tensor] | None = None
 
-    settings: TrainSettings
-    identity: dict[str, Any]
-    train_rows: int
-    validation_rows: int
-    build: Callable[[TrainSettings], Task]
+    @abstractmethod
+    def loss(self, rows: np.ndarray) -> Tensor: ...
 
-    @property
-    def epochs(self) -> int:
-        return epoch_count(self.settings, self.train_rows)
+    @abstractmethod
+    def validate(self) -> dict[str, float]: ...
 
-    def make(self, **changes: Any) -> Task:
-        """Return a task with new weights, under changed settings such as `seed` or `batch_size`."""
-        return self.build(replace(self.settings, **changes))
+    def batches(self, random: np.random.Generator) -> list[np.ndarray]:
+        steps = batch_count(len(self.rows), self.settings.batch_size)
+        return shuffled_batches(self.lengths, steps, random)
 
+    def token_loss(self, logits: Tensor, wanted: Tensor) -> Tensor:
+        """Return the mean over the tokens that are not `PADDING`."""
+        self._last = logits.detach(), wanted
+        return F.cross_entropy(logits, wanted, label_smoothing=self.settings.label_smoothing)
 
-def read_tasks(
-    source: str, settings: TrainSettings, options: ReadOptions, target: Path | None = None
-) -> Tasks:
-    """Read and split the data once, as `train` does, to train many networks on it."""
-    return settings.spec.networks(Data(source, options, target), settings)
-
-
-def fit_task(
-    task: Task, settings: TrainSettings, rows: int, checkpoints: Checkpoints
-) -> dict[str, Any]:
-    """Train a task of this many rows, and return JSON values that tell how it went."""
-    history = train_epochs(
-        task,
-        make_optimizer(task.model, settings.optimizer, settings.lr),
-        epoch_count(settings, rows),
-        seed=settings.seed,
-        clip=settings.clip,
-        checkpoints=checkpoints,
-    )
-    _check_stability(history, settings)
-    best = best_epoch(history)
-    if best < len(history):
-        logger.info("Keeping epoch %d, which had the lowest validation loss.", best)
-    return {
-        "cached_fraction": sum(e.cached_steps for e in history) / sum(e.steps for e in history),
-        "best_epoch": best,
-        "history": [asdict(epoch) for epoch in history if not epoch.diverged],
-    }
+    def last_accuracy(self) -> float | None:
+        if self._last is None:
+            return None
+        logits, wanted = self._last
+        return (logits.max(1).indices == wanted)[wanted != PADDING].float().mean().item()
 
 
 def epoch_count(settings: TrainSettings, rows: int) -> int:
@@ -93,11 +78,39 @@ def batch_count(rows: int, batch_size: int) -> int:
     return min(math.ceil(rows / batch_size), rows // processes)
 
 
-def _check_stability(history: list[Epoch], settings: TrainSettings) -> None:
-    if skipped := sum(epoch.skipped_steps for epoch in history):
-        logger.warning("%d steps met NaN or infinity and were skipped.", skipped)
-    if history[-1].diverged:
-        message = f"--optimizer {settings.optimizer} diverged in epoch {len(history)}"
-        if len(history) == 1:
-            raise InputError(f"{message}. Lower --lr.")
-        logger.warning("%s, so an earlier one is kept. A lower --lr may do better.", message)
+def embedded_network(
+    build: Callable[[Tensor], Any], settings: TrainSettings, texts: Sequence[str], saved: Any
+) -> tuple[Any, Tokenizer]:
+    """Build a network on `--embeddings`, or with all but the head of a `saved` scorer."""
+    if saved:
+        tokenizer, vectors = saved.tokenizer, saved.network.embedding.weight.detach().clone()
+    else:
+        source, encoding = settings.embeddings, settings.embeddings_encoding
+        tokenizer, vectors = load_embeddings(source, texts, encoding)
+    network = build(vectors)
+    if saved:
+        network.encoder.load_state_dict(saved.network.encoder.state_dict())
+    if settings.train_embeddings or settings.embeddings == RANDOM:
+        network.embedding.requires_grad_()
+        network.embedding.sparse = settings.optimizer == "newton-cg"
+    return network, tokenizer
+
+
+def fetch_encoder(settings: TrainSettings, texts: Sequence[str], pooled: bool = False) -> Any:
+    """Load the encoder that is to read these texts. One that is tuned stays on the CPU."""
+    from newtoncg.inference.scorers.encoder import Encoder  # It needs an extra.
+
+    device = torch.device("cpu") if settings.tuned else pick_device(settings.device)
+    encoder = Encoder.fetch(settings.embeddings, settings.max_length, device, pooled)
+    warn_if_foreign(encoder.tokenizer, texts, encoder.name)
+    return encoder
+
+
+def copy_rows(
+    saved: nn.Linear, known: Sequence[str], head: nn.Linear, labels: Sequence[str]
+) -> None:
+    """Give a head the saved one's row for every label that both have."""
+    rows = {label: row for row, label in enumerate(known)}
+    shared = [row for row, label in enumerate(labels) if label in rows]
+    for name, weight in saved.state_dict().items():
+        head.state_dict()[name][shared] = weight[[rows[labels[row]] for row in shared]]

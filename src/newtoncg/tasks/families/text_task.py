@@ -2,19 +2,18 @@
 
 import logging
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.corpora.inputs import Inputs, read_inputs
 from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
-from newtoncg.tasks.families import TEXT_MODELS
 from newtoncg.tasks.spec import Data, Model, Stored, TaskSpec
 
 if TYPE_CHECKING:
-    from newtoncg.data.corpora.inputs import Inputs
     from newtoncg.inference.exporting import Export
     from newtoncg.inference.scorers.scorer import Scorer
 
@@ -38,7 +37,6 @@ ModelT = TypeVar("ModelT", bound=ScoringModel)
 class TextTask(TaskSpec[Examples, ModelT]):
     """A task that maps a text, or a pair of texts, to a row of scores."""
 
-    models = TEXT_MODELS
     takes_pairs = takes_labels = takes_several = True
 
     @property
@@ -49,16 +47,33 @@ class TextTask(TaskSpec[Examples, ModelT]):
 
     def read(self, data: Data, model: ModelT | None = None) -> Examples:
         if model is None:
-            return read_all(data, self.read_examples)
+            return self.read_all(data)
         return self.read_examples(data.source, _fitting(data.options, model), model.labels)
+
+    def read_all(self, data: Data, known: Sequence[str] = ()) -> Examples:
+        """Read each file in turn, preferring the first one's columns and the spellings so far."""
+        from newtoncg.data.tagged.reading import has_token_rows
+
+        if (path := Path(data.source)).is_file() and has_token_rows(path, data.options):
+            logger.warning(
+                "%s holds tagged sentences, but each word is a text. Try --task tag.", path
+            )
+        examples = self.read_examples(data.source, data.options, known)
+        options = replace(data.options, trained_on=examples.columns)
+        options = replace(options, trained_on_pairs=bool(options.pair_column))
+        for source in data.more:
+            part = self.read_examples(source, options, label_names(examples, known))
+            logger.info("%s adds %d rows to the %d so far.", source, len(part), len(examples))
+            texts, labels = examples.texts + part.texts, examples.labels + part.labels
+            name = f"{examples.source} + {source}"
+            examples = Examples(texts, labels, source=name, columns=examples.columns)
+        return examples
 
     @abstractmethod
     def read_examples(self, source: str, options: ReadOptions, known: Sequence[str]) -> Examples:
         """Read a source. `known` are a model's labels."""
 
-    def read_inputs(self, model: ModelT, file: Path, options: ReadOptions) -> "Inputs":
-        from newtoncg.data.corpora.inputs import read_inputs
-
+    def read_inputs(self, model: ModelT, file: Path, options: ReadOptions) -> Inputs:
         return read_inputs(file, _fitting(options, model), known_labels=model.labels)
 
     def restore(self, stored: Stored, device: str) -> ModelT:
@@ -80,33 +95,14 @@ def export_scorer(model: ScoringModel, problem_type: str, **more: Any) -> "Expor
 
     more = {"labels": model.labels, **more}
     config = {"problem_type": problem_type, **more.pop("config", {})}
-    return Export(
-        scorer, "text-classification", "top_k=None, truncation=True", config=config, **more
-    )
+    arguments = "top_k=None, truncation=True"
+    return Export(scorer, "text-classification", arguments, config=config, **more)
 
 
-def read_all(
-    data: Data,
-    read: Callable[[str, ReadOptions, Sequence[str]], Examples],
-    known: Sequence[str] = (),
-) -> Examples:
-    """Read each file in turn, preferring the first one's columns and the spellings so far."""
-    from newtoncg.data.tagged.reading import has_token_rows
-
-    if (path := Path(data.source)).is_file() and has_token_rows(path, data.options):
-        logger.warning("%s holds tagged sentences, but each word is a text. Try --task tag.", path)
-    examples = read(data.source, data.options, known)
-    options = replace(data.options, trained_on=examples.columns)
-    options = replace(options, trained_on_pairs=bool(options.pair_column))
-    for source in data.more:
-        seen = (label if isinstance(label, tuple) else (label,) for label in set(examples.labels))
-        names = {label for labels in seen for label in labels if isinstance(label, str)}
-        part = read(source, options, sorted({*known, *names}))
-        logger.info("%s adds %d rows to the %d so far.", source, len(part), len(examples))
-        texts, labels = examples.texts + part.texts, examples.labels + part.labels
-        name = f"{examples.source} + {source}"
-        examples = Examples(texts, labels, source=name, columns=examples.columns)
-    return examples
+def label_names(examples: Examples, known: Sequence[str]) -> list[str]:
+    """Return the `known` labels and those of the examples, by which more files are spelled."""
+    seen = (label if isinstance(label, tuple) else (label,) for label in set(examples.labels))
+    return sorted({*known, *(name for names in seen for name in names if isinstance(name, str))})
 
 
 def _fitting(options: ReadOptions, model: ScoringModel) -> ReadOptions:

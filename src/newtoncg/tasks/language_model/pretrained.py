@@ -10,20 +10,27 @@ from torch import Tensor, nn
 
 from newtoncg.data.vectors.hub import ModelFiles
 from newtoncg.inference import hugging_face
+from newtoncg.inference.exporting import Export
+from newtoncg.inference.scorers.tuned import Headed, Tuned, role
+from newtoncg.inference.tensors import as_tensors
 from newtoncg.models.gpt import Past
+from newtoncg.storage.model_folder import Parts
+from newtoncg.tasks.language_model.options import MAX_TOKENS
 
 logger = logging.getLogger(__name__)
 
-DEFAULT = "distilbert/distilgpt2"
 _AUTO_CLASS = "AutoModelForCausalLM"
 
 
 class Causal(nn.Module):
-    """Maps ids to the logits of each next token. `inner` is a `transformers.PreTrainedModel`."""
+    """Maps ids to the logits of each next token. `inner` is a `transformers.PreTrainedModel`.
 
-    def __init__(self, inner: Any) -> None:
+    `files` holds what only an export needs, by file: the chat template and generation settings.
+    """
+
+    def __init__(self, inner: Any, files: dict[str, Any]) -> None:
         super().__init__()
-        self.inner = inner
+        self.inner, self.files = inner, files
         # Later releases of transformers have renamed it.
         renamed = "cache" in inspect.signature(inner.forward).parameters
         self._cache = "cache" if renamed else "past_key_values"
@@ -36,51 +43,56 @@ class Causal(nn.Module):
         return output.logits
 
     def taken_apart(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        """Return JSON values and weights. One with two names, as a tied table has, comes once."""
+        """Return JSON values and weights. One with two names, as a tied head has, comes once."""
         weights, tied = self.inner.state_dict(), {}
         first = {weight: name for name, weight in self.inner.named_parameters()}
         for name, weight in self.inner.named_parameters(remove_duplicate=False):
             if name != first[weight]:
                 tied[name] = first[weight]
                 del weights[name]
-        return {"network": hugging_face.config_of(self.inner), "tied": tied}, weights
+        config = hugging_face.config_of(self.inner)
+        return {"network": config, "tied": tied, "export": self.files}, weights
 
     @classmethod
-    def from_parts(cls, config: dict[str, Any], weights: dict[str, Tensor]) -> Self:
-        weights = weights | {name: weights[first] for name, first in config["tied"].items()}
+    def from_parts(cls, parts: Parts) -> Self:
+        config, weights = parts.config, as_tensors(parts.arrays)
+        weights |= {name: weights[first] for name, first in config["tied"].items()}
         inner = hugging_face.rebuild_network(config["network"], weights, _AUTO_CLASS)
         if config["max_length"] > hugging_face.positions(inner):
             raise ValueError("max_length is more than the network has positions for")
-        return cls(inner)
+        return cls(inner, dict(config.get("export", {})))
+
+    def export(self, tokenizer: Tokenizer, end: int, window: int) -> Export:
+        """Training added no token to a text, so nor does the exported tokenizer."""
+        tokenizer.post_processor = None
+        tokenizer.enable_truncation(window)
+        tuned = Tuned(Headed(self.inner), tokenizer, role("eos_token", tokenizer, end))
+        arguments = f"max_new_tokens={MAX_TOKENS.default}"
+        return Export(tuned, "text-generation", arguments, files=self.files)
 
 
-def load_causal(name: str | None, max_length: int) -> tuple[Causal, Tokenizer, int, int]:
+def load_causal(name: str, max_length: int) -> tuple[Causal, Tokenizer, int, int]:
     """Return the network, its tokenizer, the id that ends a document, and the window."""
-    files = ModelFiles(name or DEFAULT)
-    logger.info("Starting from %s.", files.source)
-    loaded = hugging_face.load_pretrained(files, _AUTO_CLASS)
-    network, end = Causal(loaded.network), loaded.tokenizer.eos_token_id
-    tokenizer = Tokenizer.from_str(loaded.tokenizer.backend_tokenizer.to_str())
+    files = ModelFiles(name)
+    logger.info("Starting from %s.", name)
+    inner, wrapper, most = hugging_face.load_pretrained(files, _AUTO_CLASS)
+    tokenizing = hugging_face.special_tokens(wrapper) | {"chat_template": wrapper.chat_template}
+    export = {"tokenizer_config.json": tokenizing}
+    if generation := files.read_json("generation_config.json"):
+        export["generation_config.json"] = generation
+    network, end, past = Causal(inner, export), wrapper.eos_token_id, Past()
+    tokenizer = Tokenizer.from_str(wrapper.backend_tokenizer.to_str())
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    rows = len(loaded.network.get_input_embeddings().weight)
-    if not _is_causal(network):
+    with torch.no_grad(), hugging_face.quietly():
+        network(torch.tensor([[0]]), past)
+    if not hugging_face.is_causal(inner.config) or past[network] is None:
         raise files.refusal(
             "this is not a causal language model with a key-value cache. Name one such as "
-            f"{DEFAULT}."
+            "distilbert/distilgpt2."
         )
-    if end is None or end >= rows:
+    if end is None or end >= len(inner.get_input_embeddings().weight):
         raise files.refusal("it has no token that ends a text. Set its tokenizer's eos_token.")
-    if max_length > loaded.max_length:
-        logger.warning("The window is %d tokens, the most that it reads.", loaded.max_length)
-    return network, tokenizer, end, min(max_length, loaded.max_length)
-
-
-@torch.no_grad()
-@hugging_face.quietly()
-def _is_causal(network: Causal) -> bool:
-    """An encoder loads as a causal model too, and would then read the token that it predicts."""
-    ids = torch.arange(1, 5)[None]
-    past: Past = {}
-    stepwise = torch.cat([network(part, past) for part in ids.chunk(2, 1)], 1)
-    return past[network] is not None and torch.allclose(network(ids), stepwise, 1e-3, 1e-3)
+    if max_length > most:
+        logger.warning("The window is %d tokens, the most that it reads.", most)
+    return network, tokenizer, end, min(max_length, most)

@@ -1,16 +1,12 @@
 """What `inspect` and `evaluate` show of running text."""
 
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from newtoncg.data.text.documents import Documents
 from newtoncg.tasks.inspection import ends
-from newtoncg.tasks.report import Block, Report, Table, shorten
-
-if TYPE_CHECKING:
-    from newtoncg.tasks.language_model.scoring import Scores
+from newtoncg.tasks.report import Block, Report, Table, lines_of, shorten
 
 
 def inspection_report(documents: Documents) -> Report:
@@ -29,22 +25,22 @@ def inspection_report(documents: Documents) -> Report:
         "{bytes:,} bytes, {characters:,} characters, {line_ends:,} line ends".format(**record),
         "Byte frequencies alone give {baseline_bits_per_byte:.3f} bits a byte.".format(**record),
         "It starts: " + shorten(record["start"], 200),
+        Table(["files with no text"], ends([(name,) for name in documents.empty])),
     ]
-    if documents.empty:
-        blocks.append(Table(["files with no text"], ends([(name,) for name in documents.empty])))
     return Report(record, blocks)
 
 
-def evaluation_report(scores: "Scores", documents: Documents) -> Report:
-    baseline = _entropy(_byte_counts(documents))
-    blocks = [
-        f"Bits a byte  {scores.bits_per_byte:.3f} (byte frequencies alone give {baseline:.3f})",
-        f"Loss         {scores.loss:.4f} a token",
-        f"Tokens       {scores.tokens:,}",
-        f"Bytes        {scores.bytes:,}",
-    ]
-    more = {"baseline_bits_per_byte": baseline, "rows": documents.count}
-    return Report(asdict(scores) | more, blocks)
+def evaluation_report(scores: dict[str, Any], documents: Documents) -> Report:
+    record = scores | {"baseline_bits_per_byte": _entropy(_byte_counts(documents))}
+    lines = lines_of(
+        record,
+        "Bits a byte  {bits_per_byte:.3f} (byte frequencies alone give "
+        "{baseline_bits_per_byte:.3f})",
+        "Loss         {loss:.4f} a token",
+        "Tokens       {tokens:,}",
+        "Bytes        {bytes:,}",
+    )
+    return Report(record | {"rows": documents.count}, list(lines))
 
 
 def _byte_counts(documents: Documents) -> np.ndarray:

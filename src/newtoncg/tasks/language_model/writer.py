@@ -15,17 +15,17 @@ from tokenizers import Tokenizer
 from newtoncg.data.options import NO_NAMES, ColumnNames
 from newtoncg.data.text.documents import Documents
 from newtoncg.data.text.token_file import encode_plain, write_tokens
+from newtoncg.inference.cuts import cuts_summed, note_cuts
 from newtoncg.inference.device import pick_device
 from newtoncg.inference.scorers.gpt import GptScorer
 from newtoncg.inference.scorers.neural import BatchScorer
 from newtoncg.inference.stream import full_batches
-from newtoncg.inference.tensors import as_arrays, as_tensors
+from newtoncg.inference.tensors import network_in, parts_of, tokenizer_in
 from newtoncg.inference.texts import as_strings
 from newtoncg.models.gpt import GPT, Shape
 from newtoncg.storage.model_folder import Parts
-from newtoncg.tasks.language_model import GPT_KIND, MAX_TOKENS, PRETRAINED_KIND, SEED, TEMPERATURE
-from newtoncg.tasks.language_model.sampling import draw_tokens
-from newtoncg.tasks.language_model.scoring import Scores, score
+from newtoncg.tasks.language_model.decoding import draw_tokens, score
+from newtoncg.tasks.language_model.options import MAX_TOKENS, SEED, TEMPERATURE
 from newtoncg.tasks.spec import Stored
 
 _PROMPTS_A_BATCH = 32
@@ -49,7 +49,13 @@ class Writer:
 
     @property
     def kind(self) -> str:
-        return GPT_KIND if isinstance(self.network, GPT) else PRETRAINED_KIND
+        return "gpt" if isinstance(self.network, GPT) else "causal"
+
+    @property
+    def shape(self) -> dict[str, Any]:
+        if self.kind == "gpt":
+            return {"model": "gpt", **asdict(self.network.shape)}
+        return {"model": "pretrained", "max_length": self.window}
 
     def predict(
         self,
@@ -68,6 +74,7 @@ class Writer:
         options = {"temperature": temperature, "max_tokens": max_tokens}
         return self.continuations(as_strings(texts), Counter(), seed, **options)
 
+    @cuts_summed()
     def continuations(
         self, prompts: Iterable[str], seen: Counter[bytes], seed: int, **options: Any
     ) -> list[str]:
@@ -78,7 +85,9 @@ class Writer:
             key = sha256(text).digest()[:8]
             generators.append(np.random.default_rng([seed, seen[key], *key]))
             seen[key] += 1
-            rows.append(encode_plain(self.tokenizer, [text.decode()])[0][-self.window :])
+            (ids,) = encode_plain(self.tokenizer, [text.decode()])
+            rows.append(ids[-self.window :])
+            note_cuts(len(ids) > self.window, self.window)
             space = rows[-1][-1] if rows[-1] and text.endswith(b" ") else None
             groups[len(rows[-1]), space].append(number)
         found: dict[int, str] = {}
@@ -117,7 +126,7 @@ class Writer:
     def _pieces(self) -> dict[str, int]:
         return self.tokenizer.get_vocab()
 
-    def score(self, documents: Documents) -> Scores:
+    def score(self, documents: Documents) -> dict[str, Any]:
         tokens = write_tokens(documents.passages(), self.tokenizer, self.end)
         return score(self.network, tokens, self.window)
 
@@ -139,26 +148,18 @@ class Writer:
             config, weights = asdict(self.network.shape), self.network.state_dict()
         else:
             config, weights = self.network.taken_apart()
-        return {"kind": self.kind}, Parts(
-            config=config | {"max_length": self.window, "end": self.end},
-            arrays=as_arrays(weights),
-            files={"tokenizer.json": self.tokenizer.to_str().encode()},
-        )
+        config |= {"max_length": self.window, "end": self.end}
+        return {"kind": self.kind}, parts_of(config, weights, self.tokenizer)
 
     @classmethod
     def from_stored(cls, stored: Stored, device: str) -> Self:
-        config, weights = dict(stored.parts.config), as_tensors(stored.parts.arrays)
-        tokenizer = Tokenizer.from_buffer(stored.parts.files["tokenizer.json"])
-        end, network = config.pop("end"), torch.nn.Module()
-        if type(end) is not int or not 0 <= end < tokenizer.get_vocab_size():
-            raise ValueError("end must be the id of a token")
-        if stored.manifest["kind"] == GPT_KIND:
-            with torch.device("meta"):  # Draws no initial weights from the caller's generator.
-                network = GPT(Shape(**config), tokenizer.get_vocab_size())
-            network.load_state_dict(weights, assign=True)
+        manifest, parts, columns = stored
+        config, tokenizer = dict(parts.config), tokenizer_in(parts)
+        end, tokens, network = config.pop("end"), tokenizer.get_vocab_size(), torch.nn.Module()
+        if manifest["kind"] == "gpt":
+            network = network_in(parts, lambda: GPT(Shape(**config), tokens), device)
         else:
-            from newtoncg.tasks.language_model.pretrained import Causal
+            from newtoncg.tasks.language_model.pretrained import Causal  # It needs an extra.
 
-            network = Causal.from_parts(config, weights)
-        network.to(pick_device(device)).eval()
-        return cls(network, tokenizer, end, config["max_length"], stored.columns)
+            network = Causal.from_parts(parts).to(pick_device(device))
+        return cls(network.eval(), tokenizer, end, config["max_length"], columns)

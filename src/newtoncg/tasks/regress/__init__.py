@@ -1,26 +1,25 @@
 """Give each text a number."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from statistics import fmean, median
 from typing import TYPE_CHECKING, Any
 
+from newtoncg.data.corpora.summary import summarise
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.numbers import readings
 from newtoncg.data.tables.rows import as_text
 from newtoncg.errors import InputError
 from newtoncg.tasks.families import UNSMOOTHED_MODELS
 from newtoncg.tasks.families.text_task import TextTask, export_scorer
+from newtoncg.tasks.inspection import examples_report
 from newtoncg.tasks.options import MISTAKES
 from newtoncg.tasks.regress.reading import Scores, read_scores
-from newtoncg.tasks.regress.reports import evaluation_report, inspection_report
-from newtoncg.tasks.report import Report, figure, some_of
-from newtoncg.tasks.settings import TrainSettings
-from newtoncg.tasks.spec import Data, Fit, Reply, Responder, Stored
+from newtoncg.tasks.report import Report, Table, figure, some_of
+from newtoncg.tasks.spec import Data, Reply, Responder, Stored
 
 if TYPE_CHECKING:
     from newtoncg.inference.exporting import Export
     from newtoncg.inference.scorers.scorer import Scorer
-    from newtoncg.tasks.families.minibatch import Tasks
     from newtoncg.tasks.regress.regressor import Regressor
 
 _MANY = 10  # Different fractions. Half stars have five.
@@ -29,6 +28,7 @@ _MANY = 10  # Different fractions. Half stars have five.
 class Regress(TextTask["Regressor"]):
     model_noun = "regressor"
     data_noun = "texts with numbers"
+    trainer = f"{__name__}.train:prepare"
     models = UNSMOOTHED_MODELS
     evaluate_options = (MISTAKES,)
 
@@ -56,23 +56,18 @@ class Regress(TextTask["Regressor"]):
         return read_scores(source, options)
 
     def inspect(self, rows: Scores, name: str) -> Report:
-        return inspection_report(rows, name)
-
-    def prepare(self, data: Data, settings: TrainSettings) -> Fit:
-        from newtoncg.tasks.regress.train import train_regressor
-
-        return partial(train_regressor, self.read(data), settings, data.options)
+        values = rows.labels
+        spread = {"min": min(values), "median": median(values), "mean": fmean(values)}
+        spread |= {"max": max(values), "distinct": len(set(values))}
+        table = Table(["", *spread], [("value", *(f"{each:,.6g}" for each in spread.values()))])
+        counted = "values from {min:g} to {max:g}".format(**spread)
+        summary = summarise(rows, values=spread)
+        return examples_report(summary, name, rows, counted, table, "{:.15g}".format)
 
     def headline(self, validation: dict[str, Any]) -> str:
         return (
             "{rows:,} rows: Pearson {shown}, RMSE {rmse:.4g} ({baseline_rmse:.4g} for the mean)"
         ).format(shown=figure(validation["pearson"]), **validation)
-
-    def networks(self, data: Data, settings: TrainSettings) -> "Tasks":
-        from newtoncg.tasks.families.neural import networks_for
-        from newtoncg.tasks.regress.train import pose_problem
-
-        return networks_for(pose_problem(self.read(data), settings, data.options)[0])
 
     def rebuild(self, scorer: "Scorer", stored: Stored) -> "Regressor":
         from newtoncg.tasks.regress.regressor import Regressor, Scale
@@ -82,24 +77,18 @@ class Regress(TextTask["Regressor"]):
         return model
 
     def export(self, model: "Regressor") -> "Export | None":
-        return export_scorer(
-            model,
-            "regression",
-            labels=["value"],
-            scale=model.scale.deviation,
-            shift=model.scale.mean,
-        )
+        scale, shift = model.scale.deviation, model.scale.mean
+        return export_scorer(model, "regression", labels=["value"], scale=scale, shift=shift)
 
     def evaluate(self, model: "Regressor", rows: Scores, options: Mapping[str, Any]) -> Report:
         from newtoncg.tasks.regress.metrics import evaluate
 
-        return evaluation_report(evaluate(model, rows, options["mistakes"]))
+        return evaluate(model, rows, options["mistakes"])
 
     def responder(self, model: "Regressor", options: Mapping[str, Any]) -> Responder:
         def answer(texts: Sequence[str]) -> list[Reply]:
             values = model.values(texts).tolist()
-            shown = map(model.scale.rounded, values)
-            pairs = zip(values, shown, strict=True)
+            pairs = zip(values, map(model.scale.rounded, values), strict=True)
             return [Reply({"value": value}, [cell], [f"{cell:.15g}"]) for value, cell in pairs]
 
         return Responder(["prediction"], answer)

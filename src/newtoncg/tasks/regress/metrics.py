@@ -8,10 +8,10 @@ from scipy.stats import rankdata
 from newtoncg.data.text.pairing import shown
 from newtoncg.tasks.regress.reading import Scores
 from newtoncg.tasks.regress.regressor import Regressor, Scale
+from newtoncg.tasks.report import Report, Table, figure, lines_of, shorten
 
 
-def evaluate(model: Regressor, examples: Scores, mistakes: int) -> dict[str, Any]:
-    """Return what `evaluate --json` prints."""
+def evaluate(model: Regressor, examples: Scores, mistakes: int) -> Report:
     answers, values = model.values(examples.texts), np.array(examples.labels)
     worst = [
         {
@@ -23,7 +23,18 @@ def evaluate(model: Regressor, examples: Scores, mistakes: int) -> dict[str, Any
         for row in np.argsort(-abs(answers - values), kind="stable")[:mistakes]
     ]
     scores = figures(answers, values, model.scale)
-    return {**scores, "skipped": len(examples.skipped), "mistakes": worst}
+    lines = lines_of(
+        scores | {name: figure(scores[name]) for name in ("pearson", "spearman")},
+        "Pearson   {pearson} (0 for answers that ignore the text)",
+        "Spearman  {spearman}",
+        "MAE       {mae:.4g} (baseline {baseline_mae:.4g}: always the training mean, "
+        "{baseline_value:.4g})",
+        "RMSE      {rmse:.4g} (baseline {baseline_rmse:.4g})",
+        "Rows      {rows:,}",
+    )
+    rows = [(n, f"{a:.6g}", f"{b:.6g}", shorten(text)) for n, text, a, b in map(dict.values, worst)]
+    table = Table(["Line", "Value", "Prediction", "Text"], rows, "Worst mistakes")
+    return Report(scores | {"skipped": len(examples.skipped), "mistakes": worst}, [*lines, table])
 
 
 def figures(answers: np.ndarray, values: np.ndarray, scale: Scale) -> dict[str, Any]:

@@ -8,16 +8,16 @@ from typing import Any
 from newtoncg.data.tagged.sentences import Sentence, Span
 from newtoncg.data.tagged.states import by_word
 from newtoncg.data.tagged.words import Bounds, cut
+from newtoncg.tasks.metrics import precision_recall_f1
 from newtoncg.tasks.tag.tagger import Tagger
 
 
 def evaluate(model: Tagger, sentences: Sequence[Sentence], mistakes: int = 0) -> dict[str, Any]:
-    """Return what `evaluate --json` prints."""
+    """Return the scores, beside the baseline's, and the sentences with the most mistakes."""
     found = model.find(sentences)
     result = score(sentences, found)
     return result | {
         "baseline_f1": score(sentences, [model.phrases.find(each) for each in sentences])["f1"],
-        "unseen_labels": sorted(result["labels"].keys() - set(model.labels)),
         "mistakes": nlargest(mistakes, _mistakes(sentences, found), key=_size),
     }
 
@@ -44,12 +44,7 @@ def score(sentences: Sequence[Sentence], found: Sequence[list[Span]]) -> dict[st
 
 
 def _figures(wanted: int, given: int, right: int) -> dict[str, float]:
-    return {
-        "f1": 2 * right / max(wanted + given, 1),
-        "precision": right / max(given, 1),
-        "recall": right / max(wanted, 1),
-        "entities": wanted,
-    }
+    return precision_recall_f1(right, given, wanted) | {"entities": wanted}
 
 
 def _tags(spans: Iterable[Span], bounds: Sequence[Bounds]) -> list[str]:

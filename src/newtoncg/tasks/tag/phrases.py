@@ -1,6 +1,5 @@
 """The trivial baseline: tag whatever was an entity in training, the longest match first."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -39,10 +38,3 @@ class Phrases:
                     break
             start = end
         return spans
-
-    def to_bytes(self) -> bytes:
-        return json.dumps(self.labels).encode()
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        return cls(dict(json.loads(data)))

@@ -6,21 +6,22 @@ from typing import Any
 
 from newtoncg.data.tagged.sentences import Tagged
 from newtoncg.data.tagged.words import cut
-from newtoncg.tasks.inspection import ends, layout_table, length_table, skip_tables
-from newtoncg.tasks.report import Block, Report, Table, shorten
+from newtoncg.tasks.inspection import ends, layout_table, length_table, skip_table
+from newtoncg.tasks.metrics import label_table
+from newtoncg.tasks.report import Block, Report, Table, lines_of, shorten
 
 
 def inspection_report(tagged: Tagged, name: str) -> Report:
     sentences = tagged.sentences
     labels = Counter(span.label for sentence in sentences for span in sentence.spans)
     lengths = sorted(len(each.tokens or cut(each.text)) for each in sentences)
-    first = [
+    first: list[dict[str, Any]] = [
         {
-            "line": line,
+            "line": n,
             "text": text,
             "entities": [{"text": text[a:b], "label": c} for a, b, c in spans],
         }
-        for text, spans, _, line in sentences[:5]
+        for text, spans, _, n in sentences[:5]
     ]
     summary: dict[str, Any] = {
         "rows": len(sentences),
@@ -37,9 +38,7 @@ def inspection_report(tagged: Tagged, name: str) -> Report:
         "skipped_rows": [row._asdict() for row in tagged.skipped],
         "first_rows": first,
     }
-    shown = [
-        (r["line"], shorten(r["text"], 50), _listed(r["entities"])) for r in summary["first_rows"]
-    ]
+    shown = [(r["line"], shorten(r["text"], 50), _listed(r["entities"])) for r in first]
     counts = [(label, f"{n:,}", f"{n / labels.total():.1%}") for label, n in labels.most_common()]
     blocks: list[Block] = [
         f"{name}: {len(sentences):,} sentences, {labels.total():,} entities of "
@@ -49,37 +48,27 @@ def inspection_report(tagged: Tagged, name: str) -> Report:
         Table([tagged.unit, "text", "entities"], shown),
         Table(["type", "entities", "share"], ends(counts)),
         length_table({"tokens": summary["tokens"]}),
-        *skip_tables(summary["skipped_rows"], tagged.unit),
+        skip_table(summary["skipped_rows"], tagged.unit),
     ]
     return Report(summary, blocks)
 
 
 def evaluation_report(result: dict[str, Any]) -> Report:
-    lines = [
+    lines = lines_of(
+        result,
         "Entity F1  {f1:.3f} (looking up the training entities gives {baseline_f1:.3f})",
         "Precision  {precision:.3f}",
         "Recall     {recall:.3f}",
         "Accuracy   {accuracy:.1%} of {tokens:,} tokens",
         "Sentences  {rows:,}, with {entities:,} entities",
-    ]
-    types = [
-        (
-            f"{label} (never seen in training)" if label in result["unseen_labels"] else label,
-            f"{figures['entities']:,}",
-            *(f"{figures[name]:.3f}" for name in ("precision", "recall", "f1")),
-        )
-        for label, figures in result["labels"].items()
-    ]
+    )
     mistakes = [
         (row["line"], _listed(row["missed"]), _listed(row["wrongly_found"]))
         for row in result["mistakes"]
     ]
-    tables = [
-        Table(["Type", "Entities", "Precision", "Recall", "F1"], types),
-        Table(["Line", "Missed", "Wrongly found"], mistakes, "Sentences with the most mistakes"),
-    ]
-    shown = [table for table in tables if table.rows]
-    return Report(result, [*(line.format(**result) for line in lines), *shown])
+    types = label_table(["Type", "Entities"], result["labels"], result["unseen_labels"])
+    worst = Table(["Line", "Missed", "Wrongly found"], mistakes, "Sentences with the most mistakes")
+    return Report(result, [*lines, types, worst])
 
 
 def _listed(entities: list[dict[str, str]]) -> str:

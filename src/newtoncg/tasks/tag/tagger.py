@@ -1,7 +1,10 @@
 """A trained tagger as its users meet it: texts in, entities out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import itemgetter
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Protocol, Self
 
@@ -21,14 +24,15 @@ from newtoncg.tasks.tag.phrases import Phrases
 
 _PHRASES = "phrases.json"
 _CHUNK_CHARACTERS = 2**17  # Tagged at once, so that memory does not grow with the texts' number.
-_CHUNK_TRANSITIONS = 2**24
+_CHUNK_SCORES = 2**22
 _LAST_RESORT = 1e4
 
 
 class WordScorer(Protocol):
     """Gives each word a score for each state. All its results are on the CPU."""
 
-    kind: ClassVar[str]
+    @property
+    def kind(self) -> str: ...
 
     @property
     def transitions(self) -> torch.Tensor:
@@ -71,8 +75,10 @@ class Tagger:
 
     def find(self, sentences: Sequence[Sentence]) -> list[list[Span]]:
         """Return each sentence's entities by character. They divide none of its `tokens`."""
-        most = max(1, _CHUNK_TRANSITIONS // len(self.states) ** 2)
-        return [spans for chunk in _chunks(sentences, most) for spans in self._find(chunk)]
+        characters = np.cumsum([len(sentence.text) for sentence in sentences])
+        size = min(_CHUNK_CHARACTERS, _CHUNK_SCORES // len(self.states))
+        chunks = groupby(zip(characters // size, sentences, strict=True), itemgetter(0))
+        return [spans for _, chunk in chunks for spans in self._find([each for _, each in chunk])]
 
     @torch.no_grad()
     def _find(self, sentences: Sequence[Sentence]) -> list[list[Span]]:
@@ -82,17 +88,12 @@ class Tagger:
             return found
         lengths = [len(each) for each in bounds.values()]
         words = [spell(sentences[row].text, each) for row, each in bounds.items()]
-        scores = self.scorer.scores(words).numpy() + self.states.edges(lengths)
-        for row, own in zip(
-            bounds, np.split(scores, np.cumsum(lengths[:-1], dtype=int)), strict=True
-        ):
+        scores = self.scorer.scores(words).numpy()
+        for row, own in zip(bounds, np.split(scores, np.cumsum(lengths)[:-1]), strict=True):
             self._constrain(own, bounds[row], sentences[row].tokens)
-        transitions = self.scorer.transitions + torch.from_numpy(self.states.transitions())
-        paths = viterbi(
-            torch.from_numpy(scores).double(), transitions.double(), Chains(torch.tensor(lengths))
-        )
-        for row, path in zip(bounds, paths.split(lengths), strict=True):
-            found[row] = by_character(self.states.decode(path.numpy()), bounds[row])
+        best = best_spans(scores, self.scorer.transitions, self.states, lengths)
+        for row, spans in zip(bounds, best, strict=True):
+            found[row] = by_character(spans, bounds[row])
             if tokens := sentences[row].tokens:  # They may end in characters that no word has.
                 found[row] = by_character(by_word(found[row], tokens), tokens)
         return found
@@ -114,7 +115,8 @@ class Tagger:
     def to_stored(self) -> tuple[dict[str, Any], Parts]:
         parts = self.scorer.to_parts()
         entries = {"kind": self.scorer.kind, "states": self.states.names, "scheme": self.scheme}
-        return entries, replace(parts, files=parts.files | {_PHRASES: self.phrases.to_bytes()})
+        phrases = json.dumps(self.phrases.labels).encode()
+        return entries, replace(parts, files=parts.files | {_PHRASES: phrases})
 
     @classmethod
     def from_stored(cls, stored: Stored, scorer_class: str, device: str) -> Self:
@@ -127,15 +129,15 @@ class Tagger:
         scores = scorer.scores([["a"]])
         if scores.shape[1] != len(states) or not scores.isfinite().all():
             raise ValueError(f"the weights give no scores to {len(states)} states")
-        return cls(scorer, states, scheme, Phrases.from_bytes(parts.files[_PHRASES]), columns)
+        phrases = Phrases(dict(json.loads(parts.files[_PHRASES])))
+        return cls(scorer, states, scheme, phrases, columns)
 
 
-def _chunks(sentences: Sequence[Sentence], most: int) -> Iterator[list[Sentence]]:
-    chunk, characters = list[Sentence](), 0
-    for sentence in sentences:
-        chunk.append(sentence)
-        characters += len(sentence.text)
-        if len(chunk) == most or characters >= _CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-    yield chunk
+def best_spans(
+    scores: np.ndarray, transitions: torch.Tensor, states: States, lengths: list[int]
+) -> list[list[Span]]:
+    """Return each sentence's entities by word, on the best path that the states allow."""
+    allowed = torch.from_numpy(scores + states.edges(lengths)).double()
+    transitions = transitions.double() + torch.from_numpy(states.transitions())
+    paths = viterbi(allowed, transitions, Chains(torch.tensor(lengths)))
+    return [states.decode(path.numpy()) for path in paths.split(lengths)]

@@ -1,46 +1,73 @@
-"""Training a tagger of any kind, from a corpus to its scores on the validation sentences."""
+"""Training a tagger of any kind, from a file to its scores on the validation sentences."""
 
-import logging
-import time
-from typing import Any
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
 
-from newtoncg.tasks.report import training_record
+from newtoncg.data.tagged.reading import read_tagged
+from newtoncg.data.tagged.states import States
+from newtoncg.errors import InputError
+from newtoncg.tasks.families.run import Run, Trained
+from newtoncg.tasks.settings import TrainSettings
+from newtoncg.tasks.spec import Data
 from newtoncg.tasks.tag.corpus import Corpus
-from newtoncg.tasks.tag.linear.fit import Fitted, fit_crf, fit_pretrained
+from newtoncg.tasks.tag.linear.fit import fit_crf
 from newtoncg.tasks.tag.metrics import evaluate
-from newtoncg.tasks.tag.neural.learner import fit_network
+from newtoncg.tasks.tag.neural.learner import TagLearner
 from newtoncg.tasks.tag.phrases import Phrases
 from newtoncg.tasks.tag.tagger import Tagger
-from newtoncg.training.checkpoint import Checkpoints
-from newtoncg.training.generators import generators_restored
-from newtoncg.training.loop import denormals_flushed
+from newtoncg.training.checkpoint import Checkpoints, fingerprint
 
-logger = logging.getLogger(__name__)
-
-_CONVEX = {"crf": fit_crf, "pretrained": fit_pretrained}
+_PASSAGE = 20  # Sentences that are held out together, in a file of 100 times as many.
 _REPORTED = ("rows", "f1", "baseline_f1", "precision", "recall", "accuracy")
 
 
-@denormals_flushed()  # From the start, so that PyTorch's threads inherit it when they are made.
-@generators_restored()
-def train_tagger(corpus: Corpus, checkpoints: Checkpoints) -> tuple[Tagger, dict[str, Any]]:
-    """Return a tagger, and JSON values that tell how it was made and how well it validates."""
-    started, settings, rows = time.perf_counter(), corpus.settings, len(corpus.train)
-    checkpoints.identity |= corpus.identity
-    types = len(corpus.states.labels)
-    logger.info("Training %s on %d sentences. Types of entity: %d.", settings.model, rows, types)
-    if settings.convex:
-        fitted = _CONVEX[settings.model](corpus, checkpoints)
-    else:
-        scorer, details = fit_network(corpus, checkpoints)
-        fitted = Fitted(scorer, scorer, details)
+class TagRun(Run):
+    """Passages are held out, since neighbours repeat their entities and would flatter the model.
 
-    phrases, validation = Phrases.learn(corpus.train.sentences), None
-    if corpus.validation is not corpus.train:
-        validated = Tagger(fitted.validated, corpus.states, corpus.scheme, phrases)
-        scores = evaluate(validated, corpus.validation.sentences)
-        validation = {name: scores[name] for name in _REPORTED}
-    if corpus.held_out and settings.convex:
-        phrases = Phrases.learn(corpus.train.sentences + corpus.validation.sentences)
-    tagger = Tagger(fitted.scorer, corpus.states, corpus.scheme, phrases, corpus.columns)
-    return tagger, training_record(settings, rows, validation, started, fitted.details)
+    `final` holds the sentences that a last fit may learn from: the training ones come first.
+    """
+
+    def __init__(self, data: Data, settings: TrainSettings) -> None:
+        super().__init__(settings)
+        known = self.start.scheme if self.start else ""
+        self.file = read_tagged(Path(data.source), data.options, known)
+        options, scheme = replace(data.options, trained_on=self.file.columns), self.file.scheme
+        more = (read_tagged(Path(source), options, scheme).sentences for source in data.more)
+        sentences, given = list(chain(self.file.sentences, *more)), []
+        self.identity["the training data"] = fingerprint([each[:2] for each in sentences])
+        if file := settings.validation_file:
+            given = read_tagged(file, options, scheme).sentences
+            self.identity["--validation"] = fingerprint([each[:2] for each in given])
+        types = [tuple(span.label for span in each.spans) for each in sentences]
+        passage = min(max(min(len(types), settings.limit or len(types)) // 100, 1), _PASSAGE)
+        sides = self.split([s.text for s in sentences], types, [s.text for s in given], passage)
+        kept, held = ([sentences[row] for row in side] for side in sides[:2])
+        self.training, self.final = Corpus(kept), Corpus(kept + held)
+        self.validation = Corpus(given or held) or self.training
+        if not any(self.training.spans):
+            raise InputError(
+                f"{self.file.source}: no sentence has an entity, so there is nothing to learn. "
+                f"Check --label-column{' and --limit' if settings.limit else ''}."
+            )
+        names = self.start.states.names if self.start else ()
+        self.states = States.learn(chain(*self.final.spans), names, long=self.settings.tuned)
+
+    def learner(self, settings: TrainSettings) -> TagLearner:
+        return TagLearner(self.training, self.validation, self.states, settings, self.start)
+
+    def train(self, checkpoints: Checkpoints) -> Trained:
+        if self.settings.convex:
+            corpora = self.training, self.validation, self.final
+            scorer, validated, details = fit_crf(*corpora, self.states, self.settings, checkpoints)
+        else:
+            details = self.fit_network(task := self.make(), checkpoints)
+            scorer = validated = task.scorer
+        phrases, validation = Phrases.learn(self.training.sentences), None
+        tagger = Tagger(validated, self.states, self.file.scheme, phrases, self.file.columns)
+        if self.validation is not self.training:
+            scores = evaluate(tagger, self.validation.sentences)
+            validation = {name: scores[name] for name in _REPORTED}
+        if self.settings.convex:
+            tagger = replace(tagger, scorer=scorer, phrases=Phrases.learn(self.final.sentences))
+        return Trained(tagger, {"validation": validation, **details})

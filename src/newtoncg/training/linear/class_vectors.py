@@ -30,7 +30,7 @@ class ClassVectors:
     def __init__(
         self, encoder: Encoder, vectors: torch.Tensor, targets: torch.Tensor, labels: Sequence[str]
     ) -> None:
-        """The first of the `vectors` have `targets`, by which the names are judged."""
+        """The first of the `vectors` have `targets`, by which the names are checked."""
         self._encoder, self._vectors, self._classes = encoder, vectors, len(labels)
         self._layer = encoder.network.config.hidden_size
         spelled = [_BETWEEN_WORDS.sub(" ", label) for label in labels]

@@ -9,13 +9,12 @@ import torch
 
 from newtoncg.data.ngrams.counts import chunks
 from newtoncg.data.text.pairing import sides
-from newtoncg.data.vectors.coverage import warn_if_foreign
 from newtoncg.inference.scorers.encoder import Encoder
 from newtoncg.inference.scorers.pretrained import PretrainedPairScorer, compared
 from newtoncg.inference.scorers.scorer import Scorer
 from newtoncg.models.linear import Head
 from newtoncg.training.linear.design import Design, DesignFor, arranged
-from newtoncg.training.linear.search import Progress, Search
+from newtoncg.training.linear.search import Search, SearchState
 
 logger = logging.getLogger(__name__)
 
@@ -24,21 +23,13 @@ _CHUNK_CHARACTERS = 2**15  # Seconds of work on a CPU, so that checkpoints can b
 
 def encode_texts(encoder: Encoder, texts: Sequence[str], search: Search) -> torch.Tensor:
     """Return a row for each text. The chunks that the checkpoint holds are not encoded again."""
-    warn_if_foreign(encoder.tokenizer, texts, encoder.name)
     order = torch.tensor([len(text) for text in texts]).argsort(stable=True)
     parts = list(chunks([texts[row] for row in order.tolist()], _CHUNK_CHARACTERS))
-    done = search.progress.encoded
+    done = search.state.encoded
     if done and not _reproduces(encoder, parts[len(done) - 1], done[-1]):
         logger.warning("The checkpoint used the encoder in another way, so its work is redone.")
-        search.progress = Progress()
-        done = search.progress.encoded
-    logger.info("Encoding %d texts.", len(texts))
-    for index in range(len(done), len(parts)):
-        done.append(encoder.encode(parts[index]))
-        search.save_if_due()
-        if 5 * (index + 1) // len(parts) > 5 * index // len(parts):
-            logger.info("Encoded %d%%.", 100 * (index + 1) // len(parts))
-    return torch.cat(done)[order.argsort()]
+        search.state = SearchState()
+    return search.encode(encoder.encode, parts)[order.argsort()]
 
 
 def _reproduces(encoder: Encoder, texts: Sequence[str], stored: torch.Tensor) -> bool:

@@ -20,7 +20,7 @@ _MOST_WEIGHTS = 2**25
 
 
 def choose_folds(problem: Problem, design: Design) -> list[list[int]]:
-    """Return the rows that each fold leaves out, or nothing if the validation rows should judge.
+    """Return the rows that each fold leaves out, or nothing if the validation rows should choose.
 
     `design` tells how large one fold's solve would be.
     """

@@ -25,6 +25,7 @@ _MOST_WEIGHTS = 2**25  # For each unit. With many columns, only the commonest n-
 _MANY_COLUMNS = 64  # Past this, a `Support` saves the memory, and no more n-grams are dropped.
 _WEIGHTS_A_TEXT = 1500
 _FEW_WEIGHTS = 2**23
+_MOST_SCORES, _LONG_ROW = 2**24, 512  # Past both, each text is trained on a shortlist of labels.
 _FEW_TEXTS = 200  # Below this, too few n-grams repeat for the others to be dropped.
 _LONG_TEXT = 150  # Known word n-grams in an average text.
 _MANY_CHARACTERS = 4_000_000
@@ -41,6 +42,7 @@ class NgramFeatures:
     def __init__(self, texts: Sequence[str], objective: Objective) -> None:
         self._objective = objective
         self._support: Support | None = None
+        self._shortlisted = False
         texts = [normalize(text) for text in texts]
         self._fewest, most = vocabulary_limits(len(texts), min(objective.columns, _MANY_COLUMNS))
         words = _Block(*Vocabulary.learn(texts, "word", 2, self._fewest, most))
@@ -55,9 +57,12 @@ class NgramFeatures:
         columns = self._objective.columns
         weights = columns * sum(block.counts.shape[1] for block in self._blocks)
         budget = min(max(_WEIGHTS_A_TEXT * len(targets), _FEW_WEIGHTS), 2 * _MOST_WEIGHTS)
-        if columns > _MANY_COLUMNS and weights > budget:
+        self._shortlisted = columns > _LONG_ROW and columns * len(targets) > _MOST_SCORES
+        if self._shortlisted or (columns > _MANY_COLUMNS and weights > budget):
             counts = sparse.hstack([block.counts for block in self._blocks], format="csr")
-            self._support = Support.choose(counts, targets.numpy(), columns, fitted, budget)
+            self._support = Support.choose(
+                counts, targets.numpy(), columns, fitted, budget, not self._shortlisted
+            )
 
     def matrices(
         self, targets: torch.Tensor, order: np.ndarray | None = None
@@ -74,7 +79,9 @@ class NgramFeatures:
     def design(self, targets: torch.Tensor, order: np.ndarray | None = None) -> Design:
         scales, fitted, others = self.matrices(targets, order)
         if support := self._support:
-            packed = support.matrices(fitted, others)
+            packed = (support.shortlisted if self._shortlisted else support.matrices)(
+                fitted, others
+            )
             scorer = partial(self._sparse_scorer, support, scales)
             return Design(packed[0], targets, packed[1], scorer)
         return Design(fitted, targets, others, partial(self._scorer, scales))

@@ -1,21 +1,31 @@
 """Choosing a linear model's regularisation on rows left out, then fitting it in full."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import sparse
 
+from newtoncg.data.corpora.split import apart_from
 from newtoncg.models.linear import Head, SparseMatrix
 from newtoncg.training.checkpoint import Checkpoints
 from newtoncg.training.linear.design import Design, DesignFor, arranged
 from newtoncg.training.linear.folds import choose_folds, side_by_side
-from newtoncg.training.linear.solver import Solver
-from newtoncg.training.problem import Fitted, Judged, Problem, Split, judge, weighted_loss
+from newtoncg.training.linear.solver import NewtonSolver, ShortlistSolver, Solver
+from newtoncg.training.linear.support import Shortlist
+from newtoncg.training.problem import (
+    Fitted,
+    ManyLabels,
+    Predictions,
+    Problem,
+    Split,
+    validation_figures,
+    weighted_loss,
+)
 from newtoncg.training.progress import activity
 
 logger = logging.getLogger(__name__)
@@ -24,59 +34,99 @@ _FINAL_TOLERANCE = 0.01
 
 
 @dataclass
-class Progress:
+class SearchState:
     """All that a checkpoint holds. N-grams are quick to count again, but encodings are not."""
 
     encoded: list[torch.Tensor] = field(default_factory=list)
     trials: list[dict[str, float]] = field(default_factory=list)
-    best: dict[str, Any] = field(default_factory=dict)  # A trial, with its head and logits.
+    best: dict[str, Any] = field(default_factory=dict)  # A trial, with its solution.
     solver: dict[str, Any] | None = None  # The state of an unfinished solve.
-
-    def next_c(self, values: Sequence[float]) -> float | None:
-        """Raise C for as long as that lowers the validation loss."""
-        improving = not self.trials or self.best["c"] == self.trials[-1]["c"]
-        left = values[len(self.trials) :]
-        return left[0] if left and improving else None
 
 
 class Search:
-    """Goes on from the checkpoint, and saves one after each C and during any long solve."""
+    """Goes on from the checkpoint, and saves one after each C and during any long work."""
+
+    def __init__(self, checkpoints: Checkpoints) -> None:
+        self._checkpoints = checkpoints
+        self.state = SearchState(**checkpoints.load() or {})
+
+    def encode(self, encode: Callable[[Any], torch.Tensor], parts: Sequence[Any]) -> torch.Tensor:
+        """Join the parts' vectors. Those that the checkpoint holds are not worked out again."""
+        done = self.state.encoded
+        logger.info("Encoding %d texts.", sum(map(len, parts)))
+        for index in range(len(done), len(parts)):
+            done.append(encode(parts[index]))
+            self._save_if_due()
+            if 5 * (index + 1) // len(parts) > 5 * index // len(parts):
+                logger.info("Encoded %d%%.", 100 * (index + 1) // len(parts))
+        return torch.cat(done)
+
+    def untried(self, values: Sequence[float]) -> Iterator[float]:
+        """Raise C for as long as the last trial is the best."""
+        for c in values[len(self.state.trials) :]:
+            if self.state.trials and self.state.best["c"] != self.state.trials[-1]["c"]:
+                break
+            yield c
+
+    def solve(self, solver: NewtonSolver, c: float) -> None:
+        if self.state.solver:
+            solver.load_state_dict(self.state.solver)
+        with activity(f"C = {c:g}") as show:
+            while not solver.done:
+                solver.step()
+                show(f"C = {c:g}, Newton step {solver.steps}")
+                self.state.solver = solver.state_dict()
+                self._save_if_due()
+        self.state.solver = None
+
+    def record(self, trial: dict[str, float], better: bool, **solution: Any) -> None:
+        self.state.trials.append(trial)
+        if better:
+            self.state.best = trial | solution
+        self._checkpoints.save(vars(self.state))
+
+    def details(self, rows: int) -> dict[str, Any]:
+        """Announce the final fit on so many rows, and return JSON values that tell of it."""
+        logger.info("Fitting %d rows with C = %g.", rows, self.state.best["c"])
+        return {"c": self.state.best["c"], "search": self.state.trials, "fitted_rows": rows}
+
+    def _save_if_due(self) -> None:
+        if self._checkpoints.due():
+            self._checkpoints.save(vars(self.state))
+
+
+class HeadSearch(Search):
+    """The search for a linear head on texts' features."""
 
     def __init__(self, problem: Problem, checkpoints: Checkpoints) -> None:
-        self._problem, self._checkpoints = problem, checkpoints
-        self.progress = Progress(**checkpoints.load() or {})
+        super().__init__(checkpoints)
+        self._problem = problem
 
     def run(self, design_for: DesignFor) -> Fitted:
         """`design_for` has the features of the training rows and then of the validation rows."""
         problem, trained = self._problem, len(self._problem.train.texts)
-        design, judges = self._design(design_for, trained), problem.validation
+        design, held = self._design(design_for, trained), problem.validation
         if folds := [] if self._began_without_folds(design) else choose_folds(problem, design):
             design = self._crossed_design(design_for, folds)
-            judged = [row for fold in folds for row in fold]
-            judges = problem.all_rows.select(judged)
+            scored = [row for fold in folds for row in fold]
+            held = problem.all_rows.select(scored)
         design = _ready(design)
-        while c := self.progress.next_c(problem.grid.values):
-            self._try(design, c, judges)
+        for c in self.untried(problem.grid.values):
+            self._try(design, c, held)
         rows = len(problem.final_rows.texts)
         if problem.held_out:
             del design  # The largest thing in memory.
             design = _ready(self._design(design_for, rows))
 
-        best = self.progress.best
-        logger.info("Fitting %d rows with C = %g.", rows, best["c"])
+        best, details = self.state.best, self.details(rows)
         scorer = design.scorer(self._solve(design, best["c"], _FINAL_TOLERANCE))
-        details = {"c": best["c"], "search": self.progress.trials, "fitted_rows": rows}
         if not folds:
             return Fitted(scorer, best["logits"], details)
         by_row = torch.zeros(rows, problem.objective.columns)
-        by_row[judged] = best["logits"]
+        by_row[scored] = best["logits"]
         details["folds"] = len(folds)
-        crossed = Judged(best["logits"], judges.targets, judges.weights)
-        return Fitted(scorer, by_row[trained:], details, crossed)
-
-    def save_if_due(self) -> None:
-        if self._checkpoints.due():
-            self._checkpoints.save(vars(self.progress))
+        crossed = Predictions(best["logits"], held.targets, held.weights)
+        return Fitted(scorer, by_row[trained:][: len(problem.validation.texts)], details, crossed)
 
     def _design(
         self, design_for: DesignFor, fitted: int, order: np.ndarray | None = None
@@ -89,58 +139,52 @@ class Search:
         return replace(design, weights=F.pad(weights, (0, added), value=1.0))
 
     def _crossed_design(self, design_for: DesignFor, folds: list[list[int]]) -> Design:
-        rows = np.arange(len(self._problem.all_rows.texts))
+        texts = self._problem.all_rows.texts
         logger.info("Rows are few, so %d folds take turns to validate.", len(folds))
         designs = []
         for fold in folds:
-            kept = np.delete(rows, fold)
+            kept = apart_from(texts, np.delete(np.arange(len(texts)), fold).tolist(), fold)
             designs.append(self._design(design_for, len(kept), np.concatenate([kept, fold])))
         return side_by_side(designs)
 
     def _began_without_folds(self, design: Design) -> bool:
         """A checkpoint of an earlier release goes on as it began."""
-        head = self.progress.best.get("head") or (self.progress.solver or {}).get("parameters")
+        head = self.state.best.get("head") or (self.state.solver or {}).get("parameters")
         return head is not None and len(head[0]) == design.others.shape[1]
 
-    def _try(self, design: Design, c: float, judges: Split) -> None:
-        """Judge by the loss, which is steadier than accuracy, and calibrate it as the end will."""
-        objective, progress = self._problem.objective, self.progress
+    def _try(self, design: Design, c: float, held: Split) -> None:
+        """Choose by the loss, which is steadier than accuracy, and calibrate it as the end will."""
         head = self._solve(design, c, self._problem.grid.tolerance)
-        logits = head.logits(design.others)
-        trial = {
-            "c": c,
-            **judge(objective, logits, judges.targets, judges.weights, calibrated=True),
-        }
+        logits, objective = head.logits(design.others)[: len(held.texts)], self._problem.objective
+        trial = {"c": c} | validation_figures(
+            objective, logits, held.targets, held.weights, calibrated=True
+        )
         accuracy = f", accuracy {trial['accuracy']:.1%}" if "accuracy" in trial else ""
         logger.info("C = %g: validation loss %.4f%s.", c, trial["loss"], accuracy)
-        progress.trials.append(trial)
-        if not progress.best or trial["loss"] < progress.best["loss"]:
-            progress.best = {**trial, "head": tuple(head), "logits": logits}
-        self._checkpoints.save(vars(progress))
+        better = not self.state.best or trial["loss"] < self.state.best["loss"]
+        self.record(trial, better, head=tuple(head), logits=logits)
 
     def _solve(self, design: Design, c: float, tolerance: float) -> Head:
         """Start from the best head so far, or from the mean of its folds."""
-        objective, progress = self._problem.objective, self.progress
-        if progress.best:
-            start, width = Head(*progress.best["head"]), design.others.shape[1]
+        objective = self._problem.objective
+        if self.state.best:
+            start, width = Head(*self.state.best["head"]), design.others.shape[1]
             if len(start.weight) > width:
                 start = Head(start.weight.unflatten(0, (-1, width)).mean(dim=0), start.bias)
         else:
             start = Head.zeros(design.others.shape[1], objective.columns)
             if self._problem.first_scores is not None:
                 start.bias.copy_(self._problem.first_scores)
-        loss = weighted_loss(objective, design.weights)
-        solver = Solver(design.fitted, design.targets, loss, start, c, tolerance)
-        if progress.solver:
-            solver.load_state_dict(progress.solver)
+        kind, loss, targets = Solver, weighted_loss(objective, design.weights), design.targets
+        if isinstance(design.fitted, Shortlist):
+            among = cast(ManyLabels, objective).among
+            kind, (loss, targets) = (
+                ShortlistSolver,
+                among(design.fitted.labels, targets, design.weights),
+            )
+        solver = kind(design.fitted, targets, loss, start, c, tolerance)
         del start
-        with activity(f"C = {c:g}") as show:
-            while not solver.done:
-                solver.step()
-                show(f"C = {c:g}, Newton step {solver.steps}")
-                progress.solver = solver.state_dict()
-                self.save_if_due()
-        progress.solver = None
+        self.solve(solver, c)
         return solver.head()
 
 

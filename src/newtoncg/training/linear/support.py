@@ -5,13 +5,16 @@ weight for every label, and each other one has weights only for labels that it o
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from scipy import sparse
 
 from newtoncg.models.linear import SparseMatrix, linear_map
+
+_SLOTS = 32  # Labels on a row's shortlist.
+_CHUNK_SCORES = 2**20
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,20 @@ class Support:
 
     @classmethod
     def choose(
-        cls, counts: sparse.csr_array, targets: np.ndarray, labels: int, fitted: int, budget: int
+        cls,
+        counts: sparse.csr_array,
+        targets: Any,
+        labels: int,
+        fitted: int,
+        budget: int,
+        full_rows: bool = True,
     ) -> Self:
         """Spend `budget` products a pass on the weights that the first `fitted` rows favour."""
         held, marks = counts.sign(), _marks(targets, labels)
         spread = np.bincount(held.indices, minlength=held.shape[1])
-        common = np.sort(np.argsort(-spread, kind="stable")[: max(1, budget // 32 // labels)])
+        common = np.sort(
+            np.argsort(-spread, kind="stable")[: max(1, full_rows * budget // 32 // labels)]
+        )
         together = (held.T @ marks).tocoo()
         rare = ~np.isin(together.row, common)
         features, labels_of = together.row[rare], together.col[rare]
@@ -52,6 +63,15 @@ class Support:
         together = fitted.sign().T @ self.marks[: fitted.shape[0]]
         live = _at(together, self.features, self.labels) > 0
         return PackedMatrix(fitted, self, live), PackedMatrix(others, self, live)
+
+    def shortlisted(
+        self, fitted: sparse.csr_array, others: sparse.csr_array
+    ) -> tuple["Shortlist", "PackedMatrix"]:
+        """As `matrices`, but the fitted rows score only the labels whose mean row is nearest."""
+        marks = self.marks[: fitted.shape[0]]
+        means = _at(fitted.T @ marks, self.features, self.labels)
+        means /= marks.sum(axis=0).clip(min=1)[self.labels]
+        return Shortlist(fitted, self, means), PackedMatrix(others, self, means > 0)
 
     def unpack(self, weight: torch.Tensor, width: int) -> sparse.csr_array:
         """Return the solver's matrix as (features, labels)."""
@@ -88,10 +108,48 @@ class PackedMatrix:
         return torch.from_numpy(self._rare @ scores.flatten().numpy())
 
 
-def _marks(targets: np.ndarray, labels: int) -> sparse.csr_array:
+class Shortlist:
+    """Rows of features that give scores (rows, slots) to `labels`, which has that shape too.
+
+    With thousands of labels, a score for every row and label takes too much memory and time. Most
+    labels are no rival to a row's own, so it is trained only against the likeliest few.
+    """
+
+    def __init__(self, matrix: sparse.csr_array, support: Support, guess: np.ndarray) -> None:
+        """`guess` holds rough weights, by which the labels are listed."""
+        rows, labels = matrix.shape[0], support.marks.shape[1]
+        self._start = len(support.common) * labels
+        self.shape = rows, len(support.common) + len(support.features) // labels + 1
+        places = support.features, support.labels
+        rough = sparse.csr_array((guess, places), (matrix.shape[1], labels))
+        random, size, lists = np.random.default_rng(0), _CHUNK_SCORES // labels, []
+        for start in range(0, rows, size):
+            scores = (matrix[start : start + size] @ rough).toarray()
+            scores += 1e-6 * random.random(scores.shape, np.float32)  # Breaks ties among zeros.
+            scores[support.marks[start : start + len(scores)].nonzero()] = np.inf
+            lists.append(torch.from_numpy(scores).topk(_SLOTS).indices.sort().values)
+        self.labels = torch.cat(lists)
+        listed = (self.labels.numpy() + labels * np.arange(rows)[:, None]).ravel()
+        listed = listed.astype(np.int32 if rows * labels < 2**31 else np.int64)
+        reach = matrix.T.tocsr()[support.features]  # For each weight, the rows that it acts on.
+        sizes = np.diff(reach.indptr)
+        cells = reach.indices.astype(listed.dtype) * labels + np.repeat(support.labels, sizes)
+        slots = np.searchsorted(listed[:-1], cells).astype(reach.indptr.dtype)
+        reach.data *= (listed[slots] == cells) & np.repeat(guess > 0, sizes)
+        parts = reach.data, slots, reach.indptr
+        acting = sparse.csr_array(parts, (len(guess), len(listed)))
+        acting.eliminate_zeros()
+        self._matrix = SparseMatrix(acting.T.tocsr())
+
+    def __matmul__(self, weight: torch.Tensor) -> torch.Tensor:
+        rare = weight.flatten()[self._start :][: self._matrix.shape[1]]
+        return (self._matrix @ rare[:, None]).view(self.labels.shape)
+
+
+def _marks(targets: Any, labels: int) -> sparse.csr_array:
     """Targets are each row's class, or each row's yes or no to every label."""
     if targets.ndim == 2:
-        return sparse.csr_array(targets, dtype=np.float32)
+        return sparse.csr_array(targets > 0, dtype=np.float32)
     return sparse.eye_array(labels, dtype=np.float32, format="csr")[targets]
 
 

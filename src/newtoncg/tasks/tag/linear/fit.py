@@ -1,96 +1,101 @@
 """Fitting the two convex taggers. `pretrained` adds an encoder's vectors to the CRF's features."""
 
 import logging
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import torch
 from scipy import sparse
+from torch import Tensor
 
-from newtoncg.data.tagged.features import Factors, find_features, learn_features
-from newtoncg.tasks.tag.corpus import Corpus, Part
-from newtoncg.tasks.tag.linear.scorer import CrfScorer
-from newtoncg.tasks.tag.linear.search import Search
-from newtoncg.tasks.tag.linear.solver import Design, Weights
-from newtoncg.tasks.tag.tagger import WordScorer
+from newtoncg.data.tagged.features import learn_features
+from newtoncg.data.tagged.sentences import Span
+from newtoncg.data.tagged.states import States
+from newtoncg.inference.stream import full_batches
+from newtoncg.models.linear import Head
+from newtoncg.tasks.families.minibatch import fetch_encoder
+from newtoncg.tasks.metrics import precision_recall_f1
+from newtoncg.tasks.settings import TrainSettings
+from newtoncg.tasks.tag.corpus import Corpus
+from newtoncg.tasks.tag.linear.scorer import CrfScorer, word_vectors
+from newtoncg.tasks.tag.linear.solver import MANY_STATES, CrfSolver, WordFeatures, shared
+from newtoncg.tasks.tag.tagger import best_spans
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
+from newtoncg.training.linear.search import Search
+from newtoncg.training.linear.support import Support
 
 logger = logging.getLogger(__name__)
 
+_C_VALUES = (0.125, 0.5, 2.0)
+_SEARCH_TOLERANCE, _FINAL_TOLERANCE = 0.01, 0.001
 _MOST_WEIGHTS = 2**22  # With many states, only the commonest features fit in.
 _FEWEST_FEATURES = 2**15
 _VECTOR_LENGTH = 10.0  # About that of a word's other features together.
+_CHUNK_SENTENCES = 512  # Seconds of work on a CPU, so that checkpoints can be on time.
 
 
-class Fitted(NamedTuple):
-    """The scorer to keep, one that has not seen the validation sentences, and JSON values."""
-
-    scorer: WordScorer
-    validated: WordScorer
-    details: dict[str, Any]
-
-
-def fit_crf(corpus: Corpus, checkpoints: Checkpoints) -> Fitted:
-    vectors = torch.empty(sum(map(len, _everything(corpus).words)), 0)
-    return _fit(corpus, Search(corpus.states, checkpoints), vectors, lambda crf, _: crf)
-
-
-def fit_pretrained(corpus: Corpus, checkpoints: Checkpoints) -> Fitted:
-    """Encode every word once. The vectors are centred and scaled alike for any encoder."""
-    from newtoncg.data.vectors.coverage import warn_if_foreign
-    from newtoncg.inference.device import pick_device
-    from newtoncg.inference.scorers.encoder import Encoder  # These need an extra.
-    from newtoncg.tasks.tag.linear.encodings import EncodedScorer, encode_all
-
-    settings, words = corpus.settings, _everything(corpus).words
-    encoder = Encoder.fetch(settings.embeddings, settings.max_length, pick_device(settings.device))
-    warn_if_foreign(encoder.tokenizer, [" ".join(each) for each in words], encoder.name)
-    checkpoints.identity["the encoder"] = fingerprint(*encoder.network.state_dict().values())
-    search = Search(corpus.states, checkpoints)
-    vectors = encode_all(encoder, words, search.progress.encoded, search.save_if_due).float()
-    variance, mean = torch.var_mean(vectors[: sum(map(len, corpus.train.words))], 0, correction=0)
-    spread = len(mean) * (variance + variance.mean()) / 2 + torch.finfo().eps
-    scales = _VECTOR_LENGTH * spread.rsqrt()
-
-    def scorer(crf: CrfScorer, weight: torch.Tensor) -> EncodedScorer:
-        weight = weight * scales[:, None]
-        return EncodedScorer(crf, encoder, weight, -mean @ weight)
-
-    return _fit(corpus, search, vectors.sub_(mean).mul_(scales), scorer)
-
-
-def _fit(
-    corpus: Corpus,
-    search: Search,
-    vectors: torch.Tensor,
-    finish: Callable[[CrfScorer, torch.Tensor], WordScorer],
-) -> Fitted:
-    """`finish` makes a scorer of the CRF and the weights of the vectors."""
-    everything, rows = _everything(corpus), len(corpus.train)
-    fitted = everything if corpus.held_out else corpus.train
-    most = max(_MOST_WEIGHTS // len(corpus.states), _FEWEST_FEATURES)
-    names, factors = learn_features(fitted.words, most)
-    index = {name: row for row, name in enumerate(names)}
+def fit_crf(
+    train: Corpus,
+    validation: Corpus,
+    final: Corpus,
+    states: States,
+    settings: TrainSettings,
+    checkpoints: Checkpoints,
+) -> tuple[CrfScorer, CrfScorer, dict[str, Any]]:
+    """Return the scorer to keep, one that has not seen `validation`, and JSON values."""
+    encoder, words, trained = None, train.words + validation.words, sum(train.lengths)
+    if settings.model == "pretrained":
+        encoder = fetch_encoder(settings, [" ".join(each) for each in words])
+        checkpoints.identity["the encoder"] = fingerprint(*encoder.network.state_dict().values())
+    search, vectors = Search(checkpoints), torch.empty(sum(map(len, words)), 0)
+    mean = scales = torch.empty(0)
+    if encoder:  # Its vectors are centred and scaled, so that C means the same for any.
+        parts = list(full_batches(words, _CHUNK_SENTENCES))
+        vectors = search.encode(lambda part: word_vectors(encoder, part).half(), parts).float()
+        variance, mean = torch.var_mean(vectors[:trained], 0, correction=0)
+        spread = len(mean) * (variance + variance.mean()) / 2 + torch.finfo().eps
+        scales = _VECTOR_LENGTH * spread.rsqrt()
+        vectors.sub_(mean).mul_(scales)
+    most = max(_MOST_WEIGHTS // len(states), _FEWEST_FEATURES)
+    names, factors = learn_features(final.words, most)
     logger.info("Kept %s features.", f"{len(names):,}")
-    if not corpus.held_out:
-        factors = _stacked(factors, find_features(corpus.validation.words, index))
-    design = Design(factors, vectors, everything.targets(corpus.states))
+    index, support = {name: row for row, name in enumerate(names)}, None
+    if len(states) > MANY_STATES:  # A rare feature has weights only for the types that it marks.
+        marks = sparse.csr_array(states.types[:, None] == states.types)[final.targets(states)]
+        product = factors.sights @ factors.features
+        support = Support.choose(product, marks, len(states), trained, 2 * _MOST_WEIGHTS)
 
-    def scorer(weights: Weights) -> WordScorer:
-        own, others = weights.features.split([len(names), vectors.shape[1]])
-        return finish(CrfScorer(index, own, weights.transitions), others)
+    def solve(corpus: Corpus, c: float, tolerance: float) -> tuple[Tensor, Tensor]:
+        features = WordFeatures(factors, vectors[: sum(corpus.lengths)], support)
+        targets, start = corpus.targets(states), search.state.best.get("weights")
+        solver = CrfSolver(features, targets, corpus.lengths, states, start, c, tolerance)
+        search.solve(solver, c)
+        return solver.weights()
 
-    validated = search.choose(design.part(slice(rows)), design.part(slice(rows, None)))
-    final = search.finish(design.part(slice(len(fitted))))
-    progress = search.progress
-    details = {"c": progress.best["c"], "search": progress.trials, "fitted_rows": len(fitted)}
-    return Fitted(scorer(final), scorer(validated), details)
+    def scorer(weight: Tensor, transitions: Tensor) -> tuple[CrfScorer, Tensor]:
+        """Return the scorer without an encoder, and the weights of the scaled vectors."""
+        own, dense = weight.split([len(weight) - len(mean), len(mean)])
+        mix = shared(torch.eye(len(states)), states)
+        rows = support.unpack(own, len(names)) if support else own.numpy()
+        rows = rows @ (sparse.csr_array(mix.numpy()) if support else mix.numpy())
+        return CrfScorer(index, rows, transitions), dense @ mix
+
+    def with_encoder(crf: CrfScorer, dense: Tensor) -> CrfScorer:
+        weight = dense * scales[:, None]
+        return replace(crf, encoder=encoder, head=Head(weight, -mean @ weight)) if encoder else crf
+
+    for c in search.untried(_C_VALUES):
+        crf, dense = scorer(*(weights := solve(train, c, _SEARCH_TOLERANCE)))
+        scores = (crf.scores(validation.words) + vectors[trained:] @ dense).numpy()
+        f1 = _f1(best_spans(scores, crf.transitions, states, validation.lengths), validation.spans)
+        logger.info("C = %g: validation F1 %.3f.", c, f1)
+        search.record({"c": c, "f1": f1}, f1 >= search.state.best.get("f1", 0), weights=weights)
+    details = search.details(len(final))
+    solutions = solve(final, details["c"], _FINAL_TOLERANCE), search.state.best["weights"]
+    kept, validated = (with_encoder(*scorer(*weights)) for weights in solutions)
+    return kept, validated, details
 
 
-def _everything(corpus: Corpus) -> Part:
-    return corpus.train + corpus.validation
-
-
-def _stacked(first: Factors, second: Factors) -> Factors:
-    sights = sparse.block_diag([first.sights, second.sights], "csr")
-    return Factors(sights, sparse.vstack([first.features, second.features], "csr"))
+def _f1(found: list[list[Span]], wanted: list[list[Span]]) -> float:
+    right = sum(len({*a} & {*b}) for a, b in zip(found, wanted, strict=True))
+    return precision_recall_f1(right, sum(map(len, found)), sum(map(len, wanted)))["f1"]

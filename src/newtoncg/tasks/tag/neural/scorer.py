@@ -1,5 +1,6 @@
 """Scoring words with a network."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import chain
@@ -12,17 +13,51 @@ from tokenizers import Tokenizer
 
 from newtoncg.data.tagged.subwords import pieces
 from newtoncg.data.text.batches import pad, sorted_batches
-from newtoncg.inference.device import pick_device
-from newtoncg.inference.tensors import as_arrays, as_tensors
+from newtoncg.inference.tensors import network_in, parts_of, tokenizer_in
 from newtoncg.models.word_network import Shape, WordNetwork
 from newtoncg.storage.model_folder import Parts
 
-_TOKENIZER = "tokenizer.json"
+FIRST, LATER = 1, 2  # A token's place in its word. At 0 it has no target.
+
+
+class WindowScorer(ABC):
+    """A network that reads rows of tokens, and scores a word at its first, without transitions."""
+
+    network: Any
+
+    @abstractmethod
+    def encode(self, sentences: Sequence[Sequence[str]]) -> list[np.ndarray]:
+        """Return rows of (time, 3). A sentence that is longer than `max_length` has several."""
+
+    @abstractmethod
+    def places(self, row: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def logits(self, rows: Sequence[np.ndarray]) -> torch.Tensor:
+        """Return (rows, time, states), on the network's device."""
+
+    @property
+    def transitions(self) -> torch.Tensor:
+        return torch.zeros(2 * [self.network.output.out_features])
+
+    def scores(self, sentences: Sequence[Sequence[str]]) -> torch.Tensor:
+        return self.scores_of(self.encode(sentences))
+
+    @torch.no_grad()
+    def scores_of(self, rows: Sequence[np.ndarray]) -> torch.Tensor:
+        """Return each word's log-probabilities, without dropout."""
+        self.network.eval()
+        scores = {}
+        for batch in sorted_batches(rows):
+            logits = self.logits([rows[index] for index in batch]).log_softmax(-1).cpu()
+            for index, each in zip(batch, logits, strict=True):
+                scores[index] = each[np.flatnonzero(self.places(rows[index]) == FIRST)]
+        return torch.cat([scores[index] for index in range(len(rows))])
 
 
 @dataclass(frozen=True)
-class NetworkScorer:
-    """A network and the tokenizer that feeds it. Its words are scored without transitions."""
+class NetworkScorer(WindowScorer):
+    """A network of our own, which takes each word as one token, and its tokenizer."""
 
     kind: ClassVar[str] = "neural"
 
@@ -33,57 +68,29 @@ class NetworkScorer:
     def shape(self) -> dict[str, Any]:
         return asdict(self.network.shape)
 
-    @property
-    def transitions(self) -> torch.Tensor:
-        return torch.zeros(2 * [self.network.output.out_features])
-
-    def scores(self, sentences: Sequence[Sequence[str]]) -> torch.Tensor:
-        return self.scores_of(self.encode(sentences))
-
     def encode(self, sentences: Sequence[Sequence[str]]) -> list[np.ndarray]:
-        """Return the words as the network reads them, in the rows that `divide` makes."""
         self.tokenizer.no_padding()
         self.tokenizer.no_truncation()
-        spelled = pieces(self.tokenizer, chain.from_iterable(sentences))
+        spelled, most = pieces(self.tokenizer, chain(*sentences)), self.network.shape.max_length
         words = {word: (ids[0], ids[-1], _shape(word)) for word, ids in spelled.items()}
-        return self.divide([np.array([words[word] for word in each]) for each in sentences])
+        whole = (np.array([words[word] for word in each]) for each in sentences)
+        return [row for each in whole for row in np.array_split(each, ceil(len(each) / most))]
 
-    def divide(self, sentences: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Divide each sentence that is longer than `max_length` into equal rows."""
-        most = self.network.shape.max_length
-        return [row for each in sentences for row in np.array_split(each, ceil(len(each) / most))]
-
-    def align(self, rows: Sequence[np.ndarray], targets: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Return each row's targets, given each sentence's."""
-        return self.divide(targets)
+    def places(self, row: np.ndarray) -> np.ndarray:
+        return np.full(len(row), FIRST)
 
     def logits(self, rows: Sequence[np.ndarray]) -> torch.Tensor:
-        """Return (rows, time, states), on the network's device."""
         words, mask = pad(rows, self.network.output.weight.device)
         return self.network(words, mask[..., 0])
 
-    @torch.no_grad()
-    def scores_of(self, rows: Sequence[np.ndarray]) -> torch.Tensor:
-        """Return each word's log-probabilities, without dropout."""
-        self.network.eval()
-        scores: dict[int, torch.Tensor] = {}
-        for batch in sorted_batches(rows):
-            logits = self.logits([rows[index] for index in batch]).log_softmax(-1).cpu()
-            scores |= {i: each[: len(rows[i])] for i, each in zip(batch, logits, strict=True)}
-        return torch.cat([scores[index] for index in range(len(rows))])
-
     def to_parts(self) -> Parts:
-        files = {_TOKENIZER: self.tokenizer.to_str().encode()}
-        return Parts(self.shape, as_arrays(self.network.state_dict()), files)
+        return parts_of(self.shape, self.network.state_dict(), self.tokenizer)
 
     @classmethod
     def from_parts(cls, parts: Parts, device: str) -> Self:
-        tensors = as_tensors(parts.arrays)
-        table, outputs = tensors["embedding.weight"], len(tensors["output.bias"])
-        with torch.device("meta"):  # Draws no initial weights from the caller's generator.
-            network = WordNetwork(Shape(**parts.config), table, outputs)
-        network.load_state_dict(tensors, assign=True)
-        return cls(network.to(pick_device(device)), Tokenizer.from_buffer(parts.files[_TOKENIZER]))
+        sizes = torch.from_numpy(parts.arrays["embedding.weight"]), len(parts.arrays["output.bias"])
+        network = network_in(parts, lambda: WordNetwork(Shape(**parts.config), *sizes), device)
+        return cls(network, tokenizer_in(parts))
 
 
 def _shape(word: str) -> int:

@@ -1,54 +1,53 @@
-"""Scoring words with a fine-tuned encoder, which reads each word's state at its first subword."""
+"""Scoring words with a fine-tuned encoder."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from dataclasses import replace
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
 
-from newtoncg.data.tagged.subwords import SPECIAL, windows
-from newtoncg.data.text.batches import pad, sorted_batches
+from newtoncg.data.tagged.subwords import SPECIAL, windows, word_by_word
+from newtoncg.data.text.batches import pad
+from newtoncg.inference.exporting import Export
 from newtoncg.inference.scorers.tuned import Tuned
+from newtoncg.tasks.tag.neural.scorer import FIRST, LATER, WindowScorer
 
 
-class TunedWordScorer(Tuned):
-    """A row is a window, as (time, 3): each token's id, its segment, and 1 if it starts a word."""
+class TunedWordScorer(Tuned, WindowScorer):
+    """A token is its id, its segment and its place.
+
+    Where no prefix such as `##` marks a word's later subwords, the stock pipeline cannot tell them
+    from punctuation. So they learn to go on with their word's entity, and it need not tell.
+    """
 
     kind: ClassVar[str] = "tuned"
     auto_class: ClassVar[str] = "AutoModelForTokenClassification"
 
     @property
-    def transitions(self) -> torch.Tensor:
-        return torch.zeros(2 * [self.network.output.out_features])
+    def _tags_subwords(self) -> bool:
+        return self.whole and not getattr(self.tokenizer.model, "continuing_subword_prefix", None)
 
-    def scores(self, sentences: Sequence[Sequence[str]]) -> torch.Tensor:
-        return self.scores_of(self.encode(sentences))
+    def word_by_word(self) -> Self:
+        return replace(self, tokenizer=word_by_word(self.tokenizer))
 
     def encode(self, sentences: Sequence[Sequence[str]]) -> list[np.ndarray]:
-        rows = []
+        rows, later = [], LATER * self._tags_subwords
         for ids, words in windows(self.tokenizer, sentences, self.max_length):
-            starts = (np.diff(words, prepend=SPECIAL) != 0) & (np.array(words) != SPECIAL)
-            rows.append(np.column_stack([ids, np.zeros_like(ids), starts]))
+            places = np.where(np.diff(words, prepend=SPECIAL), FIRST, later)
+            places[np.array(words) == SPECIAL] = 0
+            rows.append(np.column_stack([ids, np.zeros_like(ids), places]))
         return rows
 
-    def align(self, rows: Sequence[np.ndarray], targets: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Return a target for each token of the rows, which is -1 unless it starts a word."""
-        starts = np.concatenate(rows)[:, 2] == 1
-        aligned = np.full(len(starts), -1)
-        aligned[starts] = np.concatenate(targets)
-        return np.split(aligned, np.cumsum([len(row) for row in rows[:-1]], dtype=int))
+    def places(self, row: np.ndarray) -> np.ndarray:
+        return row[:, 2]
 
     def logits(self, rows: Sequence[np.ndarray]) -> torch.Tensor:
-        """Return (rows, time, states), on the network's device."""
         return self.network(*pad(rows, self.network.inner.device))
 
-    @torch.no_grad()
-    def scores_of(self, rows: Sequence[np.ndarray]) -> torch.Tensor:
-        """Return each word's log-probabilities, without dropout."""
-        self.network.eval()
-        scores = {}
-        for batch in sorted_batches(rows):
-            logits = self.logits([rows[index] for index in batch]).log_softmax(-1).cpu()
-            for index, each in zip(batch, logits, strict=True):
-                scores[index] = each[np.flatnonzero(rows[index][:, 2])]
-        return torch.cat([scores[index] for index in range(len(rows))])
+    def export(self, states: list[str]) -> Export:
+        """The pipeline knows only B- and I-, so two states share each of those names."""
+        labels = [{"S": "B", "E": "I"}.get(name[0], name[0]) + name[1:] for name in states]
+        arguments = f"aggregation_strategy='{'simple' if self._tags_subwords else 'first'}'"
+        tuned = self if self.whole else self.word_by_word()
+        return Export(tuned, "token-classification", arguments, labels, {"states": states})

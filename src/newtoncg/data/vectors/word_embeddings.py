@@ -1,9 +1,8 @@
-"""From a word-vector file to a tokenizer and a table that hold only what a model needs."""
+"""From a word-vector file to a tokenizer and embeddings that hold only what a model needs."""
 
 import logging
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -30,20 +29,10 @@ _SPLITTER = pre_tokenizers.Sequence(
 _FOLDER = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
 
 
-@dataclass(frozen=True)
-class Coverage:
-    """The shares of the training text that have a vector."""
-
-    tokens: float
-    """Of all tokens, counting repeats."""
-    words: float
-    """Of the distinct words."""
-
-
-def load_word_table(
+def load_word_embeddings(
     path: Path, texts: Iterable[str], *, encoding: str = "utf-8"
-) -> tuple[Tokenizer, np.ndarray, Coverage]:
-    """Return a tokenizer, the float32 vector of each of its ids, and their coverage of `texts`.
+) -> tuple[Tokenizer, np.ndarray]:
+    """Return a tokenizer and the float32 vector of each of its ids. Log their coverage of `texts`.
 
     Id 0 is padding, with a zero vector. Id 1 stands for unknown words, with the mean vector.
     """
@@ -52,13 +41,13 @@ def load_word_table(
     for spelling, count in spellings.items():
         words[_FOLDER.normalize_str(spelling)] += count
 
-    ids, table = _select(read_vectors(path, encoding, "--embeddings-encoding"), words, spellings)
-    coverage = _coverage(path, words, ids)
-    table[ids[UNKNOWN]] = table[2:].mean(axis=0, dtype=np.float64)
+    ids, rows = _select(read_vectors(path, encoding, "--embeddings-encoding"), words, spellings)
+    _report_coverage(path, words, ids)
+    rows[ids[UNKNOWN]] = rows[2:].mean(axis=0, dtype=np.float64)
 
     tokenizer = Tokenizer(models.WordLevel(ids, UNKNOWN))
     tokenizer.normalizer, tokenizer.pre_tokenizer = _FOLDER, _SPLITTER
-    return tokenizer, table, coverage
+    return tokenizer, rows
 
 
 def _count_tokens(texts: Iterable[str]) -> Counter[str]:
@@ -82,38 +71,33 @@ def _select(
     """
     ids = {PADDING: 0, UNKNOWN: 1}
     uses: dict[str, int] = {}
-    table = np.zeros((0, 0), np.float32)
+    rows = np.zeros((0, 0), np.float32)
     for rank, (spelling, parse) in enumerate(entries):
         if rank == 0:  # Rows that are never written to take no memory.
-            table = np.zeros((len(ids) + len(words) + FREQUENT_WORDS, parse().size), np.float32)
+            rows = np.zeros((len(ids) + len(words) + FREQUENT_WORDS, parse().size), np.float32)
         word = _FOLDER.normalize_str(spelling)
         wanted = word in words or (rank < FREQUENT_WORDS and _is_one_token(word))
         if wanted and spellings[spelling] > uses.get(word, -1):
             uses[word] = spellings[spelling]
-            table[ids.setdefault(word, len(ids))] = parse()
-    return ids, table[: len(ids)]
+            rows[ids.setdefault(word, len(ids))] = parse()
+    return ids, rows[: len(ids)]
 
 
 def _is_one_token(word: str) -> bool:
     return [token for token, _ in _SPLITTER.pre_tokenize_str(word)] == [word]
 
 
-def _coverage(path: Path, words: Counter[str], ids: dict[str, int]) -> Coverage:
+def _report_coverage(path: Path, words: Counter[str], ids: dict[str, int]) -> None:
     missing = Counter({word: count for word, count in words.items() if word not in ids})
     if len(missing) == len(words):
         raise InputError(
             f"{path}: it has a vector for no word of the training texts. Choose vectors for "
             "their language, or --embeddings random."
         )
-    coverage = Coverage(1 - missing.total() / words.total(), 1 - len(missing) / len(words))
+    tokens, distinct = 1 - missing.total() / words.total(), 1 - len(missing) / len(words)
     commonest = " ".join(f"{word:.30}" for word, _ in missing.most_common(8))
     log.log(
-        logging.INFO if coverage.tokens >= 0.5 else logging.WARNING,
-        "Coverage of %s: %s of the training tokens, %s of their %s distinct words%s",
-        path.name,
-        f"{coverage.tokens:.1%}",
-        f"{coverage.words:.1%}",
-        f"{len(words):,}",
-        f". Most missed: {commonest}" if missing else "",
+        logging.INFO if tokens >= 0.5 else logging.WARNING,
+        f"Coverage of {path.name}: {tokens:.1%} of the training tokens, {distinct:.1%} of their "
+        f"{len(words):,} distinct words" + (f". Most missed: {commonest}" if missing else ""),
     )
-    return coverage
