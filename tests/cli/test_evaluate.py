@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from newtoncg.tasks.classify import reports
+from newtoncg.tasks.classify import evaluation
 
 ROWS = """text,label
 The soup again!,food
@@ -44,7 +44,7 @@ def test_the_report_has_every_part_and_text_stays_text(cli, arguments):
 
 
 def test_many_labels_give_a_list_of_confusions(cli, arguments, monkeypatch):
-    monkeypatch.setattr(reports, "_WIDEST_MATRIX", 2)
+    monkeypatch.setattr(evaluation, "_WIDEST_MATRIX", 2)
     report = re.sub(" +", " ", cli(*arguments, "--mistakes", 0).out)
     assert "\nsport weather 1\n" in report
     assert "Worst mistakes" not in report

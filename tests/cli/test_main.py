@@ -2,12 +2,17 @@ import errno
 import logging
 import subprocess
 import sys
+from contextlib import nullcontext
+from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 from cyclopts import App
 
 from newtoncg.cli import app
 from newtoncg.errors import InputError
+from newtoncg.storage.model_folder import damage_reported
 
 
 @pytest.fixture
@@ -88,3 +93,15 @@ def test_a_second_file_is_refused_with_the_remedy(cli):
     run = cli("inspect", "a.csv", "b.csv")
     assert run.status == 2
     assert run.err.startswith("error: too many arguments: b.csv. Only train reads several")
+
+
+@pytest.mark.parametrize("blamed", [False, True])
+@pytest.mark.parametrize("allocate", [bytearray, np.ones, torch.ones])
+def test_running_out_of_memory_is_a_message(cli, command, allocate, blamed):
+    @command
+    def fail():
+        with damage_reported(Path("model")) if blamed else nullcontext():
+            allocate(2**58)
+
+    run = cli()
+    assert (run.status, run.err.startswith("error: out of memory. ")) == (1, True)

@@ -159,7 +159,7 @@ def test_inspect_shows_pairs(cli, data, tmp_path):
         ("predict CLASSIFIER --beam 2", "--beam does not apply"),
         ("evaluate MODEL DATA --mistakes 3", "--mistakes does not apply"),
         ("evaluate CLASSIFIER LINES --target LINES", "--target does not apply"),
-        ("vectors nearest MODEL Eins", "no table of word vectors"),
+        ("vectors nearest MODEL Eins", "no word vectors"),
     ],
 )
 def test_bad_usage(cli, data, saved_models, tmp_path, monkeypatch, command, message):

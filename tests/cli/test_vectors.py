@@ -28,7 +28,10 @@ def test_analogy(cli, file):
 def test_a_saved_model_gives_its_own_table(cli, saved_models, kind):
     scorer = newtoncg.load(saved_models / kind).scorer
     found = cli("vectors", "nearest", saved_models / kind, "Soup", "--top-k", 999, "--json").json
-    soup, rain = (scorer.table[scorer.tokenizer.token_to_id(word)] for word in ("soup", "rain"))
+    soup, rain = (
+        scorer.network.embedding.weight[scorer.tokenizer.token_to_id(word)]
+        for word in ("soup", "rain")
+    )
     similarities = {entry["word"]: entry["similarity"] for entry in found["Soup"]}
     assert similarities["rain"] == pytest.approx(
         torch.cosine_similarity(soup, rain, 0).item(), abs=1e-6
@@ -40,7 +43,7 @@ def test_bad_usage(cli, file, saved_models):
     for source, message in [
         (file, "no vector for 'duke'"),
         (file.with_name("missing.vec"), "no such file"),
-        (saved_models / "ngram", "has no table of word vectors"),
+        (saved_models / "ngram", "has no word vectors"),
     ]:
         run = cli("vectors", "nearest", source, "duke")
         assert run.status == 2

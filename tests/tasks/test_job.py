@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import re
 import shutil
 import signal
 import subprocess
@@ -115,7 +116,6 @@ def test_a_full_disk_leaves_the_last_checkpoint(train, before_step, tmp_path):
             "Epoch 1",
             0.1687041,
         ),
-        ("v1/newton-cg", quick(width=4, dropout=0, epochs=5), "Epoch 4", 0.7199283),
         ("v1/ngram", [], "C = 4:", 0.001788469),
         ("v2/solved", quick(width=4, dropout=0, epochs=5), "Epoch 4", 0.7302305),
         (
@@ -135,11 +135,24 @@ def test_a_released_checkpoint_still_resumes(cli, tmp_path, name, flags, repeats
     run = cli("train", FIXTURES / "data.csv", "--out", tmp_path, "--resume", "--json", *flags)
     assert repeats_no not in run.err
     loss, same_steps = run.json["validation"]["loss"], name in ("v1/adam", "v1/ngram")
-    assert (
-        same_steps * 0.999 * unbroken_loss
-        < loss
-        < (1.06 if name == "v1/newton-cg" else 1.001) * unbroken_loss
-    )
+    assert same_steps * 0.999 * unbroken_loss < loss < 1.001 * unbroken_loss
+
+
+def test_a_checkpoint_of_an_earlier_step_rule_goes_on_from_its_weights(cli, tmp_path, monkeypatch):
+    """No run repeats its last epoch, but the loss that it recorded before that must come back."""
+
+    def last_losses(out):
+        (tmp_path / out).mkdir()
+        shutil.copy(FIXTURES / "checkpoints/v1/newton-cg" / FILE_NAME, tmp_path / out)
+        flags = *quick(width=4, dropout=0, epochs=5), "--resume", "--json"
+        run = cli("train", FIXTURES / "data.csv", "--out", tmp_path / out, *flags)
+        assert "Resuming after step 12 of 15" in run.err
+        return [epoch["validation"]["loss"] for epoch in run.json["history"][-2:]]
+
+    recorded, trained = last_losses("trained")
+    assert trained < 0.999 * recorded
+    monkeypatch.setattr(loop, "take_step", lambda _, closure, *__: closure().item())
+    assert last_losses("still") == pytest.approx([recorded, recorded], rel=1e-6)
 
 
 def test_changes_are_refused_by_name(train, before_step, tmp_path):
@@ -258,3 +271,38 @@ def test_a_model_is_tuned_in_place_where_mapped_files_cannot_go(train, tmp_path,
     assert train("out", "--init-from", tmp_path / "out", "--epochs", 1, "--overwrite").status == 0
     (after,) = (tmp_path / "out").glob("weights-*")
     assert after != before
+
+
+@pytest.mark.parametrize("name", [".lock", "training-curves.csv", "training-curves.svg"])
+def test_the_user_s_files_in_the_folder_stay(train, tmp_path, name):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / name).write_text("the user's own")
+    for flags in quick(), quick(), []:
+        assert train("out", *flags, "--overwrite").status == 0
+        assert (tmp_path / "out" / name).read_text() == "the user's own"
+
+
+def test_a_model_s_curves_go_with_it(train, tmp_path):
+    curves, lengths = tmp_path / "out" / "training-curves.csv", []
+    for epochs in 1, 2:
+        train("out", *quick(epochs=epochs), "--overwrite")
+        lengths.append(len(curves.read_text().splitlines()))
+    assert lengths[1] == lengths[0] + 1
+    train("out", "--overwrite")
+    assert not curves.exists()
+
+
+@pytest.mark.parametrize("limit", [100, 3000])
+@pytest.mark.parametrize("flags", [[], ["--task", "language-model", "--epochs", 1]])
+def test_a_file_that_is_too_large_is_named(train, flags, limit):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limits[1]))
+    try:
+        failed = train("out", *flags)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert failed.status == 1
+    assert re.search(
+        r"error: (.*checkpoint.safetensors|a temporary file in .*): .*too large", failed.err
+    )

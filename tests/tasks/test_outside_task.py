@@ -2,7 +2,6 @@
 
 import csv
 import json
-import time
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,16 +11,14 @@ import torch
 import torch.nn.functional as F
 
 import newtoncg
-from newtoncg.data.corpora.split import hold_out
+from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.options import NO_NAMES, ColumnNames
 from newtoncg.inference.scorers.scorer import KINDS, Scorer, restore_scorer
 from newtoncg.tasks import registry
 from newtoncg.tasks.families import TEXT_MODELS
-from newtoncg.tasks.families.fine_tuning import starting_point
-from newtoncg.tasks.families.neural import networks_for
-from newtoncg.tasks.families.posed import Posed
+from newtoncg.tasks.families.text_run import TextRun
 from newtoncg.tasks.options import Option
-from newtoncg.tasks.report import Report, Table, training_record
+from newtoncg.tasks.report import Report, Table
 from newtoncg.tasks.spec import Reply, Responder, TaskSpec
 from newtoncg.training.problem import Problem, Split
 from tests.toy import quick, toy_rows
@@ -58,8 +55,21 @@ class Pricer:
         return {"kind": self.scorer.kind}, self.scorer.to_parts()
 
 
+def prepare(data, settings):
+    def pose(rows, settings, known):
+        splits = [Split(side.texts, torch.tensor(side.labels)) for side in rows[:2]]
+        return Problem(*splits, Pricer.labels, SquaredError())
+
+    def finish(rows, problem, fitted):
+        return Pricer(fitted.scorer), problem.objective.figures
+
+    examples = Examples(*map(list, zip(*SPEC.read(data), strict=True)))
+    return TextRun(examples, settings, pose, finish)
+
+
 class Price(TaskSpec):
     model_noun, data_noun = "pricer", "prices"
+    trainer = f"{__name__}:prepare"
     models, kinds = TEXT_MODELS, KINDS
     defaults: ClassVar = {"validation": 0.2}
     predict_options = (Option("digits", int, 2, "Decimals of a price.", least=0),)
@@ -74,33 +84,8 @@ class Price(TaskSpec):
     def inspect(self, rows, name):
         return Report({"rows": len(rows)}, [name, Table(["text", "price"], rows[:2])])
 
-    def pose(self, data, settings):
-        rows, (settings, start) = self.read(data), starting_point(settings)
-        texts, prices = zip(*rows, strict=True)
-        held = hold_out(texts, [""] * len(rows), settings.validation, settings.seed)
-        sides = [row for row in range(len(rows)) if row not in held], sorted(held)
-        splits = [Split([texts[row] for row in side], torch.tensor(prices)[side]) for side in sides]
-        problem = Problem(*splits, Pricer.labels, SquaredError())
-        return Posed(problem, settings, start, settings.identity())
-
-    def prepare(self, data, settings):
-        posed = self.pose(data, settings)
-        problem = posed.problem
-
-        def fit(checkpoints):
-            started, fitted = time.perf_counter(), posed.fit(checkpoints)
-            scores = problem.objective.figures(fitted.validation_logits, problem.validation.targets)
-            rows = len(problem.train.texts)
-            record = training_record(settings, rows, scores, started, fitted.details)
-            return Pricer(fitted.scorer), record
-
-        return fit
-
     def headline(self, validation):
         return "prices: squared error {loss:.2f}".format(**validation)
-
-    def networks(self, data, settings):
-        return networks_for(self.pose(data, settings))
 
     def restore(self, stored, device):
         return Pricer(restore_scorer(stored.manifest["kind"], stored.parts, device))
@@ -118,13 +103,13 @@ class Price(TaskSpec):
         return Responder(["price"], answer)
 
 
+SPEC = Price()
 PRICES = {"fruit": -1.0, "tree": 0.0, "metal": 2.0}
 
 
 @pytest.fixture(autouse=True)
 def data(tmp_path, monkeypatch):
-    monkeypatch.setattr(registry, "_TASKS", dict(registry._TASKS))
-    registry.register("price", Price())
+    monkeypatch.setitem(registry._TASKS, "price", f"{__name__}:SPEC")
     monkeypatch.chdir(tmp_path)
     path = tmp_path / "shop.prices"
     path.write_text("".join(f"{text},{PRICES[label]}\n" for text, label in toy_rows(150)))
@@ -160,7 +145,6 @@ def test_its_flags_are_its_own(cli, data, saved_models):
     assert "Decimals of a price." in cli("predict", "--help").out
     assert "--digits must be at least 0" in cli("predict", "model", "--digits", -1).err
     assert "model, which is a pricer" in cli("predict", "model", "--top-k", 2).err
-    assert cli("predict", "model", "--top-k", 1).status == 0
     assert "--digits does not apply" in cli("predict", saved_models / "ngram", "--digits", 1).err
 
 

@@ -54,9 +54,7 @@ def test_a_task_names_only_settings_that_exist(name):
     assert spec.defaults.keys() <= USUAL.keys()
 
 
-def test_a_name_is_neither_taken_twice_nor_guessed():
-    with pytest.raises(ValueError, match="already"):
-        registry.register("classify", registry.find("translate"))
+def test_a_name_is_not_guessed():
     with pytest.raises(InputError, match=r"--task must be one of classify, .*not summarise"):
         TrainSettings(task="summarise")
 

@@ -41,12 +41,6 @@ def test_bytes_that_make_no_character_are_left_out(tokenizer):
     assert subwords.decode(tokenizer, [ids[:-2].tolist()]) == ["dog"]
 
 
-def test_a_text_is_whole_up_to_the_limit(tokenizer):
-    fits, too_long = subwords.encode_whole(tokenizer, ["dog dog dog", "dog dog dog dog"], 3)
-    assert len(fits) == 4
-    assert too_long is None
-
-
 def test_another_process_learns_the_same_vocabulary():
     script = f"""
 from newtoncg.data.text.subwords import train_subwords

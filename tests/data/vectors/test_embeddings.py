@@ -29,7 +29,7 @@ def test_a_model_folder_gives_its_token_table_at_unit_scale(model_folder):
     [
         (lambda path: path.unlink(), "has no model.safetensors"),
         (lambda path: path.write_bytes(b"cut short"), "damaged"),
-        (lambda path: save_file({"head.weight": torch.ones(5, 2)}, path), "no table"),
+        (lambda path: save_file({"head.weight": torch.ones(5, 2)}, path), "no embeddings"),
     ],
 )
 def test_an_unusable_folder_is_refused(model_folder, spoil, message):

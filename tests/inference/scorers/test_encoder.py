@@ -1,10 +1,10 @@
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from safetensors.torch import save_file
 from transformers import AutoModel, AutoTokenizer, RobertaConfig, RobertaModel
 from transformers.utils import logging
 
@@ -12,8 +12,9 @@ import newtoncg
 from newtoncg.data.vectors.coverage import MULTILINGUAL
 from newtoncg.errors import InputError
 from newtoncg.inference.scorers.encoder import Encoder
+from newtoncg.training.checkpoint import Checkpoints
 from newtoncg.training.linear.encodings import encode_texts
-from newtoncg.training.linear.search import Progress
+from newtoncg.training.linear.search import Search
 from tests.fixtures.make_models import ROWS, state_usage, write_encoder
 from tests.toy import write_rows
 
@@ -28,11 +29,14 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_vectors_are_the_masked_means_of_a_padded_batch(folder):
+def test_vectors_are_the_masked_means_of_a_padded_batch_of_windows(folder):
     tokenizer = AutoTokenizer.from_pretrained(folder)
-    batch = tokenizer(TEXTS, padding=True, truncation=True, max_length=16, return_tensors="pt")
+    windows = [*TEXTS[:-1], "goal " * 14, "goal " * 13, "goal " * 13]
+    batch = tokenizer(windows, padding=True, return_tensors="pt")
     states = AutoModel.from_pretrained(folder)(**batch, output_hidden_states=True).hidden_states
-    means = [F.normalize((layer * batch["attention_mask"][..., None]).sum(1)) for layer in states]
+    mask = batch["attention_mask"][..., None]
+    means = [(layer * mask).sum(1) / mask.sum(1) for layer in states]
+    means = [F.normalize(torch.cat([each[:-3], each[-3:].mean(0, True)])) for each in means]
     # 256 tokens are asked for, but the network has only 16 positions.
     vectors = Encoder.fetch(str(folder), 256, CPU).encode(TEXTS)
     torch.testing.assert_close(vectors, torch.cat(means, dim=1))
@@ -40,8 +44,9 @@ def test_vectors_are_the_masked_means_of_a_padded_batch(folder):
 
 def test_a_saved_configuration_cannot_name_code_to_run(folder):
     encoder = Encoder.fetch(str(folder), 256, CPU)
-    config = encoder.config() | {"attn_implementation": "bogus", "auto_map": {"AutoModel": "a.B"}}
-    rebuilt = Encoder.rebuild(config, encoder.network.state_dict(), encoder.tokenizer, CPU)
+    parts = encoder.to_parts({})
+    parts.config["network"] |= {"attn_implementation": "bogus", "auto_map": {"AutoModel": "a.B"}}
+    rebuilt = Encoder.from_parts(parts, "cpu")
     torch.testing.assert_close(rebuilt.encode(TEXTS), encoder.encode(TEXTS))
 
 
@@ -87,8 +92,9 @@ def last_states(folder, text):
 )
 def test_the_stated_pooling_and_length_are_used(folder, pooling, pool):
     state_usage(folder, pooling, {"max_seq_length": 3})
-    vector = Encoder.fetch(str(folder), 256, CPU).encode(["no fog today"])[0, 16:]
-    torch.testing.assert_close(vector, F.normalize(pool(last_states(folder, "no fog")), dim=0))
+    vector = Encoder.fetch(str(folder), 256, CPU).encode(["no fog we goal"])[0, 16:]
+    expected = sum(pool(last_states(folder, window)) for window in ("no fog", "we goal"))
+    torch.testing.assert_close(vector, F.normalize(expected, dim=0))
 
 
 @pytest.mark.parametrize(("include", "start"), [(True, 0), (False, 3)])
@@ -119,7 +125,6 @@ def test_a_saved_model_keeps_the_usage(cli, folder):
     assert cli("train", write_rows(folder / "data.csv", ROWS), *flags).status == 0
     saved = newtoncg.load(folder / "out").scorer.encoder.encode(TEXTS)
     np.testing.assert_allclose(saved, Encoder.fetch(str(folder), 256, CPU).encode(TEXTS), atol=1e-6)
-    # The first release would find this entry enough, and pool by the mean.
     assert "encoder" not in json.loads((folder / "out" / "model.json").read_text())["config"]
 
 
@@ -135,7 +140,7 @@ def test_training_warns_of_texts_that_the_encoder_does_not_know(cli, folder, mod
 
 def test_a_checkpoint_under_another_usage_is_not_mixed_in(folder):
     texts = [text for text, _ in ROWS]
-    search = SimpleNamespace(progress=Progress(), save_if_due=lambda: None)
+    search = Search(Checkpoints())
     encode_texts(Encoder.fetch(str(folder), 256, CPU), texts, search)
     state_usage(folder, {"pooling_mode": "cls"})
     encoder = Encoder.fetch(str(folder), 256, CPU)
@@ -147,7 +152,61 @@ def test_a_long_text_stays_within_the_positions_of_roberta(folder):
     config = RobertaConfig(vocab_size=26, max_position_embeddings=16, intermediate_size=8, **sizes)
     RobertaModel(config).save_pretrained(folder)
     encoder = Encoder.fetch(str(folder), 256, CPU)
-    assert len(encoder.tokenize(TEXTS)[-1]) == 14
+    assert encoder.tokenizer.truncation["max_length"] == 14
     encoder.tokenizer.enable_truncation(16)  # As a released model has it.
-    saved = Encoder.rebuild(encoder.config(), encoder.network.state_dict(), encoder.tokenizer, CPU)
+    saved = Encoder.from_parts(encoder.to_parts({}), "cpu")
     assert saved.encode(TEXTS).isfinite().all()
+
+
+def test_the_last_layer_is_the_output_whatever_hidden_states_holds(folder):
+    encoder = Encoder.fetch(str(folder), 256, CPU)
+    expected = encoder.encode(TEXTS)
+
+    def before_the_final_norm(_, __, output):
+        output["hidden_states"] = (*output.hidden_states[:-1], output.hidden_states[-1] + 1)
+
+    encoder.network.register_forward_hook(before_the_final_norm)
+    torch.testing.assert_close(encoder.encode(TEXTS), expected)
+
+
+def add_module(folder, kind, config, weights):
+    modules = json.loads((folder / "modules.json").read_text())
+    modules.append({"path": "2", "type": f"sentence_transformers.models.{kind}"})
+    (folder / "modules.json").write_text(json.dumps(modules))
+    (folder / "2").mkdir()
+    (folder / "2" / "config.json").write_text(json.dumps(config))
+    if weights:
+        save_file(weights, folder / "2" / "model.safetensors")
+
+
+def test_a_dense_module_is_applied_and_saved(folder):
+    state_usage(folder, {"pooling_mode_mean_tokens": True, "pooling_mode_max_tokens": True})
+    weight, bias = torch.randn(5, 32) / 5, torch.randn(5)
+    config = {"activation_function": "torch.nn.modules.activation.Tanh"}
+    add_module(folder, "Dense", config, {"linear.weight": weight, "linear.bias": bias})
+    states = last_states(folder, "no fog")
+    expected = F.normalize(
+        (weight @ torch.cat([states.amax(0), states.mean(0)]) + bias).tanh(), dim=0
+    )
+    encoder = Encoder.fetch(str(folder), 256, CPU)
+    for each in encoder, Encoder.from_parts(encoder.to_parts({}), "cpu"):
+        torch.testing.assert_close(each.encode(["no fog"])[0, 16:], expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "width"),
+    [
+        ("LayerNorm", {}, 16),
+        ("Dense", {"activation_function": "a.B"}, 16),
+        ("Dense", {}, 0),
+        ("Dense", {}, 9),
+    ],
+)
+def test_a_module_that_cannot_be_applied_is_refused_unless_it_is_not_needed(
+    folder, kind, config, width
+):
+    state_usage(folder, {})
+    add_module(folder, kind, config, width and {"linear.weight": torch.ones(4, width)})
+    with pytest.raises(InputError, match=f"its {kind} module 2 cannot be applied"):
+        Encoder.fetch(str(folder), 256, CPU)
+    assert not Encoder.fetch(str(folder), 256, CPU, pooled=False).dense

@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,8 +9,12 @@ from sklearn import metrics
 
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.errors import InputError
-from newtoncg.tasks.classify.metrics import ClassScores, evaluate
+from newtoncg.tasks.classify import evaluation
 from tests.tasks.classify.given import classifier
+
+
+def evaluate(*arguments, **options):
+    return SimpleNamespace(**evaluation.evaluate(*arguments, **options).record)
 
 
 def test_a_worked_example_with_a_label_that_training_never_saw(caplog):
@@ -20,10 +25,10 @@ def test_a_worked_example_with_a_label_that_training_never_saw(caplog):
     assert (result.rows, result.accuracy) == (5, 0.4)
     assert (result.majority_label, result.majority_accuracy) == ("a", 0.6)
     assert result.loss == pytest.approx(-math.log(0.8 * 0.4 * 0.1 * 0.7) / 4)
-    assert result.classes["a"] == ClassScores(rows=3, precision=1 / 2, recall=1 / 3, f1=0.4)
+    assert result.classes["a"] == {"rows": 3, "precision": 1 / 2, "recall": 1 / 3, "f1": 0.4}
     assert result.macro_f1 == pytest.approx((0.4 + 0.5 + 0) / 3)
     assert result.confusion == {"a": {"a": 1, "b": 2}, "b": {"b": 1}, "new": {"a": 1}}
-    assert [(row.line, row.prediction) for row in result.mistakes] == [(5, "b"), (3, "b")]
+    assert [(row["line"], row["prediction"]) for row in result.mistakes] == [(5, "b"), (3, "b")]
     assert result.unseen_labels == {"new": 1}
     assert "never saw the labels 'new'" in caplog.text
 

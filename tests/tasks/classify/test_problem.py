@@ -4,12 +4,18 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.errors import InputError
-from newtoncg.tasks.classify.problem import make_problem
+from newtoncg.tasks.classify.train import pose_problem, prepare
+from newtoncg.tasks.families.text_run import Rows
 from newtoncg.tasks.settings import TrainSettings
+from tests.toy import write_rows
 
 
 def examples(labels):
     return Examples([f"text {row}" for row in range(len(labels))], list(labels))
+
+
+def make_problem(rows, settings):
+    return prepare(rows, settings).problem
 
 
 def test_limit_samples_from_the_whole_of_a_sorted_file():
@@ -33,17 +39,23 @@ def test_one_class_is_refused():
         make_problem(examples("aaa"), TrainSettings())
 
 
-def test_a_validation_file_is_checked_against_the_training_rows(caplog):
-    problem = make_problem(examples("ab"), TrainSettings(), validation=examples("bxa"))
+def test_a_validation_file_is_checked_against_the_training_rows(caplog, tmp_path):
+    def validated_on(labels):
+        rows = [(f"text {row}", label) for row, label in enumerate(labels)]
+        settings = TrainSettings(validation=write_rows(tmp_path / "held.csv", rows))
+        return make_problem(examples("ab"), settings)
+
+    problem = validated_on("bxa")
     assert problem.validation.targets.tolist() == [1, 0]
     assert not problem.held_out
-    assert "left out 1 rows whose labels the training rows lack: 'x'" in caplog.text
-    assert "1 of its texts are also training texts" in caplog.text
-    with pytest.raises(InputError, match="none of its labels"):
-        make_problem(examples("ab"), TrainSettings(), validation=examples("xy"))
+    assert "never saw the labels 'x', which occur 1 times. They are left out." in caplog.text
+    assert "2 of its texts are also training texts" in caplog.text
+    with pytest.raises(InputError, match="never saw any of its labels"):
+        validated_on("xy")
 
 
 @pytest.mark.parametrize(("found", "expected"), [("bb", "cba"), ("abd", "abd")])
 def test_a_fine_tuned_model_keeps_its_labels_unless_there_are_new_ones(found, expected):
-    problem = make_problem(examples(found), TrainSettings(), known_labels=list("cba"))
+    rows = examples(found)
+    problem = pose_problem(Rows(rows, rows, False), TrainSettings(), list("cba"))
     assert problem.labels == list(expected)

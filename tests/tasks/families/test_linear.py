@@ -13,8 +13,8 @@ from newtoncg.inference.hugging_face import load_pretrained
 from newtoncg.inference.scorers.encoder import Encoder
 from newtoncg.models.linear import Head, per_class
 from newtoncg.tasks.classify.objective import CrossEntropy
-from newtoncg.tasks.classify.problem import make_problem
-from newtoncg.tasks.families.posed import Posed
+from newtoncg.tasks.classify.train import prepare
+from newtoncg.tasks.families.linear import fit_linear
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training.checkpoint import Checkpoints
 from newtoncg.training.linear import encodings, folds, ngrams
@@ -27,11 +27,11 @@ NGRAM = TrainSettings()
 
 
 def problem_of(rows, settings=NGRAM):
-    return make_problem(Examples(*map(list, zip(*rows, strict=True))), settings)
+    return prepare(Examples(*map(list, zip(*rows, strict=True))), settings).problem
 
 
 def fit(problem, settings=NGRAM):
-    return Posed(problem, settings).fit(Checkpoints())
+    return fit_linear(problem, settings, Checkpoints())
 
 
 def same_model(first, second):
@@ -74,7 +74,7 @@ def test_resuming_at_every_checkpoint_gives_the_unbroken_weights(
     crashes, resumed = 0, None
     while resumed is None:
         try:
-            resumed = Posed(problem, settings).fit(Crashing(tmp_path, saves=1))
+            resumed = fit_linear(problem, settings, Crashing(tmp_path, saves=1))
         except KeyboardInterrupt:
             crashes += 1
     unbroken = fit(problem, settings)
@@ -87,11 +87,11 @@ def test_resuming_at_every_checkpoint_gives_the_unbroken_weights(
 def test_resuming_refuses_another_encoder(pretrained, tmp_path):
     settings, problem = replace(pretrained, embeddings=str(tmp_path / "other")), problem_of(ROWS)
     with pytest.raises(KeyboardInterrupt):
-        Posed(problem, pretrained).fit(Crashing(tmp_path, saves=1))
+        fit_linear(problem, pretrained, Crashing(tmp_path, saves=1))
     torch.manual_seed(1)  # Seed 0 would repeat the first encoder's weights.
     write_encoder(tmp_path / "other")
     with pytest.raises(InputError, match="the encoder changed"):
-        Posed(problem, settings).fit(Checkpoints(tmp_path))
+        fit_linear(problem, settings, Checkpoints(tmp_path))
 
 
 def test_the_search_stops_once_the_loss_rises_and_keeps_the_best():

@@ -158,8 +158,7 @@ def test_pairs_and_single_texts_are_never_mistaken(cli, tmp_path, saved_models):
         assert message in run.err
 
 
-def test_any_beam_is_remarked_on_for_a_classifier(cli, saved_models):
-    for beam, status, remark in (2, 2, "does not apply"), (5, 0, "has no effect"):
-        run = cli("predict", saved_models / "ngram", "--beam", beam, stdin="rain\n")
-        assert run.status == status
-        assert f"--beam {remark}" in run.err
+@pytest.mark.parametrize("beam", [2, 5])
+def test_any_beam_is_refused_for_a_classifier(cli, saved_models, beam):
+    run = cli("predict", saved_models / "ngram", "--beam", beam, stdin="rain\n")
+    assert (run.status, "--beam does not apply" in run.err) == (2, True)

@@ -25,7 +25,11 @@ from tests.tagged import write_conll
 pytestmark = pytest.mark.usefixtures("no_pictures")
 
 PRETRAINED = ["--model", "pretrained", "--embeddings", "encoder"]
-TEXTS = [*PROBES, " cafe\u0301\xa0\ufeffsoup\n", "rain [CLS] goal"]
+TEXTS = [
+    *(text for text in PROBES if len(text) < 100),
+    " cafe\u0301\xa0\ufeffsoup\n",
+    "rain [CLS] goal",
+]
 WRITERS = FOLDER / "v1"
 
 
@@ -88,9 +92,15 @@ def test_a_pair_is_one_input_of_two_segments_and_is_exported_so(cli):
     run = cli("train", "pairs.csv", *PRETRAINED, *flags, "--overwrite", "--max-length", 4)
     assert "at least 5 to hold a pair" in run.err
     model = newtoncg.load("m")
-    short, long = model.scorer.encode(["THE\0we", "the " * 20 + "\0" + "we " * 20])
-    assert (short.T.tolist(), len(long)) == ([[2, 3, 7, 4, 7], [0, 0, 0, 1, 1]], 12)
-    pairs = [(a, b) for a, b in zip(TEXTS, TEXTS[::-1], strict=True) if b]
+    (short,), long = model.scorer.encode(["THE\0we", "the " * 20 + "\0" + "we " * 20])
+    assert (short.T.tolist(), max(map(len, long))) == ([[2, 3, 7, 4, 7], [0, 0, 0, 1, 1]], 12)
+    pairs = [
+        (a, b)
+        for a in TEXTS
+        for b in TEXTS
+        if b and len(model.scorer.encode([f"{a}\0{b}"])[0]) == 1
+    ]
+    assert len(pairs) > 10
     inputs = [{"text": first, "text_pair": second} for first, second in pairs]
     found = piped(exported(cli, "m"), inputs, model.labels)
     np.testing.assert_allclose(found, model.predict_proba(pairs), atol=1e-5)

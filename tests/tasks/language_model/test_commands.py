@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import newtoncg
-from newtoncg.tasks.language_model.corpus import read_corpus
+from newtoncg.tasks.families.run import prepare
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
 from newtoncg.training import loop
@@ -133,10 +133,10 @@ def test_a_model_remembers_its_column(cli, tmp_path):
 def test_the_split_shares_no_word_and_spreads_over_the_text(tmp_path, limit):
     (tmp_path / "n.txt").write_text(" ".join(map(str, range(10_000, 14_000))))
     settings = TrainSettings(task="language-model", validation=0.1, limit=limit)
-    corpus = read_corpus(Data("n.txt"), settings)
+    corpus = prepare(Data("n.txt"), settings)
     kept, held = (
         list(map(int, corpus.tokenizer.decode(part.ids.tolist()).split()))
-        for part in (corpus.train, corpus.validation)
+        for part in (corpus.training, corpus.validation)
     )
     assert len({*kept, *held}) == len(kept) + len(held)
     assert len(kept) + len(held) == (pytest.approx(1000, 0.1) if limit else 4000)

@@ -11,7 +11,7 @@ import torch
 import newtoncg
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.data.text.documents import read_documents
-from newtoncg.tasks.language_model.sampling import draw_tokens
+from newtoncg.tasks.language_model.decoding import draw_tokens
 from tests.fixtures.make_language_models import FOLDER, answers, facts
 
 
@@ -49,9 +49,9 @@ def test_each_token_is_scored_once_with_at_least_half_a_window(model, tmp_path, 
         logits = next_logits(model, ids[max(end - window, 0) : place])
         nats -= logits.log_softmax(0)[ids[place]].item()
     scores = replace(model, window=window).score(read_documents(tmp_path / "a.txt", NO_OPTIONS))
-    assert scores.tokens == len(ids) - 1
-    assert scores.loss == pytest.approx(nats / scores.tokens, 1e-4)
-    assert scores.bits_per_byte == pytest.approx(nats / math.log(2) / len(text.encode()), 1e-4)
+    assert scores["tokens"] == len(ids) - 1
+    assert scores["loss"] == pytest.approx(nats / scores["tokens"], 1e-4)
+    assert scores["bits_per_byte"] == pytest.approx(nats / math.log(2) / len(text.encode()), 1e-4)
 
 
 def test_greedy_tokens_from_the_cache_are_those_of_plain_passes_past_the_window(model):

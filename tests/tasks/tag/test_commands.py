@@ -6,15 +6,16 @@ import shutil
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 import newtoncg
 from newtoncg.data.tagged.sentences import Sentence
+from newtoncg.tasks.families.run import prepare
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
-from newtoncg.tasks.tag.corpus import read_corpus
-from newtoncg.tasks.tag.linear.solver import Solver
+from newtoncg.tasks.tag.linear.solver import CrfSolver
 from newtoncg.training.checkpoint import Checkpoints
 from tests.tagged import write_conll
 
@@ -97,7 +98,7 @@ def test_plain_tags_are_one_for_each_token(cli, tmp_path):
 def test_a_resumed_crf_is_the_unbroken_one(cli, data, tmp_path, monkeypatch):
     flags = "train", data, "--validation", data, "--limit", 6, "--out"
     assert cli(*flags, tmp_path / "whole").status == 0
-    steps, step = count(1), Solver.step
+    steps, step = count(1), CrfSolver.step
 
     def interrupted(solver):
         if next(steps) == 10:
@@ -105,13 +106,13 @@ def test_a_resumed_crf_is_the_unbroken_one(cli, data, tmp_path, monkeypatch):
         step(solver)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Solver, "step", interrupted)
+        patch.setattr(CrfSolver, "step", interrupted)
         patch.setattr(Checkpoints, "due", lambda _: True)
         assert "--resume" in cli(*flags, tmp_path / "broken").err
     assert cli(*flags, tmp_path / "broken", "--resume", "--seed", 1).status != 0
     assert cli(*flags, tmp_path / "broken", "--resume").status == 0
     whole, broken = (newtoncg.load(tmp_path / name).scorer for name in ("whole", "broken"))
-    assert torch.equal(whole.weight, broken.weight)
+    assert np.array_equal(whole.weight, broken.weight)
 
 
 @pytest.mark.usefixtures("no_pictures")
@@ -136,9 +137,26 @@ def test_pretrained_reads_past_the_encoders_length(cli, data, tmp_path):
     assert found(entities) == [("Ada", "PER"), ("Oslo", "LOC")] * 9
 
 
+def test_many_types_take_few_weights(cli, tmp_path):
+    names = [(f"Aa{n * 7919}", f"Bb{n * 104729}") for n in range(65)]
+    lines = (
+        f"{verb} O\n{a} B-T{n}\n{b} I-T{n}\n\n"
+        for verb in ("see", "meet")
+        for n, (a, b) in enumerate(names)
+    )
+    (path := tmp_path / "many.conll").write_text("".join(lines))
+    assert cli("train", path, "--out", tmp_path / "m").status == 0
+    tagger = newtoncg.load(tmp_path / "m")
+    answers = tagger.predict([f"ask {a} {b}" for a, b in names])
+    assert list(map(found, answers)) == [
+        [(" ".join(name), f"T{n}")] for n, name in enumerate(names)
+    ]
+    assert tagger.scorer.weight.nnz < np.prod(tagger.scorer.weight.shape) / 2
+
+
 def test_compare_gets_networks_that_start_alike(data):
     settings = TrainSettings(task="tag", model="mlp", embeddings="random")
-    tasks = settings.spec.networks(Data(str(data)), settings)
+    tasks = prepare(Data(str(data)), settings)
     assert (tasks.train_rows, tasks.validation_rows) == (36, 4)
     assert tasks.make().validate() == tasks.make().validate() != tasks.make(seed=1).validate()
 
@@ -146,9 +164,9 @@ def test_compare_gets_networks_that_start_alike(data):
 def test_validation_takes_whole_passages_with_their_copies(tmp_path):
     rows = [{"text": f"A {n % 400}", "label": [[0, 1, "X"]]} for n in range(500)]
     (path := tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    corpus = read_corpus(Data(str(path)), TrainSettings(task="tag"))
+    corpus = prepare(Data(str(path)), TrainSettings(task="tag"))
     train, held = (
-        {int(w[1]) // 5 for w in part.words} for part in (corpus.train, corpus.validation)
+        {int(w[1]) // 5 for w in part.words} for part in (corpus.training, corpus.validation)
     )
     assert (len(held), train & held) == (8, set())
 

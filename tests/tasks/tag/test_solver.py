@@ -8,7 +8,7 @@ from scipy import sparse
 
 from newtoncg.data.tagged.features import Factors
 from newtoncg.data.tagged.states import States
-from newtoncg.tasks.tag.linear.solver import MARGIN, MISS_MARGIN, Design, Solver
+from newtoncg.tasks.tag.linear.solver import MARGIN, MISS_MARGIN, CrfSolver, WordFeatures, shared
 
 
 def test_the_optimum():
@@ -18,7 +18,9 @@ def test_the_optimum():
     sights, features = (random.integers(2, size=s).astype(np.float32) for s in ((9, 4), (4, 3)))
     vectors = torch.from_numpy(random.normal(size=(9, 2))).float()
     factors = Factors(sparse.csr_array(sights), sparse.csr_array(features))
-    solver = Solver(Design(factors, vectors, targets), states, None, c, 1e-7)
+    solver = CrfSolver(
+        WordFeatures(factors, vectors), np.concatenate(targets), [3] * 3, states, None, c, 1e-7
+    )
     while not solver.done:
         solver.step()
 
@@ -40,11 +42,11 @@ def test_the_optimum():
     }
     every = product(range(5), repeat=3)
     paths = torch.tensor([p for p in every if "".join("OSBIE"[s] for s in p) in spelled])
-    own, shared, moves = unknowns = [torch.zeros(5, n).double().requires_grad_() for n in (5, 2, 5)]
+    own, common, moves = unknowns = [torch.zeros(5, n).double().requires_grad_() for n in (5, 2, 5)]
     optimizer = torch.optim.LBFGS(unknowns, max_iter=200, line_search_fn="strong_wolfe")
 
     def weight():
-        return own + shared[:, [0, 1, 1, 1, 1]]
+        return own + common[:, [0, 1, 1, 1, 1]]
 
     def closure():
         optimizer.zero_grad()
@@ -58,5 +60,8 @@ def test_the_optimum():
         return loss
 
     optimizer.step(closure)
-    for found, wanted in zip(solver.weights(), (weight(), moves), strict=True):
+    features, transitions = solver.weights()
+    for found, wanted in zip(
+        (shared(features, states), transitions), (weight(), moves), strict=True
+    ):
         torch.testing.assert_close(found.double(), wanted.detach(), atol=2e-3, rtol=0)

@@ -4,11 +4,10 @@ import torch
 import torch.nn.functional as F
 
 from newtoncg import NewtonCG
-from newtoncg.data.options import NO_OPTIONS
 from newtoncg.data.text.subwords import END
-from newtoncg.tasks.families.minibatch import read_tasks
+from newtoncg.tasks.families.run import prepare
 from newtoncg.tasks.settings import TrainSettings
-from newtoncg.tasks.translate.train import as_translator
+from newtoncg.tasks.spec import Data
 from newtoncg.training.loop import train_epochs
 from newtoncg.training.optimizers import make_optimizer
 from tests.pairs import ARCHITECTURES, reversals, write_pairs
@@ -17,7 +16,7 @@ from tests.pairs import ARCHITECTURES, reversals, write_pairs
 def tasks_of(pairs, tmp_path_factory):
     path = write_pairs(tmp_path_factory.mktemp("pairs") / "reversals.tsv", pairs)
     small = {"width": 32, "layers": 1, "dropout": 0, "batch_size": 30, "validation": 0.1}
-    return read_tasks(str(path), TrainSettings(task="translate", **small), NO_OPTIONS)
+    return prepare(Data(str(path)), TrainSettings(task="translate", **small))
 
 
 @pytest.fixture(scope="module")
@@ -31,11 +30,11 @@ def ragged(tmp_path_factory):
     return tasks_of(reversals(30), tmp_path_factory)
 
 
-def share_reversed(task, optimizer, epochs):
+def share_reversed(tasks, task, optimizer, epochs):
     """Train, and return the share of unseen sequences that come out exactly right."""
     train_epochs(task, optimizer, epochs)
-    unseen = task.corpus.validation
-    written = as_translator(task.model, task.corpus).predict(unseen.sources)
+    unseen = tasks.validation
+    written = tasks.translator(task.model).predict(unseen.sources)
     return np.mean(np.array(written) == unseen.targets)
 
 
@@ -43,12 +42,12 @@ def share_reversed(task, optimizer, epochs):
 def test_each_architecture_learns_to_reverse_a_sequence(tasks, model, attention):
     task = tasks.make(model=model, attention=attention)
     lr, epochs = (0.01, 16) if model == "transformer" else (0.02, 14 if attention == "none" else 10)
-    assert share_reversed(task, make_optimizer(task.model, "adam", lr), epochs) >= 0.8
+    assert share_reversed(tasks, task, make_optimizer(task.model, "adam", lr), epochs) >= 0.8
 
 
 def test_newton_cg_learns_to_reverse_a_sequence(tasks):
     task = tasks.make(model="gru", attention="dot")
-    assert share_reversed(task, NewtonCG(task.model.parameters()), 8) >= 0.8
+    assert share_reversed(tasks, task, NewtonCG(task.model.parameters()), 8) >= 0.8
 
 
 @pytest.mark.parametrize(("model", "attention"), ARCHITECTURES)
@@ -74,7 +73,7 @@ def token_losses(network, part, smoothing):
 @torch.no_grad()
 def test_losses_are_means_over_tokens_and_only_training_smooths(ragged):
     task = ragged.make(model="gru", width=8)
-    trained = np.mean(list(token_losses(task.model, task.corpus.train, 0.1)))
-    validated = np.mean(list(token_losses(task.model, task.corpus.validation, 0.0)))
+    trained = np.mean(list(token_losses(task.model, ragged.training, 0.1)))
+    validated = np.mean(list(token_losses(task.model, ragged.validation, 0.0)))
     assert task.loss(np.arange(ragged.train_rows)).item() == pytest.approx(trained, rel=1e-5)
     assert task.validate()["loss"] == pytest.approx(validated, rel=1e-5)

@@ -15,7 +15,7 @@ from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training.checkpoint import Checkpoints
 from newtoncg.training.linear.class_vectors import ClassVectors
 from newtoncg.training.linear.design import Design, arranged
-from newtoncg.training.linear.search import Search
+from newtoncg.training.linear.search import HeadSearch
 from newtoncg.training.problem import Grid, Problem, Split
 from tests.fixtures.make_models import ROWS, write_encoder
 from tests.toy import toy_rows, write_rows
@@ -58,7 +58,7 @@ def test_each_row_is_scored_by_a_ridge_that_never_saw_it():
 
     splits = Split(texts[:27], values[:27]), Split(texts[27:], values[27:])
     problem = Problem(*splits, ["value"], SquaredError(), grid=Grid((0.05,), 1e-9))
-    fitted, expected = Search(problem, Checkpoints()).run(design), {}
+    fitted, expected = HeadSearch(problem, Checkpoints()).run(design), {}
     for fold in deal(texts, values.tolist(), 5, classes=False):
         kept = np.delete(np.arange(30), fold)
         ridge = Ridge(1 / (2 * 0.05)).fit(features[kept], values[kept])

@@ -36,3 +36,28 @@ def test_many_classes_keep_their_rare_words_in_little_memory(cli, tmp_path, monk
     assert model.predict([f"the {word} here" for (word,) in topics.values()]) == list(topics)
     assert model.scorer.head.weight.nnz < np.prod(model.scorer.head.weight.shape) / 10
     assert "word7919" in cli("predict", tmp_path / "model", "--explain", stdin="word7919").out
+
+
+def test_a_shortlist_has_each_row_s_label_and_the_full_matrix_s_scores():
+    rng = np.random.default_rng(0)
+    matrix = sparse.random_array((200, 90), density=0.1, format="csr", dtype=np.float32, rng=rng)
+    targets = rng.integers(0, 70, 200)
+    support = Support.choose(matrix, targets, 70, 200, 10**6, full_rows=False)
+    listed, full = support.shortlisted(matrix, matrix)
+    assert (listed.labels == torch.tensor(targets)[:, None]).any(1).all()
+    weight = torch.randn(listed.shape[1], 70)
+    weight[: len(support.common)] = 0
+    torch.testing.assert_close(listed @ weight, (full @ weight).gather(1, listed.labels))
+
+
+@pytest.mark.parametrize("task", ["classify", "multilabel"])
+def test_very_many_labels_are_learnt_from_shortlists(cli, tmp_path, monkeypatch, task):
+    monkeypatch.setattr("newtoncg.training.linear.ngrams._MOST_SCORES", 1)
+    monkeypatch.setattr("newtoncg.training.linear.ngrams._LONG_ROW", 40)
+    topics = {f"c{n}": [f"word{n * 7919}"] for n in range(50)}
+    data = write_rows(tmp_path / "data.csv", toy_rows(300, topics))
+    assert cli("train", data, "--task", task, "--out", tmp_path / "model").status == 0
+    model = newtoncg.load(tmp_path / "model")
+    chances = model.predict_proba([f"the {word} here" for (word,) in topics.values()])
+    assert [model.labels[n] for n in chances.argmax(1)] == list(topics)
+    assert model.scorer.kind == "ngram-sparse"
