@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from newtoncg.data.options import ReadOptions
@@ -14,13 +13,11 @@ from newtoncg.tasks.multilabel.reading import LabelSets, read_label_sets
 from newtoncg.tasks.multilabel.reports import evaluation_report, inspection_report
 from newtoncg.tasks.options import MISTAKES
 from newtoncg.tasks.report import Report
-from newtoncg.tasks.settings import TrainSettings
-from newtoncg.tasks.spec import Data, Fit, Reply, Responder, Stored
+from newtoncg.tasks.spec import Data, Reply, Responder, Stored
 
 if TYPE_CHECKING:
     from newtoncg.inference.exporting import Export
     from newtoncg.inference.scorers.scorer import Scorer
-    from newtoncg.tasks.families.minibatch import Tasks
     from newtoncg.tasks.multilabel.labeller import Labeller
 
 logger = logging.getLogger(__name__)
@@ -29,6 +26,7 @@ logger = logging.getLogger(__name__)
 class Multilabel(TextTask["Labeller"]):
     model_noun = "multi-label classifier"
     data_noun = "labelled texts"
+    trainer = f"{__name__}.train:prepare"
     models = UNSMOOTHED_MODELS
     evaluate_options = (MISTAKES, THRESHOLD)
     predict_options = (THRESHOLD,)
@@ -44,24 +42,11 @@ class Multilabel(TextTask["Labeller"]):
     def inspect(self, rows: LabelSets, name: str) -> Report:
         return inspection_report(rows, name)
 
-    def prepare(self, data: Data, settings: TrainSettings) -> Fit:
-        from newtoncg.tasks.multilabel.train import read_training_rows, train_labeller
-
-        return partial(train_labeller, read_training_rows(data, settings), settings, data.options)
-
     def headline(self, validation: dict[str, Any]) -> str:
         return (
             "{rows:,} rows, which also set the thresholds: micro F1 {micro_f1:.3f} "
             "(baseline {baseline_micro_f1:.3f}), macro F1 {macro_f1:.3f}"
         ).format(**validation)
-
-    def networks(self, data: Data, settings: TrainSettings) -> "Tasks":
-        from newtoncg.tasks.families.neural import networks_for
-        from newtoncg.tasks.multilabel.train import pose_problem, read_training_rows
-
-        return networks_for(
-            pose_problem(read_training_rows(data, settings), settings, data.options)
-        )
 
     def rebuild(self, scorer: "Scorer", stored: Stored) -> "Labeller":
         from newtoncg.tasks.multilabel.labeller import Labeller

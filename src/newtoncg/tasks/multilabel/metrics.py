@@ -1,7 +1,5 @@
 """How well a multi-label classifier does on labelled examples, and where it goes wrong."""
 
-import logging
-from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
@@ -9,12 +7,9 @@ from typing import Any
 import numpy as np
 
 from newtoncg.data.text.pairing import shown
-from newtoncg.errors import InputError
+from newtoncg.tasks.metrics import precision_recall_f1, unseen_labels
 from newtoncg.tasks.multilabel.labeller import Labeller
 from newtoncg.tasks.multilabel.reading import LabelSets
-from newtoncg.tasks.report import some_of
-
-logger = logging.getLogger(__name__)
 
 
 class Tally:
@@ -35,14 +30,15 @@ class Tally:
 
     def figures(self) -> dict[str, Any]:
         """The baseline gives every text the same labels: as many of the commonest as score best."""
+        totals = precision_recall_f1(self.hits.sum(), self.given.sum(), self.true.sum())
+        each = list(map(precision_recall_f1, self.hits, self.given, self.true))
         sizes, true = self.given + self.true, np.sort(self.true)[::-1]
         blind = 2 * true.cumsum() / (self.rows * np.arange(1, len(true) + 1) + true.sum())
         return {
             "rows": self.rows,
-            "micro_f1": _share(2 * self.hits.sum(), sizes.sum()),
-            "macro_f1": _share((2 * self.hits / sizes.clip(min=1)).sum(), (sizes > 0).sum()),
-            "precision": _share(self.hits.sum(), self.given.sum()),
-            "recall": _share(self.hits.sum(), self.true.sum()),
+            "micro_f1": totals.pop("f1"),
+            "macro_f1": _share(sum(scores["f1"] for scores in each), (sizes > 0).sum()),
+            **totals,
             "precision_at_1": self.first_right / self.rows,
             "exact_match": self.exact / self.rows,
             "baseline_micro_f1": float(blind.max()),
@@ -53,12 +49,7 @@ class Tally:
         """Cover the labels that occur in the examples or the answers, as macro F1 does."""
         counts = zip(labels, self.hits, self.given, self.true, strict=True)
         return {
-            label: {
-                "rows": int(true),
-                "precision": _share(hits, given),
-                "recall": _share(hits, true),
-                "f1": _share(2 * hits, given + true),
-            }
+            label: {"rows": int(true), **precision_recall_f1(hits, given, true)}
             for label, hits, given, true in counts
             if given or true
         }
@@ -66,7 +57,9 @@ class Tally:
 
 def evaluate(model: Labeller, examples: LabelSets, mistakes: int) -> dict[str, Any]:
     """Return what `evaluate --json` prints."""
-    unseen = unseen_labels(examples, model.labels, "They count as missed.")
+    unseen = unseen_labels(
+        examples.source, chain(*examples.labels), model.labels, "They count as missed."
+    )
     labels = [*model.labels, *unseen]
     tally, errors = Tally(len(labels)), np.zeros(len(examples))
     for rows, known in model.probabilities(examples.texts):
@@ -100,22 +93,6 @@ def marks(rows: Sequence[Sequence[str]], labels: Sequence[str]) -> np.ndarray:
     for row, names in enumerate(rows):
         result[row, [columns[name] for name in names if name in columns]] = True
     return result
-
-
-def unseen_labels(examples: LabelSets, labels: list[str], effect: str) -> dict[str, int]:
-    """Count and name the labels that training lacked, and refuse a file that has no others."""
-    counts, known = Counter(chain.from_iterable(examples.labels)), set(labels)
-    unseen = {label: rows for label, rows in counts.most_common() if label not in known}
-    if unseen and len(unseen) == len(counts):
-        raise InputError(
-            f"{examples.source}: training never saw any of its labels ({some_of(list(unseen))}). "
-            f"The model knows {some_of(labels)}. If another column holds those, name it with "
-            "--label-column."
-        )
-    if unseen:
-        names = some_of(list(unseen))
-        logger.warning("%s: training never saw the labels %s. %s", examples.source, names, effect)
-    return unseen
 
 
 def _share(part: float, whole: float) -> float:

@@ -1,12 +1,15 @@
 """The loss of a yes or a no to each label."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import sparse
+
+from newtoncg.data.ngrams.tfidf import divergence
+from newtoncg.training.problem import Loss, weighted_loss
 
 _MOST_WEIGHT = 4.0
 _PRIOR_TEXTS = 20.0  # Each n-gram is smoothed as if it were also in this many average texts.
@@ -39,6 +42,12 @@ class BinaryCrossEntropy:
         )
         return total / len(targets)
 
+    def among(
+        self, labels: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None
+    ) -> tuple[Loss, torch.Tensor]:
+        listed = replace(self, weights=self.weights[labels])
+        return weighted_loss(listed, weights), targets.gather(1, labels)
+
     def figures(self, scores: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
         return {"loss": self.loss(scores.cpu().double(), targets.cpu()).item()}
 
@@ -52,11 +61,6 @@ class BinaryCrossEntropy:
     ) -> np.ndarray:
         """Return √KL(labels of the texts that hold an n-gram ‖ labels of all). None is one too."""
         marks = sparse.csr_array(np.column_stack([targets, ~targets.any(axis=1)]), dtype=np.float32)
-        holders = (marks.T @ counts.sign()).tocsr()  # (labels, n-grams)
-        priors = (holders.sum(axis=1) + 1) / (holders.sum() + holders.shape[0])
-        totals, divergence = holders.sum(axis=0) + _PRIOR_TEXTS, np.zeros(counts.shape[1])
-        for label, prior in enumerate(priors):
-            share = (holders[[label]].toarray()[0] + _PRIOR_TEXTS * prior) / totals
-            divergence += share * np.log(share / prior)
+        scales = np.sqrt(divergence(counts, marks, _PRIOR_TEXTS))
         spread = np.bincount(counts.indices, minlength=counts.shape[1])
-        return (np.sqrt(divergence.clip(min=0)) * (spread >= fewest)).astype(np.float32)
+        return (scales * (spread >= fewest)).astype(np.float32)

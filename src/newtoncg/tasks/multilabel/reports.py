@@ -17,7 +17,7 @@ def inspection_report(examples: LabelSets, name: str) -> Report:
     summary = summarise(examples, labels=labels, rows_with_none=none, rows_with_several=several)
     counted = f"{len(labels):,} labels ({several:,} rows with several, {none:,} with none)"
     table = share_table(labels, len(examples))
-    return examples_report(summary, name, examples.unit, counted, table, _joined)
+    return examples_report(summary, name, examples, counted, table, _joined)
 
 
 def evaluation_report(result: dict[str, Any]) -> Report:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -12,27 +11,14 @@ from newtoncg.data.corpora.pairs import Pairs
 from newtoncg.data.corpora.read_pairs import read_pairs
 from newtoncg.data.options import ReadOptions
 from newtoncg.tasks.families import HEADS, NETWORK_SETTINGS
-from newtoncg.tasks.options import Option
 from newtoncg.tasks.report import Report
-from newtoncg.tasks.settings import TrainSettings
-from newtoncg.tasks.spec import Data, Fit, ModelSpec, Reply, Responder, Stored, TaskSpec
+from newtoncg.tasks.spec import Data, ModelSpec, Reply, Responder, Stored, TaskSpec
+from newtoncg.tasks.translate.options import BEAM
 from newtoncg.tasks.translate.reports import evaluation_report, inspection_report
 
 if TYPE_CHECKING:
-    from newtoncg.tasks.families.minibatch import Tasks
     from newtoncg.tasks.translate.translator import Translator
 
-BEAM = 5
-HYPOTHESES = 256  # Decoded at once, whatever the beam. No vocabulary is smaller.
-
-_BEAM_OPTION = Option(
-    "beam",
-    int,
-    BEAM,
-    "How many translations the search follows at once, up to 256; 1 is greedy.",
-    least=1,
-    most=HYPOTHESES,
-)
 _TRANSFORMER = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"layers"}, heads=HEADS)
 _RECURRENT = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"attention"})
 
@@ -40,6 +26,7 @@ _RECURRENT = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"attention"})
 class Translate(TaskSpec[Pairs, "Translator"]):
     model_noun = "translator"
     data_noun = "sentence pairs"
+    trainer = f"{__name__}.train:TranslateRun"
     models = MappingProxyType({"transformer": _TRANSFORMER, "lstm": _RECURRENT, "gru": _RECURRENT})
     defaults = MappingProxyType(
         {"validation": 0.03, "max_length": 128, "width": 128, "layers": 2, "label_smoothing": 0.1}
@@ -47,7 +34,7 @@ class Translate(TaskSpec[Pairs, "Translator"]):
     uses = frozenset({"validation_target", "vocabulary"})
     examples_a_run = 112_000
     takes_target = True
-    evaluate_options = predict_options = (_BEAM_OPTION,)
+    evaluate_options = predict_options = (BEAM,)
 
     @property
     def kinds(self) -> Collection[str]:
@@ -62,26 +49,10 @@ class Translate(TaskSpec[Pairs, "Translator"]):
         return read_pairs(data.source, data.options, data.target)
 
     def inspect(self, rows: Pairs, name: str) -> Report:
-        return inspection_report(rows, name)
-
-    def prepare(self, data: Data, settings: TrainSettings) -> Fit:
-        from newtoncg.tasks.translate.corpus import read_corpus
-        from newtoncg.tasks.translate.train import train_translator
-
-        corpus = read_corpus(data.source, settings, data.options, data.target)
-        return partial(train_translator, corpus)
+        return inspection_report(rows, name, int(self.defaults["max_length"]))
 
     def headline(self, validation: dict[str, Any]) -> str:
         return "{rows:,} rows: BLEU {bleu:.2f}, loss {loss:.4f}".format(**validation)
-
-    def networks(self, data: Data, settings: TrainSettings) -> "Tasks":
-        from newtoncg.tasks.families.minibatch import Tasks
-        from newtoncg.tasks.translate.corpus import read_corpus
-        from newtoncg.tasks.translate.learner import TranslateTask
-
-        corpus = read_corpus(data.source, settings, data.options, data.target)
-        sizes = len(corpus.train), len(corpus.validation)
-        return Tasks(corpus.settings, corpus.identity, *sizes, partial(TranslateTask, corpus))
 
     def restore(self, stored: Stored, device: str) -> "Translator":
         from newtoncg.tasks.translate.translator import Translator
