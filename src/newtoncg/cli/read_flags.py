@@ -8,10 +8,5 @@ from newtoncg.data.options import ReadOptions
 
 ReadFlags = Annotated[
     ReadOptions,
-    Parameter(
-        name="*",
-        group="Reading the file",
-        negative_iterable=(),
-        parse="^(?!trained_on|translating)",
-    ),
+    Parameter(name="*", group="Reading the file", negative_iterable=(), parse="^(?!trained_on)"),
 ]

@@ -3,27 +3,19 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from newtoncg.data.corpora.two_files import open_labelled
+from newtoncg.data.corpora.two_files import read_table
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.choice import Schema
-from newtoncg.data.schema.indicators import find_indicators
+from newtoncg.data.schema.indicators import fold_indicators
 from newtoncg.data.schema.roles import choose_label, choose_score
 from newtoncg.errors import InputError
 
-_ROWS = 20_000
 
-
-@dataclass(frozen=True)
-class Glimpse:
-    """The cells that would be taken as labels, each under the start of a message about its row.
-
-    `indicators` says that they were gathered from indicator columns.
-    """
+class Glimpse(NamedTuple):
+    """The cells that would be taken as labels, by place, and whether indicators gave them."""
 
     cells: dict[str, Any]
     indicators: bool = False
@@ -32,29 +24,22 @@ class Glimpse:
 def glimpse(source: str, options: ReadOptions) -> Glimpse:
     """Look into a regular file, as a pipe cannot be read twice. Its faults are left to a reader."""
     if Path(source).is_file() and Path(options.labels or source).is_file():
-        with _silence(), suppress(InputError, OSError):
-            return _labels_of(Path(source), options)
+        with quietly(), suppress(InputError, OSError):
+            table, rows, options = fold_indicators(*read_table(source, options, limit=20_000))
+            rows = [row for row in rows if not table.fault(row, [])]
+            schema = Schema(table, rows, options)
+            try:
+                column = choose_label(schema)
+            except InputError:
+                column = choose_score(schema)
+            cells = {table.place(line): cells[column.index] for line, cells in rows}
+            return Glimpse(cells if table.names[1:] else {}, "indicator_columns" in table.layout)
     return Glimpse({})
 
 
-def _labels_of(path: Path, options: ReadOptions) -> Glimpse:
-    with open_labelled(path, options) as (table, options):
-        rows = [row for row in islice(table.rows, _ROWS) if len(row[1]) == len(table.names)]
-    if not rows or len(table.names) < 2:
-        return Glimpse({})
-    if (found := find_indicators(table, rows, options)) and found.plain:
-        (table, rows, _), options = found.fold(table, rows), found.options(options)
-    schema = Schema(table, rows, options)
-    try:
-        column = choose_label(schema)
-    except InputError:
-        column = choose_score(schema)
-    cells = {table.place(line): cells[column.index] for line, cells in rows}
-    return Glimpse(cells, bool(found and found.plain))
-
-
 @contextmanager
-def _silence() -> Iterator[None]:
+def quietly() -> Iterator[None]:
+    """Keep a first look at a file from saying what its reading will say again."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

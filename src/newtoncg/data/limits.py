@@ -27,6 +27,15 @@ def check_columns(name: str, count: int) -> None:
         raise InputError(f"{name} has {count:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
+def check_classes(name: str, count: int) -> None:
+    """Refuse too many different labels."""
+    if count > MAX_CLASSES:
+        raise InputError(
+            f"{name} has {count:,} different labels; the limit is {MAX_CLASSES:,} classes. "
+            "If the wrong column was taken, choose another with --label-column."
+        )
+
+
 def check_unpacked(name: str, unpacked: int, packed: int) -> None:
     """Refuse a compressed file whose content has grown past the limit for its size."""
     limit = min(MAX_UNPACKED, max(ALWAYS_UNPACKED, MAX_EXPANSION * packed))

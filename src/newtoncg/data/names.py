@@ -39,20 +39,10 @@ _WORDS = {
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
 _MACHINE_NAME = re.compile(r"(v|x|c|f|col|column|field|var|unnamed:)[ _]?\d+", re.IGNORECASE)
 _SIDE = re.compile(r"[ _.#-]*[12]$|[ _.-](a|b|pair|left|right)$|(?<=text)[ab]$|(?<=sentence)[ab]$")
-_PAIRS = [
-    set(pair.split("/"))
-    for pair in [
-        "premise/hypothesis",
-        "text/hypothesis",
-        "question/answer",
-        "question/sentence",
-        "question/passage",
-        "query/passage",
-        "query/document",
-        "claim/evidence",
-        "prompt/response",
-    ]
-]
+_PAIRS = re.compile(
+    "hypothesis/(premise|text)|(answer|passage)/question|question/sentence|"
+    "(document|passage)/query|claim/evidence|prompt/response"
+)
 
 USUAL_LABELS = frozenset(
     {"pos", "neg", "neu", "positive", "negative", "neutral", "spam", "ham", "true", "false"}
@@ -93,9 +83,8 @@ def plain_role(cell: str) -> Role | None:
 
 def looks_paired(first: str, second: str) -> bool:
     """Whether two columns are named as the texts of a pair, like `sentence1` and `sentence2`."""
-    names = first.strip().casefold(), second.strip().casefold()
-    stems = {_SIDE.sub("", name) for name in names}
-    return len(stems) == 1 or any(stems == pair for pair in _PAIRS)
+    stems = {_SIDE.sub("", name.strip().casefold()) for name in (first, second)}
+    return len(stems) == 1 or bool(_PAIRS.fullmatch("/".join(sorted(stems))))
 
 
 def words_of(name: str) -> list[str]:
@@ -111,12 +100,8 @@ def is_machine_made(names: list[str]) -> bool:
 
 def is_name(cell: str) -> bool:
     """Whether a cell could name a column: short, and neither a number nor a sentence."""
-    return (
-        len(cell) <= 40
-        and len(cell.split()) <= 4
-        and not is_number(cell)
-        and not cell.endswith(("!", "?", ".", "。"))
-    )
+    short = len(cell) <= 40 and len(cell.split()) <= 4
+    return short and not is_number(cell) and not cell.endswith(("!", "?", ".", "。"))
 
 
 def is_number(cell: str) -> bool:

@@ -63,8 +63,6 @@ class ReadOptions:
         A model's columns, which are preferred to a guess where the file has them. Not a flag.
     trained_on_pairs
         Whether that model takes pairs, whose second text is the last of its columns. Not a flag.
-    translating
-        Whether the file holds sentences to translate, and no labels. Not a flag.
     """
 
     text_column: tuple[str, ...] = ()
@@ -81,7 +79,6 @@ class ReadOptions:
     encoding: str = "utf-8"
     trained_on: ColumnNames = NO_NAMES
     trained_on_pairs: bool = False
-    translating: bool = False
 
     def __post_init__(self) -> None:
         if self.skip_rows is not None and self.skip_rows < 0:

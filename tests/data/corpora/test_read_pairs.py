@@ -12,6 +12,7 @@ import pytest
 from newtoncg.data.corpora.inputs import read_inputs
 from newtoncg.data.corpora.read_pairs import read_pairs
 from newtoncg.data.options import ColumnNames, ReadOptions
+from newtoncg.data.schema.roles import choose_source
 from newtoncg.errors import InputError
 
 PAIRS = [
@@ -271,7 +272,7 @@ def test_files_of_different_lengths_are_refused_with_both_counts(write, first, s
     ],
 )
 def test_a_translator_is_given_the_sources_alone(write, content, name):
-    inputs = read_inputs(write(content, name), ReadOptions(translating=True))
+    inputs = read_inputs(write(content, name), ReadOptions(), choose=choose_source)
     assert [item.text for item in inputs.items] == SOURCES
 
 
@@ -281,5 +282,5 @@ def test_multi30k(shared_data):
     assert (len(pairs), pairs.skipped) == (29_000, [])
     assert "\t" in pairs.sources[7365]
     assert "fountain" in pairs.targets[7365]
-    inputs = read_inputs(folder / "test_2016_flickr.de.gz", ReadOptions(translating=True))
+    inputs = read_inputs(folder / "test_2016_flickr.de.gz", ReadOptions(), choose=choose_source)
     assert (inputs.layout["format"], len(list(inputs.items))) == ("lines", 1000)

@@ -1,10 +1,14 @@
 """Labelled texts, as every command receives them."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from newtoncg.data.options import NO_NAMES, ColumnNames
+from newtoncg.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 LabelT = TypeVar("LabelT")
 
@@ -45,6 +49,24 @@ class Examples(Generic[LabelT]):
         weights = self.weights and [self.weights[row] for row in rows]
         return replace(self, texts=texts, labels=labels, weights=weights, lines=[], skipped=[])
 
+    def add(self, line: int, text: str, label: LabelT) -> None:
+        self.texts.append(text)
+        self.labels.append(label)
+        self.lines.append(line)
+
+    def skip(self, line: int, reason: str) -> None:
+        self.skipped.append(Skipped(line, reason))
+
     def place(self, line: int) -> str:
         """Return the start of a message about one example."""
         return f"{self.source}, {self.unit} {line}"
+
+
+def report_skipped(read: Any, kept: int, noun: str, needed: str) -> None:
+    """Warn of the rows that were `skipped` in what was `read`, and refuse it if none was kept."""
+    parts = [f"{read.unit} {line}: {reason}" for line, reason in read.skipped[:3]]
+    first = f" ({'; '.join(parts)}{'; ...' if read.skipped[3:] else ''})" if parts else ""
+    if not kept:
+        raise InputError(f"{read.source} has no {noun} with both {needed}{first}.")
+    if count := len(read.skipped):
+        logger.warning("%s: skipped %d of %d %ss%s.", read.source, count, count + kept, noun, first)

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +12,6 @@ from newtoncg.data.names import TEXT_ROLES, plain_role
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.choice import Schema
 from newtoncg.data.schema.columns import Column
-from newtoncg.data.schema.roles import choose_source
 from newtoncg.data.schema.texts import TextColumns, choose_texts
 from newtoncg.data.tables.opening import open_table
 from newtoncg.data.tables.rows import Row, Table, as_text, peek
@@ -23,6 +22,7 @@ logger = logging.getLogger(__name__)
 # Prose puts a space after its punctuation, except in numbers such as 1,000.
 _DELIMITER = re.compile(r"\t|[;|](?=\S)|,(?=\S)(?!\d{3}\b)")
 _LINE = TextColumns([Column(0, "text", [])])
+_PAIR, _PAIR_NAMES = _LINE._replace(second=Column(1, "second_text", [])), ["text", "second_text"]
 
 
 class Input(NamedTuple):
@@ -43,11 +43,16 @@ class Inputs:
 
 
 def read_inputs(
-    path: Path | None, options: ReadOptions, *, known_labels: Sequence[str] = ()
+    path: Path | None,
+    options: ReadOptions,
+    *,
+    known_labels: Sequence[str] = (),
+    choose: Callable[[Schema], Column] | None = None,
 ) -> Inputs:
     """Open a file, or standard input for `None` or `-`. It closes when its items run out.
 
     With the model's `known_labels`, a file of "label, space, text" is told from plain lines.
+    `choose` picks the text's column, in place of the usual rules.
     """
     source = None if path == Path("-") else path
     if source and source.is_dir():
@@ -56,16 +61,23 @@ def read_inputs(
             "one a line. To score a folder with one folder for each class, use evaluate."
         )
     with ExitStack() as stack:
-        table = stack.enter_context(open_table(source, options, known_labels, labelled=False))
+        table = stack.enter_context(open_table(source, options, known_labels, columns=False))
         if table.layout["format"] == "lines" and options.trained_on_pairs:
-            return _paired_lines(table, options, stack)
-        if table.layout["format"] == "lines" or not table.names:
-            lines = table.rows if options.format else _doubted(table, options)
-            return Inputs(["text"], _items(table, lines, _LINE, stack.pop_all()), table.layout)
-        sample, rows = peek(table.rows)
-        texts = _text_columns(Schema(table, sample, options), options) if sample else _LINE
+            table, texts = replace(table, names=_PAIR_NAMES, rows=_paired(table, options)), _PAIR
+        elif table.layout["format"] == "lines" or not table.names:
+            rows = table.rows if options.format else _doubted(table, options)
+            table, texts = replace(table, names=["text"], rows=rows), _LINE
+        else:
+            sample, rows = peek(table.rows)
+            table, texts, schema = replace(table, rows=rows), _LINE, Schema(table, sample, options)
+            if sample:
+                texts = (
+                    TextColumns([choose(schema)]) if choose else choose_texts(schema, schema.label)
+                )
+            if sample and table.names[1:]:
+                logger.info("%s: the text is column %s.", table.source, texts)
         names = [name or f"column_{i}" for i, name in enumerate(table.names, 1)]
-        return Inputs(names, _items(table, rows, texts, stack.pop_all()), table.layout)
+        return Inputs(names, _items(table, texts, stack.pop_all()), table.layout)
 
 
 def _doubted(table: Table, options: ReadOptions) -> Iterator[Row]:
@@ -90,50 +102,26 @@ def _doubted(table: Table, options: ReadOptions) -> Iterator[Row]:
         yield line, cells
 
 
-def _paired_lines(table: Table, options: ReadOptions, file: ExitStack) -> Inputs:
+def _paired(table: Table, options: ReadOptions) -> Iterator[Row]:
     """Read each line as two texts with a tab between them, so that a pipe need not wait."""
-    names = ["text", "second_text"]
-    first, second = (Column(index, name, []) for index, name in enumerate(names))
-    asked = [*options.text_column, options.pair_column]
-    if asked not in ([None], ["1", None], ["2"], ["1", "2"]):
+    if [*options.text_column, options.pair_column] not in ([None], ["1", None], ["2"], ["1", "2"]):
         raise InputError(f"{table.source} is read as lines. To choose columns, pass --delimiter.")
-
-    def rows() -> Iterator[Row]:
-        for line, cells in table.rows:
-            text = as_text(cells)
-            if text.count("\t") != 1 and text.strip():
-                raise InputError(
-                    f"{table.place(line)}: the model takes pairs, so a line must be two texts with "
-                    "a tab between them. For a table, pass --text-column and --pair-column."
-                )
-            yield line, [*text.split("\t"), ""][:2]
-
-    pair = TextColumns([first], second)
-    items = _items(replace(table, names=names), rows(), pair, file.pop_all())
-    return Inputs(names, items, table.layout)
+    for line, (text,) in table.rows:
+        if text.count("\t") != 1 and text.strip():
+            raise InputError(
+                f"{table.place(line)}: the model takes pairs, so a line must be two texts with "
+                "a tab between them. For a table, pass --text-column and --pair-column."
+            )
+        yield line, [*text.split("\t"), ""][:2]
 
 
-def _text_columns(schema: Schema, options: ReadOptions) -> TextColumns:
-    if options.translating:
-        texts = TextColumns([choose_source(schema)])
-    else:
-        texts = choose_texts(schema, schema.label)
-    if len(schema.columns) > 1:
-        second = f", paired with {texts.second}" if texts.second else ""
-        joined = " + ".join(map(str, texts.joined))
-        logger.info("%s: the text is column %s%s.", schema.source, joined, second)
-    return texts
-
-
-def _items(
-    table: Table, rows: Iterator[Row], texts: TextColumns, file: ExitStack
-) -> Iterator[Input]:
+def _items(table: Table, texts: TextColumns, file: ExitStack) -> Iterator[Input]:
     empty = 0
     with file:
-        for line, cells in rows:
+        for line, cells in table.rows:
             if len(cells) > len(table.names):
                 cells = table.rejoin(cells, texts.all[-1].index)
-            text, complete = texts.read(table, line, cells)
+            text, complete = texts.read(table, (line, cells))
             empty += not complete
             yield Input(line, text, cells)
     if empty:

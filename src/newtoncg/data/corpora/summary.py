@@ -12,49 +12,33 @@ from newtoncg.data.text.pairing import shown
 def summarise(examples: Examples, **about_labels: Any) -> dict[str, Any]:
     """Return counts of rows and repeats, the texts' lengths, and how they were read."""
     pairs = set(zip(examples.texts, examples.labels, strict=True))
-    labels_by_text = Counter(text for text, _ in pairs)
-    return {
-        "rows": len(examples),
-        "skipped": len(examples.skipped),
-        **about_labels,
-        "repeats": len(examples) - len(labels_by_text),
-        "conflicts": sum(count > 1 for count in labels_by_text.values()),
-        **_lengths(examples.texts),
-        "layout": examples.layout,
-        "skipped_rows": [row._asdict() for row in examples.skipped],
-        "first_rows": [
-            {"line": line, "label": label, "text": shown(text)}
-            for line, label, text in zip(
-                examples.lines[:5], examples.labels, examples.texts, strict=False
-            )
-        ],
-    }
+    conflicts = sum(count > 1 for count in Counter(text for text, _ in pairs).values())
+    figures = {**about_labels, "conflicts": conflicts, **_lengths(examples.texts)}
+    return _summary(examples, figures, "text", "label")
 
 
 def summarise_pairs(pairs: Pairs) -> dict[str, Any]:
-    """Return counts of pairs and repeats, each side's lengths, and how they were read."""
+    """Return the same for pairs, with each side's lengths."""
+    figures = {"source": _lengths(pairs.sources), "target": _lengths(pairs.targets)}
+    return _summary(pairs, figures, "source", "target")
+
+
+def _summary(examples: Examples, figures: dict[str, Any], text: str, label: str) -> dict[str, Any]:
+    first = zip(examples.lines[:5], examples.labels, map(shown, examples.texts), strict=False)
     return {
-        "rows": len(pairs),
-        "skipped": len(pairs.skipped),
-        "repeats": len(pairs) - len(set(pairs.sources)),
-        "source": _lengths(pairs.sources),
-        "target": _lengths(pairs.targets),
-        "layout": pairs.layout,
-        "skipped_rows": [row._asdict() for row in pairs.skipped],
-        "first_rows": [
-            {"line": line, "source": source, "target": target}
-            for line, source, target in zip(
-                pairs.lines[:5], pairs.sources, pairs.targets, strict=False
-            )
-        ],
+        "rows": len(examples),
+        "skipped": len(examples.skipped),
+        "repeats": len(examples) - len(set(examples.texts)),
+        **figures,
+        "layout": examples.layout,
+        "skipped_rows": [row._asdict() for row in examples.skipped],
+        "first_rows": [dict(zip(("line", label, text), row, strict=True)) for row in first],
     }
 
 
 def _lengths(texts: list[str]) -> dict[str, dict[str, int]]:
-    return {
-        "characters": _spread([len(text) for text in texts]),
-        "words": _spread([len(text.split()) for text in texts]),
-    }
+    words = [len(text.split()) for text in texts]
+    return {"characters": _spread(list(map(len, texts))), "words": _spread(words)}
 
 
 def _spread(lengths: list[int]) -> dict[str, int]:

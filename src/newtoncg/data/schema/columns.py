@@ -83,6 +83,21 @@ class Column:
         """Whether values come again as classes do. In a few rows, one repeat is enough."""
         return self.variety < (1 if len(self.cells) < 30 else 0.8)
 
+    @property
+    def has_classes(self) -> bool:
+        plain = self.kind not in (Kind.PROSE, Kind.DATE, Kind.FRACTION)
+        return plain and self.repeats and len(self.distinct) > 1
+
+    @property
+    def is_prose(self) -> bool:
+        return self.kind is Kind.PROSE and self.role is not Role.OTHER
+
+    @property
+    def is_key(self) -> bool:
+        """Whether it numbers or dates its rows. Above words, `id` and `no` are languages."""
+        coded = self.kind not in (Kind.PROSE, Kind.WORDS, Kind.EMPTY)
+        return self.is_counter or (self.role is Role.OTHER and coded)
+
     @cached_property
     def bulk(self) -> int:
         """How much different wording the column holds; the text has the most."""

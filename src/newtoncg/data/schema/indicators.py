@@ -2,11 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
-from newtoncg.data.corpora.examples import Skipped
 from newtoncg.data.names import LABEL_ROLES, TEXT_ROLES, Role, role_of, words_of
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.choice import Schema, called
@@ -15,93 +13,82 @@ from newtoncg.data.schema.labels import label_key
 from newtoncg.data.schema.numbers import readings
 from newtoncg.data.tables.rows import Row, Table, as_text, is_blank
 
-_WORDS = dict.fromkeys(("true", "yes", "y", "x"), True) | dict.fromkeys(
-    ("false", "no", "n", ""), False
-)
-_FOLDED = "labels"
+_WORDS = {"true": 1, "yes": 1, "y": 1, "x": 1, "false": 0, "no": 0, "n": 0, "": -1}
 
 
-@dataclass(frozen=True)
-class Indicators:
-    """The label that the column at each index stands for.
+class Marked(list[str]):
+    """The labels that a row marks. Of the `unknown` ones it says neither yes nor no."""
 
-    `plain` says that they are labels beyond doubt, and not a class beside some other switches.
+    unknown: Collection[str] = ()
+
+
+def fold_indicators(
+    table: Table,
+    rows: list[Row],
+    options: ReadOptions,
+    known: Collection[str] = (),
+    *,
+    several: bool = False,
+) -> tuple[Table, list[Row], ReadOptions]:
+    """Gather each row's marks in the first indicator column, which the new options name.
+
+    Columns that may be other switches are left alone, unless `several` labels are wanted or each
+    row marks one. A blank or -1 is unknown in a column that also has 0, and otherwise it is 0.
     """
-
-    labels: dict[int, str]
-    plain: bool
-
-    def fold(self, table: Table, rows: list[Row]) -> tuple[Table, list[Row], list[Skipped]]:
-        """Put each row's list of labels in the first of these columns, and empty the others.
-
-        A row with any other mark, such as a row of totals, is skipped.
-        """
-        first, folded, skipped = min(self.labels), [], []
-        names = ["" if i in self.labels else name for i, name in enumerate(table.names)]
-        names[first] = _FOLDED
-        for line, cells in rows:
-            marks = self._marks(cells)
-            odd = next((i for i, mark in marks.items() if mark is None), None)
-            if len(cells) > len(names):
-                skipped.append(Skipped(line, f"{len(cells)} fields, not {len(names)}"))
-            elif odd is not None:
-                cell = as_text(cells[odd])[:30]
-                skipped.append(Skipped(line, f"{cell!r} under {table.names[odd]!r} is not 0 or 1"))
-            else:
-                new = ["" if i in marks else cell for i, cell in enumerate(cells)]
-                new[first] = [self.labels[i] for i, mark in marks.items() if mark]
-                folded.append((line, new))
-        layout = {**table.layout, "indicator_columns": [table.names[i] for i in self.labels]}
-        return replace(table, names=names, layout=layout), folded, skipped
-
-    def one_each(self, rows: list[Row]) -> bool:
-        """Whether every row that is data has exactly one label."""
-        marks = (list(self._marks(cells).values()) for _, cells in rows if not is_blank(cells))
-        return all(None in row or row.count(True) == 1 for row in marks)
-
-    def _marks(self, cells: list[Any]) -> dict[int, bool | None]:
-        return {index: _mark(as_text(cells[index])) for index in self.labels}
-
-    def options(self, options: ReadOptions) -> ReadOptions:
-        """Return the options under which the folded table is read."""
-        return replace(options, label_column=str(min(self.labels) + 1))
+    columns, sure = _find(Schema(table, rows, replace(options, label_column=None)), options, known)
+    labels = _labels(columns) if columns else {}
+    marks = [{i: _mark(as_text(cells[i])) for i in labels} for _, cells in rows]
+    given = ([*m.values()] for m, row in zip(marks, rows, strict=True) if not is_blank(row[1]))
+    if not labels or not (sure or several or all(None in m or m.count(1) == 1 for m in given)):
+        return table, rows, options
+    first, folded = min(labels), []
+    with_zeros = {i for row in marks for i, mark in row.items() if mark == 0}
+    for (line, cells), row in zip(rows, marks, strict=True):
+        if odd := [i for i, mark in row.items() if mark is None]:
+            cell, name = as_text(cells[odd[0]])[:30], table.names[odd[0]]
+            table.rejected[line] = f"{cell!r} under {name!r} is not 0 or 1"
+        new = ["" if i in row else cell for i, cell in enumerate(cells)]
+        new[first] = Marked(labels[i] for i, mark in row.items() if mark == 1)
+        new[first].unknown = [labels[i] for i in with_zeros if row[i] == -1]
+        folded.append((line, new))
+    names = ["" if i in labels else name for i, name in enumerate(table.names)]
+    layout = {**table.layout, "indicator_columns": [table.names[i] for i in labels]}
+    options = replace(options, label_column=str(first + 1))
+    return replace(table, names=names, layout=layout), folded, options
 
 
-def find_indicators(
-    table: Table, rows: list[Row], options: ReadOptions, known: Collection[str] = ()
-) -> Indicators | None:
-    """Return the indicator columns, unless a flag, the model or a name points to one column.
+def _find(
+    schema: Schema, options: ReadOptions, known: Collection[str]
+) -> tuple[list[Column], bool]:
+    """Return the indicator columns, and whether they are labels beyond doubt.
 
     `--label-column cats` names the columns `cats.a` and `cats.b` together.
     """
-    schema = Schema(table, rows, replace(options, label_column=None))
-    free = schema.besides(*schema.texts)
-    binary = [column for column in free if _is_binary(column)]
-    objects = defaultdict(list)
-    for column in binary:
+    free, objects = schema.besides(*schema.texts), defaultdict(list)
+    for column in (binary := list(filter(_is_binary, free))):
         objects[column.name.rpartition(".")[0].casefold()].append(column)
     if options.label_column:
-        asked = objects.get(options.label_column.strip().casefold())
-        return Indicators(_labels(asked), plain=True) if asked else None
+        return objects[options.label_column.strip().casefold()], True
     if len(binary) < 2 or called([schema.trained_on.label], free):
-        return None
+        return [], False
     for name, columns in objects.items():
         if len(columns) > 1 and (name == "cats" or role_of(name) in LABEL_ROLES):
-            return Indicators(_labels(columns), plain=True)
-    labels = _labels(binary)
-    if known and set(map(label_key, known)) >= set(map(label_key, labels.values())):
-        return Indicators(labels, plain=True)
-    if any(_names_the_label(column, column in binary) for column in free):
-        return None
-    rivals = [column for column in free if column not in binary and _could_be_the_target(column)]
-    return Indicators(labels, plain=len(binary) > 2 and not rivals)
+            return columns, True
+    if set(map(label_key, known)) >= set(map(label_key, _labels(binary).values())):
+        return binary, True
+    named = [c for c in free if c.role in (Role.LABEL, Role.CATEGORY) and c.values]
+    if any(c not in binary or len(words_of(c.name)) == 1 for c in named):  # not `label_billing`
+        return [], False
+    others = [c for c in free if c not in binary and c.role not in (Role.OTHER, *TEXT_ROLES)]
+    rival = any(c.has_classes or (c.kind is Kind.FRACTION and c.distinct[1:]) for c in others)
+    return binary, len(binary) > 2 and not rival
 
 
 @lru_cache(256)
-def _mark(cell: str) -> bool | None:
-    """Return whether a cell says yes or no, or `None` if it says neither."""
+def _mark(cell: str) -> int | None:
+    """Return 1 for yes, 0 for no, -1 for a blank or -1, and `None` for anything else."""
     numbers = set(readings(cell).values())
-    return 1 in numbers if numbers in ({0}, {1}) else _WORDS.get(cell.strip().casefold())
+    return int(*numbers) if numbers in ({0}, {1}, {-1}) else _WORDS.get(cell.strip().casefold())
 
 
 def _is_binary(column: Column) -> bool:
@@ -110,18 +97,6 @@ def _is_binary(column: Column) -> bool:
         return False
     strays, rows = sum(_mark(value) is None for value in column.values), len(column.cells)
     return strays < len(column.values) and strays <= max(rows > 5, rows / 50)
-
-
-def _names_the_label(column: Column, binary: bool) -> bool:
-    named = column.role in (Role.LABEL, Role.CATEGORY) and bool(column.values)
-    return named and not (binary and len(words_of(column.name)) > 1)  # as in `label_billing`
-
-
-def _could_be_the_target(column: Column) -> bool:
-    other = column.role in (Role.OTHER, *TEXT_ROLES) or column.kind in (Kind.PROSE, Kind.DATE)
-    return (
-        not other and len(column.distinct) > 1 and (column.repeats or column.kind is Kind.FRACTION)
-    )
 
 
 def _labels(columns: list[Column]) -> dict[int, str]:

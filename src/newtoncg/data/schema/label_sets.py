@@ -24,6 +24,7 @@ _SEPARATORS = {
     "#": re.compile(r"(?<=[^\s,])#(?=[^\s,])"),
     ", ": re.compile(",|[\r\n]+"),
 }
+_MISSING = re.compile(r"^(nan|NaN|NULL|\\N)$")  # How programs write an empty cell.
 _SPACE = re.compile(r"\s+")
 
 
@@ -72,7 +73,7 @@ def split_labels(cells: Sequence[Any], known: Collection[str]) -> tuple[list[lis
     if (hot := hot_positions(cells)) is not None:
         return hot, []
     lists = [listed(cell) for cell in cells]
-    texts = [clean_text(as_text(cell)) for cell in cells]
+    texts = [_MISSING.sub("", clean_text(as_text(cell))) for cell in cells]
     parts = {text: [text] for text, items in zip(texts, lists, strict=True) if items is None}
     whole, used = set(map(label_key, known)), list[str]()
     for name, separator in (*_SEPARATORS.items(), ("space", _SPACE)):

@@ -6,44 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from decimal import Decimal
 
-from newtoncg.data.corpora.examples import Examples
-from newtoncg.data.limits import MAX_CLASSES
 from newtoncg.data.names import FASTTEXT_PREFIX
-from newtoncg.data.options import ReadOptions
-from newtoncg.errors import InputError
 
 _FLOAT = re.compile(r"-?\d{1,15}(\.\d{1,20}([eE][-+]?\d\d?)?|[eE][-+]\d\d?)")
 _PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u2013\u2014", "''--")
 _LIST = re.compile(r"[\[({](.*)[\])}]", re.DOTALL)
-
-
-def settle_labels(examples: Examples, options: ReadOptions, known_labels: Sequence[str]) -> None:
-    """Give each class one spelling, in place, and refuse labels that are not single classes."""
-    counts = Counter(examples.labels)
-    if len(counts) > MAX_CLASSES:
-        raise InputError(
-            f"{examples.source} has {len(counts):,} different labels; the limit is {MAX_CLASSES:,} "
-            "classes. If the wrong column was taken, choose another with --label-column."
-        )
-    if options.literal_labels:
-        return
-    layout = examples.layout  # Some forms leave no doubt about where a label ends.
-    one_a_cell = layout.get("format") == "fasttext" or "indicator_columns" in layout
-    if not one_a_cell and (several := _find_label_set(counts, set(known_labels))):
-        line = examples.lines[examples.labels.index(several)]
-        raise several_labels(examples.place(line), several, guessed=True)
-    classes = spellings(counts, known_labels)
-    examples.labels[:] = [classes[label] for label in examples.labels]
-    examples.layout["respelled"] = {old: new for old, new in classes.items() if old != new}
-
-
-def several_labels(place: str, labels: object, *, guessed: bool = False) -> InputError:
-    """Return the error for a text with more than one label."""
-    override = " If this is one label, pass --task classify --literal-labels." if guessed else ""
-    return InputError(
-        f"{place}: several labels on one text ({repr(labels)[:100]}). To learn them all, train "
-        f"with --task multilabel.{override}"
-    )
 
 
 def _tidy(label: str) -> str:
@@ -61,6 +28,16 @@ def label_key(label: str) -> str:
     return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
 
 
+def no_gold(labels: Collection[str], known_labels: Sequence[str]) -> set[str]:
+    """Return the spellings of -1 beside 0, 1 and 2, or of `-` beside words: they mean no label."""
+    keys = {label: label_key(label) for label in (*labels, *known_labels) if label}
+    others = set(keys.values()) - {"-1", "-"}
+    numbers = all(map(str.isdecimal, others)) and not others <= {"0", "1"}
+    words = len(others) > 1 and all(any(map(str.isalpha, key)) for key in others)
+    mark = "-1" if numbers else "-" if words else None
+    return {label for label in keys if keys[label] == mark and mark not in known_labels}
+
+
 def spellings(counts: Counter[str], known_labels: Sequence[str]) -> dict[str, str]:
     """Map each spelling to its class: the known label that it means, else its commonest form."""
     classes = {label_key(label): label for label in known_labels}
@@ -70,7 +47,7 @@ def spellings(counts: Counter[str], known_labels: Sequence[str]) -> dict[str, st
     return {label: label if label in exact else classes[label_key(label)] for label in counts}
 
 
-def _find_label_set(labels: Counter[str], known_labels: Collection[str]) -> str | None:
+def find_label_set(labels: Counter[str], known_labels: Collection[str]) -> str | None:
     """Return a label that is really several, such as `a|b` or `['a', 'b']`.
 
     `Food, Drink` and `Sci/Tech` are ordinary names, so a label counts as several only if its parts
@@ -79,11 +56,12 @@ def _find_label_set(labels: Counter[str], known_labels: Collection[str]) -> str 
     """
     keys = {label_key(label): label for label in labels if label not in known_labels}
     alone = {*keys, *map(label_key, known_labels)}
-    listed = {key: re.split(r"\s*[,;|]\s*", key) for key in alone}
+    listed = {key: re.split(r"\s*[,;|]\s*|(?<=\S)#(?=\S)", key) for key in alone}
     # A path such as `Bill|Refund` shares its first part with others, but has no other in common.
     later = Counter(part for parts in listed.values() for part in parts[1:])
     first = {parts[0] for parts in listed.values()}
-    free = alone | {part for part, count in later.items() if count > 1 or part in first}
+    path = any("#" in key for key in keys)  # `food#price` and `drinks#price` are paths too.
+    free = alone | {part for part, n in later.items() if (n > 1 and not path) or part in first}
     worded = {key: re.split(r"\s*[\s/+&]\s*", key) for key in keys}
     combined = {key for key, words in worded.items() if len({*words}) > 1 and alone >= {*words}}
     for key, label in keys.items():

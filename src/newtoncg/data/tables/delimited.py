@@ -41,6 +41,14 @@ def read_delimited(lines: Iterator[str], start: int, name: str, options: ReadOpt
     return Table(name, [], _records(chain(head, lines), start, name, dialect), layout)
 
 
+def open_quote(place: str) -> InputError:
+    """Return the error for a quoted field that takes in the rows after its own."""
+    return InputError(
+        f"{place}: a quote opens here and is not closed at the field's end. Close it, or pass "
+        "--quote none if quotes are ordinary text, or --quote '\"' if the field has several lines."
+    )
+
+
 def _records(lines: Iterator[str], start: int, name: str, dialect: Dialect) -> Iterator[Row]:
     taken: deque[str] = deque()  # the lines of the record in hand
 
@@ -59,10 +67,7 @@ def _records(lines: Iterator[str], start: int, name: str, dialect: Dialect) -> I
             if "limit" in str(error):
                 raise field_too_long(f"{name}, line {start}") from None
             if len(taken) > 1 or taken[0].count(str(dialect.quote)) % 2:
-                raise InputError(
-                    f"{name}, line {start}: a field opens with a quote that is not closed at its "
-                    "end. Close it, or pass --quote none if this file's quotes are ordinary text."
-                ) from None
+                raise open_quote(f"{name}, line {start}") from None
             cells = _split_as_typed(taken[0], dialect)
         yield start, cells
         start += len(taken)

@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
 
 from newtoncg.data.limits import MAX_FIELD
 from newtoncg.data.options import ReadOptions
@@ -70,7 +69,7 @@ def guess_delimiter(
         if len(its[0]) > 1 or len(rows[0]) == 1
     ]
     doubts = [_doubts(*rival) for rival in rivals]
-    if name and len({doubt.edge for doubt in doubts} - {None}) > 1:
+    if name and len({edge for *_, edge in doubts} - {1}) > 1:
         choice = " or ".join(repr(other) for other, _ in rivals)
         raise InputError(f"{name}: {choice} could divide the columns. Say which with --delimiter.")
     return rivals[doubts.index(min(doubts))]
@@ -81,27 +80,18 @@ def is_tight(rows: list[list[str]]) -> bool:
     return 2 * sum(any(not cell.startswith(" ") for cell in row[1:]) for row in rows) > len(rows)
 
 
-class _Doubts(NamedTuple):
-    """What speaks against a delimiter, the weightiest first."""
+def _doubts(delimiter: str, rows: list[list[str]]) -> tuple[bool, float, int, int]:
+    """Return what speaks against a delimiter, the weightiest first.
 
-    in_prose: bool  # a space follows it, or it lies inside numbers
-    classes: float = math.inf  # how many different first or last fields it cuts off, if they recur
-    length: int = 0  # of those classes
-    edge: int | None = None
-
-
-def _doubts(delimiter: str, rows: list[list[str]]) -> _Doubts:
+    That is whether it stands in prose or numbers, and how many and how long the classes are that
+    it cuts off. Last comes their column: 0, -1, or 1 if there is none.
+    """
     cuts = [[a[-1:] + b[:1] for a, b in pairwise(row)] for row in rows]
     decimal = delimiter == "," and 2 * sum(all(map(str.isdigit, row)) for row in cuts) > len(rows)
-    if decimal or not is_tight(rows):
-        return _Doubts(in_prose=True)
-    edges = {edge: {row[edge] for row in rows} for edge in (0, -1)}
-    found = (
-        _Doubts(False, len(cells), sum(map(len, cells)), edge)
-        for edge, cells in edges.items()
-        if 1 < len(cells) < 0.75 * len(rows)
-    )
-    return min(found, default=_Doubts(in_prose=False))
+    prose = decimal or not is_tight(rows)
+    edges = {edge: {row[edge] for row in rows} for edge in (0, -1) if not prose}
+    found = ((prose, len(c), sum(map(len, c)), edge) for edge, c in edges.items())
+    return min((f for f in found if 1 < f[1] < 0.75 * len(rows)), default=(prose, math.inf, 0, 1))
 
 
 def divided_share(rows: list[list[str]]) -> float:

@@ -7,8 +7,6 @@ from newtoncg.errors import InputError
 _BINARY = {
     rb"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as plain xlsx or CSV",
     rb"%PDF-|\{\\rtf": "a PDF or RTF document. Save the data as CSV",
-    rb"\xfd7zXZ": "an xz archive. Unpack it first",
-    rb"BZh[1-9]1AY": "a bzip2 archive. Unpack it first",
     rb"\(\xb5/\xfd": "a Zstandard archive. Unpack it first",
     rb"7z\xbc\xaf|Rar!\x1a": "a 7-Zip or RAR archive. Unpack it first",
     rb"(?s).{257}ustar[ \0]": "a tar archive. Unpack it first",
@@ -18,6 +16,7 @@ _KEY = r"""(?:[\w.-]++(?: [\w.-]++){,3}|"[^"\n]*"|'[^'\n]*'):"""
 _YAML_LINE = rf"{_KEY}(?: .*)?|-(?: .*)?|---|  .*"
 # What the first lines of each format are, once comments and empty lines are left out.
 _SURE = {
+    "a gettext catalogue": r'(?:#.*\n)*+msg(?:id|ctxt) ".*"\n',
     "HTML": r"(?i)<(?:!doctype html|html|body|table)\b[^\t\n]*>\n",
     "XML": r"<\?xml |<!DOCTYPE |<[\w:]+(?: [^<>\n]*)?>\n\s*<",
     "YAML": rf"(?:---\n)?(?:{_KEY}.*\n)*(?:- {_KEY} .*\n  +\S|{_KEY}\n(?: *- | +){_KEY}\s)",
@@ -42,12 +41,11 @@ def refuse_binary(start: bytes, name: str) -> None:
             raise InputError(f"{name} is {advice}.")
 
 
-def refuse_markup(head: list[str], name: str, suffix: str, *, labelled: bool) -> None:
+def refuse_markup(head: list[str], name: str, *, strict: bool) -> None:
     """Refuse text in a format whose keys or tags would pass for labels."""
     lines = [line.rstrip() for line in head if not _COMMENT.fullmatch(line[:1000])]
     text = "".join(f"{line}\n" for line in lines[:50])
-    doubted = labelled or suffix in (".xml", ".yaml", ".yml")
-    for kind, pattern in [*_SURE.items(), *(_LIKELY.items() if doubted else ())]:
+    for kind, pattern in [*_SURE.items(), *(_LIKELY.items() if strict else ())]:
         if re.match(pattern, text):
             raise InputError(
                 f"{name} looks like {kind}, which is not read. Save the texts as CSV or JSON "

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, zip_longest
 from typing import Any
 
+from newtoncg.data.languages import is_heading
 from newtoncg.data.limits import MAX_DEPTH, check_columns
 from newtoncg.data.names import LABEL_ROLES, role_of
 from newtoncg.data.options import ReadOptions
@@ -84,7 +85,7 @@ def _find_records(document: Any, name: str, wanted: str | None, options: ReadOpt
             return [dict(zip(map(str, header[0]), row, strict=False)) for row in records]
         return records
     if all(isinstance(value, list) for value in values):
-        if _are_classes(document) and not (options.translating or options.text_column):
+        if _are_classes(document) and not options.text_column:
             return [{"label": key, "text": text} for key in keys for text in document[key]]
         check_columns(name, len(keys))
         return [dict(zip(keys, row, strict=True)) for row in zip_longest(*values)]
@@ -110,7 +111,8 @@ def _wrapper(document: dict[str, Any]) -> list[str]:
 def _are_classes(lists: dict[str, list[Any]]) -> bool:
     """Whether the keys are classes with their texts, since none of the lists could hold labels."""
     roles = set(map(role_of, lists))
-    columns = any(roles) and len(set(map(len, lists.values()))) == 1
+    named = any(roles) or (len(lists) == 2 and all(map(is_heading, lists)))
+    columns = named and len(set(map(len, lists.values()))) == 1
     worded = all(
         is_list_of(texts, str) and 2 * len({text for text in texts if " " in text}) > len(texts)
         for texts in lists.values()

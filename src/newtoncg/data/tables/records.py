@@ -9,6 +9,7 @@ from newtoncg.data.limits import check_columns
 from newtoncg.data.names import LABEL_ROLES, Role, role_of
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.rows import Row, Table, as_text, find_position, is_list_of, peek
+from newtoncg.data.tables.tools import annotated
 
 logger = logging.getLogger(__name__)
 
@@ -26,30 +27,32 @@ def tabulate(
         rows = ((n, record if isinstance(record, list) else [record]) for n, record in records)
         return Table(name, [], rows, layout, unit)
     # The fullest record sets the order, which tells a source from its target.
-    flat = sorted((_flatten(record) for _, record in head), key=len, reverse=True)
+    flat = sorted((_flatten(annotated(each)[0]) for _, each in head), key=len, reverse=True)
     columns = defaultdict(list)
     for record in flat:
         for key, cell in record.items():
             columns[key].append(cell)
     names = list(columns) or ["text"]
     check_columns(name, len(names))
-    listed = None if options.translating else _listed_texts(columns, options)
-    if listed:
+    if listed := _listed_texts(columns, options):
         logger.info("%s: each text in the lists of %r is a row.", name, listed)
-    spread = _rows(records, names, listed, f"{name}, {unit}")
-    return Table(name, names, spread, layout, unit, names.index(listed) if listed else None)
 
+    def spread() -> Iterator[Row]:
+        warned = False
+        for number, given in records:
+            record, rejection = annotated(given)
+            if rejection and "answer" not in options.column_names:
+                table.rejected[number] = rejection
+            values = _flatten(record)
+            texts = values.get(listed or "")
+            for text in texts if texts and isinstance(texts, list) else [texts]:
+                yield number, [text if key == listed else values.get(key) for key in names]
+            if not warned and (new := [key for key in values.keys() - names if values[key] != []]):
+                warned = True
+                logger.warning("%s: the new key %r is left out.", table.place(number), min(new))
 
-def _rows(records: Records, names: list[str], listed: str | None, place: str) -> Iterator[Row]:
-    warned = False
-    for number, record in records:
-        values = _flatten(record)
-        texts = values.get(listed) if listed else None
-        for text in texts if texts and isinstance(texts, list) else [texts]:
-            yield number, [text if name == listed else values.get(name) for name in names]
-        if not warned and (new := [key for key in values.keys() - names if values[key] != []]):
-            warned = True
-            logger.warning("%s %d: the new key %r is left out.", place, number, min(new))
+    table = Table(name, names, spread(), layout, unit, names.index(listed) if listed else None)
+    return table
 
 
 def _flatten(record: Any) -> dict[str, Any]:
@@ -92,7 +95,7 @@ def _listed_texts(columns: dict[str, list[Any]], options: ReadOptions) -> str | 
     They do if its name is a plural, or if they are the phrases of classes that have a record each.
     """
     names = list(columns)
-    if not any(isinstance(cell, list) for cells in columns.values() for cell in cells):
+    if not (lists := [n for n in names if any(isinstance(cell, list) for cell in columns[n])]):
         return None
     asked = [names[i] for wanted in options.text_column for i in find_position(wanted, names)]
     labels = [name for name in names if role_of(name) in LABEL_ROLES]
@@ -103,8 +106,8 @@ def _listed_texts(columns: dict[str, list[Any]], options: ReadOptions) -> str | 
         default="",
     )
     items = [item for cell in columns.get(text, []) if is_list_of(cell, str) for item in cell]
-    single = [columns[n] for n in labels if not any(isinstance(c, list) for c in columns[n])]
-    if not items or (labels and not single):
+    single = [columns[n] for n in labels if n not in lists]
+    if not items or (not single and (labels or (lists[1:] and not asked))):
         return None
     plural = text.lower().endswith("s")
     if 4 * sum(" " in item.strip() for item in items) <= len(items):  # words, or Chinese texts

@@ -4,14 +4,13 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 from newtoncg.data.limits import MAX_FIELD, field_too_long
 from newtoncg.data.names import SPREADSHEET_ERRORS
 from newtoncg.data.text.cleaning import clean_text
-from newtoncg.data.verdicts import rejects
 from newtoncg.errors import InputError
 
 T = TypeVar("T")
@@ -37,11 +36,19 @@ class Table:
     layout: dict[str, Any]  # how it was read, keyed by the options that would say so
     unit: str = "line"
     text_column: int | None = None  # where a list of texts was spread over rows
-    verdicts: tuple[int, ...] = ()  # the columns that say whether the annotator kept a row
+    own_names: bool = True  # False if the format marks the labels, and the names are made up
+    rejected: dict[int, str] = field(default_factory=dict)  # why, for rows read so far, by line
 
     def place(self, line: int) -> str:
         """Return the start of a message about one row."""
         return f"{self.source}, {self.unit} {line}"
+
+    def require_columns(self, rows: list[Row], needed: str) -> None:
+        """Refuse a table without rows or with one column. `needed` says which, and what to do."""
+        if not rows:
+            raise InputError(f"{self.source} has no rows of data.")
+        if len(self.names) < 2:
+            raise InputError(f"{self.source}: found one column, but need {needed}")
 
     def text(self, line: int, cells: list[Any], columns: list[int]) -> str:
         """Return these columns of a row as one clean text."""
@@ -50,17 +57,15 @@ class Table:
             raise field_too_long(self.place(line))
         return " ".join(filter(None, parts))
 
-    def fault(self, cells: list[Any], columns: list[int]) -> str | None:
-        """Return why these columns of a row are not data, whatever the task."""
+    def fault(self, row: Row, columns: list[int]) -> str | None:
+        """Return why a row is not data, judging by these columns."""
+        line, cells = row
         if len(cells) > len(self.names):
             return f"{len(cells)} fields, not {len(self.names)}"
-        for column in set(self.verdicts).difference(columns):
-            if rejects(self.names[column], verdict := as_text(cells[column])):
-                return f"rejected ({self.names[column]!r} is {verdict[:20]!r})"
+        if line in self.rejected or not columns:
+            return self.rejected.get(line)
         values = [as_text(cells[column]).strip("\ufeff ") for column in columns]
-        if all(
-            v and v.lower() == self.names[i].lower() for i, v in zip(columns, values, strict=True)
-        ):
+        if all(values) and [*map(str.lower, values)] == [self.names[i].lower() for i in columns]:
             return "the header again"
         if errors := SPREADSHEET_ERRORS.intersection(values):
             return f"the spreadsheet error {min(errors)}"

@@ -9,7 +9,7 @@ from statistics import mode
 
 from newtoncg.data.limits import check_columns
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.tables.header import Top
+from newtoncg.data.tables.header import FirstRows
 from newtoncg.data.tables.rows import Row, Table, as_text, is_blank, peek
 
 logger = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ def shape_table(raw: Table, options: ReadOptions, labels: Collection[str]) -> Ta
         return raw
     check_columns(raw.source, min(len(cells) for _, cells in head))  # before the work on them
     texts = [[as_text(cell) for cell in cells] for _, cells in head]
-    start, has_header = Top(texts, options, labels).find_start(raw.source)
+    start, has_header = FirstRows(texts, options, labels).find_start(raw.source)
     if start:
         logger.warning(
             "%s: the table starts at %s %d; what stands above is left out (see --skip-rows).",

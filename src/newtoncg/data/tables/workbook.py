@@ -10,9 +10,8 @@ from typing import IO, Any
 
 from newtoncg.data.extras import missing_extra
 from newtoncg.data.limits import check_unpacked
-from newtoncg.data.names import LABEL_ROLES, TEXT_ROLES, role_of
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.tables.rows import Row, Table, as_text, choose_sheet
+from newtoncg.data.tables.rows import Row, Table, choose_sheet
 from newtoncg.errors import InputError
 
 _RESPELLINGS = {
@@ -85,20 +84,13 @@ def _unescaped(text: str) -> str:
 
 
 def _choose_sheet(sheets: list[Any], name: str, wanted: str | None) -> Any:
-    promise = [1 if wanted else _promise(sheet, name) for sheet in sheets]
-    best = max(promise)
-    if not best or (promise.count(best) == 1 and not wanted):
-        return sheets[promise.index(best)]
+    """Take the one visible sheet that holds more than a few notes, or else ask."""
+
+    def cells(sheet: Any) -> int:
+        top = islice(_rows(sheet, name), 30 * (sheet.sheet_state == "visible"))
+        return sum(cell is not None for _, row in top for cell in row)
+
+    found = [s for s in sheets if cells(s) > 5] or [s for s in sheets if cells(s)] or sheets[:1]
+    if len(found) == 1 and not wanted:
+        return found[0]
     return sheets[choose_sheet(name, [sheet.title for sheet in sheets], wanted, "sheet")]
-
-
-def _promise(sheet: Any, name: str) -> int:
-    """Rank a sheet: hidden or empty, notes, a table or list of texts, a table with our headings."""
-    top = [[as_text(c) for c in row if c is not None] for _, row in islice(_rows(sheet, name), 30)]
-    if sheet.sheet_state != "visible" or not any(top):
-        return 0
-    wide = sum(len(row) > 1 for row in top)
-    roles = [set(map(role_of, row)) for row in top]
-    if wide >= 10 or any(row & {*TEXT_ROLES} and row & {*LABEL_ROLES} for row in roles):
-        return 3
-    return 2 if wide > 1 or sum(map(bool, top)) >= 10 else 1

@@ -20,6 +20,7 @@ PLAIN = "plain"  # Each token is an entity, as with parts of speech.
 SPANS = "spans"
 
 _PREFIXED = re.compile(r"([BIESLUM])(?:[-_](\S.*))?", re.IGNORECASE)
+_SUFFIXED = re.compile(r"(\S.*)[-_]([BIESLUM])", re.IGNORECASE)
 _SAME = {"L": "E", "U": "S", "M": "I"}
 _OUTSIDE = ("O", "o", "0")
 _UNNAMED = "entity"
@@ -116,7 +117,8 @@ def _parse(tag: str) -> tuple[str, str] | None:
     """Return a tag's place, which is one of BIOES, and its type."""
     if tag in _OUTSIDE:
         return "O", ""
-    if not (match := _PREFIXED.fullmatch(tag)):
-        return None
-    place = match[1].upper()
-    return _SAME.get(place, place), match[2] or _UNNAMED
+    if match := _PREFIXED.fullmatch(tag):
+        place, label = match[1].upper(), match[2] or _UNNAMED
+    elif match := _SUFFIXED.fullmatch(tag):
+        place, label = match[2].upper(), match[1]
+    return match and (_SAME.get(place, place), label)

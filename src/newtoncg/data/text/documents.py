@@ -1,23 +1,18 @@
 """Running text from a file or a folder of files, kept on disk so that it need not fit in memory."""
 
-import io
 import mmap
 import re
 import tempfile
-from codecs import lookup
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import webencodings
-
-from newtoncg.data.corpora.folders import TABLES, is_visible
+from newtoncg.data.corpora.folders import TABLES, visible_files
 from newtoncg.data.corpora.inputs import read_inputs
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.source import name_of, open_bytes
+from newtoncg.data.source import decoded, name_of, open_bytes, suffix_of
 from newtoncg.errors import InputError
 
 MAX_BYTES = 10_000_000_000
@@ -67,7 +62,7 @@ def read_documents(source: str | Path, options: ReadOptions, *more: str) -> Docu
     roots, count, empty = [None if each == "-" else Path(each) for each in (source, *more)], 0, []
     name = " + ".join(map(name_of, roots))
     paths = [
-        path for root in roots for path in (_files(root) if root and root.is_dir() else [root])
+        p for root in roots for p in (visible_files(root) if root and root.is_dir() else [root])
     ]
     _check_size(name, sum(path.stat().st_size for path in paths if path and path.is_file()))
     with tempfile.TemporaryFile() as copy:
@@ -89,48 +84,25 @@ def read_documents(source: str | Path, options: ReadOptions, *more: str) -> Docu
         return Documents(name, count, empty, mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ))
 
 
-def _files(root: Path) -> list[Path]:
-    found = (path for path in root.rglob("*") if path.is_file())
-    return sorted(path for path in found if all(map(is_visible, path.parts[len(root.parts) :])))
-
-
 def _check_size(name: str, size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(f"{name} is past the limit of {MAX_BYTES // 10**9} GB. Give a part of it.")
 
 
-def _is_table(path: Path | None, options: ReadOptions) -> bool:
-    if options.format:
-        return options.format != "lines"
-    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
-    return bool(options.text_column) or suffix in TABLES
-
-
 def _documents(path: Path | None, options: ReadOptions) -> Iterator[Iterable[str]]:
-    if _is_table(path, options):
+    if options.format != "lines" and (
+        options.format or options.text_column or suffix_of(path) in TABLES
+    ):
         yield from ([f"{item.text}\n"] for item in read_inputs(path, options).items if item.text)
     else:
-        with open_bytes(path) as file:
-            yield _chunks(file, name_of(path), options.encoding)
+        yield _chunks(path, options.encoding)
 
 
-def _chunks(file: io.BufferedReader, name: str, encoding: str) -> Iterator[str]:
+def _chunks(path: Path | None, encoding: str) -> Iterator[str]:
     """Yield a file's text, however long its lines are and whether or not the last has an end."""
-    ends, line = io.IncrementalNewlineDecoder(None, translate=True), 1
-    remedy = "If it is plain text, name its encoding with --encoding, such as cp1252 or utf-16-le."
-    try:
-        "".encode(encoding)  # Unlike `lookup`, this refuses codecs that are not for text.
-    except (LookupError, ValueError):
-        raise InputError(f"--encoding {encoding} is unknown. Try utf-8 or cp1252.") from None
-    codec, blocks = webencodings.Encoding(encoding, lookup(encoding)), partial(file.read, 1 << 20)
-    try:
-        for chunk in chain(webencodings.iter_decode(iter(blocks, b""), codec, "strict")[0], [""]):
-            text, nul, _ = ends.decode(chunk, final=not chunk).partition("\0")
-            line += text.count("\n")
-            if nul:
-                raise InputError(f"{name}, line {line}: text has no NUL bytes. {remedy}")
-            yield text
-    except UnicodeError as error:
-        if isinstance(error, UnicodeDecodeError):
-            line += error.object[: error.start].count(b"\n")
-        raise InputError(f"{name}, line {line}: this is not {encoding} text. {remedy}") from None
+    with open_bytes(path) as file:
+        pieces = decoded(file, name_of(path), encoding)
+        while chunk := "".join(islice(pieces, 50)):
+            if "\0" in chunk:
+                raise InputError(f"{name_of(path)} has NUL bytes, so it is not {encoding} text.")
+            yield chunk.replace("\r\n", "\n").replace("\r", "\n")

@@ -3,16 +3,11 @@
 from newtoncg.data.glimpse import Glimpse
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.label_sets import hot_positions, listed
-from newtoncg.data.schema.labels import label_key
-from newtoncg.data.tables.rows import as_text
 from newtoncg.errors import InputError
 
 
 def evidence(glimpse: Glimpse, options: ReadOptions) -> str | None:
-    """Name a row that lists several labels. Refuse cells that may be one label or several.
-
-    Cells joined by other marks than `#` are refused by the reader of classes, wherever they stand.
-    """
+    """Name a row that lists several labels. Joined cells are left to the reader of classes."""
     places, cells = list(glimpse.cells), list(glimpse.cells.values())
     if options.literal_labels:
         cells = [cell if isinstance(cell, list) else None for cell in cells]
@@ -27,17 +22,4 @@ def evidence(glimpse: Glimpse, options: ReadOptions) -> str | None:
             f"{places[lists.index([])]}: no label is marked, and no row has several. If a text may "
             "have none, add --task multilabel; to skip such rows, add --task classify."
         )
-    texts: dict[str, str] = {}
-    for place, cell in zip(places, cells, strict=True):
-        texts.setdefault(as_text(cell), place)
-    alone = set(map(label_key, texts))
-    parts = {text: [label_key(part) for part in text.split("#")] for text in texts if "#" in text}
-    # Paths such as `food#price` and `drinks#price` keep each part in its place.
-    free = alone | ({p[0] for p in parts.values()} & {p[-1] for p in parts.values()})
-    for text, keys in parts.items():
-        if all(keys) and free.intersection(keys):
-            raise InputError(
-                f"{texts[text]}: {text[:100]!r} may be several labels. If so, add --task "
-                "multilabel; if it is one class, add --task classify."
-            )
     return None

@@ -11,7 +11,7 @@ import numpy as np
 from newtoncg.data.text.pairing import shown
 from newtoncg.errors import InputError
 from newtoncg.tasks.multilabel.labeller import Labeller
-from newtoncg.tasks.multilabel.reading import LabelSets
+from newtoncg.tasks.multilabel.reading import LabelSet, LabelSets
 from newtoncg.tasks.report import some_of
 
 logger = logging.getLogger(__name__)
@@ -21,32 +21,41 @@ class Tally:
     """Counts for each label, added a chunk of rows at a time."""
 
     def __init__(self, labels: int) -> None:
-        self.hits, self.given, self.true = np.zeros((3, labels), dtype=np.int64)
-        self.rows = self.exact = self.first_right = 0
+        self.hits, self.given, self.true, self.known = np.zeros((4, labels), dtype=np.int64)
+        self.rows = self.judged = self.exact = self.first_right = 0
 
     def add(self, probabilities: np.ndarray, chosen: np.ndarray, truth: np.ndarray) -> None:
-        """Each is (rows, labels)."""
+        """Each is (rows, labels). Where `truth` is -1, no answer is right or wrong."""
+        known, truth = truth >= 0, truth > 0
+        chosen, judged, firsts = (
+            chosen & known,
+            known.any(axis=1),
+            (probabilities * known).argmax(1),
+        )
         self.hits += (chosen & truth).sum(axis=0)
         self.given += chosen.sum(axis=0)
         self.true += truth.sum(axis=0)
-        self.rows += len(truth)
-        self.exact += int((chosen == truth).all(axis=1).sum())
-        self.first_right += int(truth[np.arange(len(truth)), probabilities.argmax(axis=1)].sum())
+        self.known += known.sum(axis=0)
+        self.rows, self.judged = self.rows + len(truth), self.judged + judged.sum()
+        self.exact += (chosen == truth)[judged].all(axis=1).sum()
+        self.first_right += truth[np.arange(len(truth)), firsts].sum()
 
     def figures(self) -> dict[str, Any]:
         """The baseline gives every text the same labels: as many of the commonest as score best."""
-        sizes, true = self.given + self.true, np.sort(self.true)[::-1]
-        blind = 2 * true.cumsum() / (self.rows * np.arange(1, len(true) + 1) + true.sum())
+        sizes, order = self.given + self.true, np.argsort(-self.true / self.known.clip(min=1))
+        blind = (
+            2 * self.true[order].cumsum() / (self.known[order].cumsum() + self.true.sum()).clip(1)
+        )
         return {
             "rows": self.rows,
             "micro_f1": _share(2 * self.hits.sum(), sizes.sum()),
             "macro_f1": _share((2 * self.hits / sizes.clip(min=1)).sum(), (sizes > 0).sum()),
             "precision": _share(self.hits.sum(), self.given.sum()),
             "recall": _share(self.hits.sum(), self.true.sum()),
-            "precision_at_1": self.first_right / self.rows,
-            "exact_match": self.exact / self.rows,
+            "precision_at_1": _share(self.first_right, self.judged),
+            "exact_match": _share(self.exact, self.judged),
             "baseline_micro_f1": float(blind.max()),
-            "baseline_precision_at_1": _share(true[0], self.rows),
+            "baseline_precision_at_1": _share(self.true[order[0]], self.known[order[0]]),
         }
 
     def by_label(self, labels: Sequence[str]) -> dict[str, dict[str, float]]:
@@ -74,7 +83,7 @@ def evaluate(model: Labeller, examples: LabelSets, mistakes: int) -> dict[str, A
         probabilities, chosen = np.pad(known, never), np.pad(model.choose(known), never)
         truth = marks(examples.labels[rows], labels)
         tally.add(probabilities, chosen, truth)
-        errors[rows] = (abs(probabilities - truth) * (chosen != truth)).sum(axis=1)
+        errors[rows] = (abs(probabilities - truth) * (chosen != truth) * (truth >= 0)).sum(axis=1)
     worst = [row for row in np.argsort(-errors, kind="stable")[:mistakes] if errors[row]]
     answers = model.answers([examples.texts[row] for row in worst])
     return tally.figures() | {
@@ -93,12 +102,13 @@ def evaluate(model: Labeller, examples: LabelSets, mistakes: int) -> dict[str, A
     }
 
 
-def marks(rows: Sequence[Sequence[str]], labels: Sequence[str]) -> np.ndarray:
-    """Return (rows, labels): whether each row has each label."""
+def marks(rows: Sequence[LabelSet], labels: Sequence[str]) -> np.ndarray:
+    """Return (rows, labels): whether each row has each label, or -1 where that is unknown."""
     columns = {label: column for column, label in enumerate(labels)}
-    result = np.zeros((len(rows), len(labels)), dtype=bool)
+    result = np.zeros((len(rows), len(labels)), np.int8 if any(r.unknown for r in rows) else bool)
     for row, names in enumerate(rows):
-        result[row, [columns[name] for name in names if name in columns]] = True
+        for mark, some in (1, names), (-1, names.unknown):
+            result[row, [columns[name] for name in some if name in columns]] = mark
     return result
 
 

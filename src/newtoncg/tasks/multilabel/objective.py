@@ -14,7 +14,7 @@ _PRIOR_TEXTS = 20.0  # Each n-gram is smoothed as if it were also in this many a
 
 @dataclass(frozen=True)
 class BinaryCrossEntropy:
-    """A sum over labels. Targets are (rows, labels) of booleans.
+    """A sum over labels. Targets are (rows, labels): 1 for yes, 0 for no, -1 for unknown.
 
     A label's weight moves no probability, since it covers the rows with and without the label
     alike. It only keeps the penalty from flattening rare labels, which have little loss to offer.
@@ -34,8 +34,10 @@ class BinaryCrossEntropy:
         self, scores: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None = None
     ) -> torch.Tensor:
         each = self.weights if weights is None else self.weights.to(weights) * weights[:, None]
+        if targets.dtype != torch.bool:
+            each = each.to(targets.device) * (targets >= 0)
         total = F.binary_cross_entropy_with_logits(
-            scores, targets.to(scores), weight=each.to(scores), reduction="sum"
+            scores, (targets > 0).to(scores), weight=each.to(scores), reduction="sum"
         )
         return total / len(targets)
 
@@ -51,7 +53,7 @@ class BinaryCrossEntropy:
         self, counts: sparse.csr_array, targets: np.ndarray, fewest: int
     ) -> np.ndarray:
         """Return √KL(labels of the texts that hold an n-gram ‖ labels of all). None is one too."""
-        marks = sparse.csr_array(np.column_stack([targets, ~targets.any(axis=1)]), dtype=np.float32)
+        marks = sparse.csr_array(np.column_stack([targets > 0, ~targets.any(axis=1)]), dtype="f")
         holders = (marks.T @ counts.sign()).tocsr()  # (labels, n-grams)
         priors = (holders.sum(axis=1) + 1) / (holders.sum() + holders.shape[0])
         totals, divergence = holders.sum(axis=0) + _PRIOR_TEXTS, np.zeros(counts.shape[1])

@@ -15,7 +15,9 @@ def fit_thresholds(scores: np.ndarray, truth: np.ndarray) -> list[float]:
 
     The exact peak follows single rows, so the counts are blurred over nearby cuts. Each label also
     borrows a few rows' worth of all labels' counts, which settle those that it has no rows for.
+    A row whose `truth` is -1 counts neither way.
     """
+    scores, truth = np.where(truth < 0, -np.inf, scores), truth > 0
     if not truth.any():
         return [0.5] * truth.shape[1]
     hits = np.array([_above(s[t]) for s, t in zip(scores.T, truth.T, strict=True)])

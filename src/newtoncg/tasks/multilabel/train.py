@@ -61,7 +61,7 @@ def pose_problem(examples: LabelSets, settings: TrainSettings, options: ReadOpti
 
     train = split(parted.train)
     valid = train if parted.validation is parted.train else split(parted.validation)
-    shares = (train.targets.sum(dim=0) + 0.5) / (len(train.texts) + 1)
+    shares = ((train.targets > 0).sum(dim=0) + 0.5) / ((train.targets >= 0).sum(dim=0) + 1)
     objective = BinaryCrossEntropy.for_shares(shares)
     problem = Problem(train, valid, labels, objective, parted.held_out, _GRID, shares.logit())
     return Posed(problem, settings, start, parted.identity)

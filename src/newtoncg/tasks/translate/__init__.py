@@ -1,7 +1,6 @@
 """Translate each sentence with an encoder-decoder."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
@@ -11,6 +10,7 @@ from newtoncg.data.corpora.inputs import Inputs, read_inputs
 from newtoncg.data.corpora.pairs import Pairs
 from newtoncg.data.corpora.read_pairs import read_pairs
 from newtoncg.data.options import ReadOptions
+from newtoncg.data.schema.roles import choose_source
 from newtoncg.tasks.families import HEADS, NETWORK_SETTINGS
 from newtoncg.tasks.options import Option
 from newtoncg.tasks.report import Report
@@ -94,7 +94,7 @@ class Translate(TaskSpec[Pairs, "Translator"]):
         return evaluation_report(score(model, rows.sources, rows.targets, options["beam"]), rows)
 
     def read_inputs(self, model: "Translator", file: Path, options: ReadOptions) -> Inputs:
-        return read_inputs(file, replace(options, translating=True))
+        return read_inputs(file, options, choose=choose_source)
 
     def responder(self, model: "Translator", options: Mapping[str, Any]) -> Responder:
         def answer(texts: Sequence[str]) -> list[Reply]:
