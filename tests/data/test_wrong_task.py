@@ -1,9 +1,14 @@
 """A file given to the wrong task gets a message that names `--task translate`."""
 
+import re
+from functools import partial
+
 import pytest
 
+from newtoncg.data.corpora.inputs import read_inputs
 from newtoncg.data.corpora.read_examples import read_examples
 from newtoncg.data.corpora.read_pairs import read_pairs
+from newtoncg.data.options import NO_OPTIONS
 from newtoncg.errors import InputError
 
 SENTENCES = [(f"Der Hund {n} läuft weg.", f"The dog {n} runs away.") for n in range(60)]
@@ -93,3 +98,17 @@ def test_pairs_that_a_classifier_takes_draw_a_warning(table, caplog, rows):
     read_examples(table(rows), known_labels=labels)
     read_examples(table(labelled("abcdef")))
     assert not caplog.text
+
+
+def test_only_a_new_classifier_is_offered_a_pair_or_another_task(table):
+    path = table([("sentence1", "sentence2", "label"), *((*pair, "a") for pair in SENTENCES)])
+    with pytest.raises(InputError, match="--pair-column"):
+        read_examples(path)
+    for read in (
+        partial(read_examples, path, known_labels=["a"]),
+        partial(read_inputs, path, NO_OPTIONS),
+        lambda: read_examples(table(zip(TEXTS)), known_labels=["a"]),
+    ):
+        with pytest.raises(InputError) as refusal:
+            read()
+        assert not re.search("--(pair-column|task|target)", str(refusal.value))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from newtoncg.data.corpora.two_files import read_table
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.schema.choice import Schema
+from newtoncg.data.schema.columns import Schema
 from newtoncg.data.schema.indicators import fold_indicators
 from newtoncg.data.schema.roles import choose_label, choose_score
 from newtoncg.errors import InputError

@@ -1,5 +1,6 @@
 """What people call their columns and their classes: the evidence that a file's words give."""
 
+import locale
 import re
 from enum import Enum, auto
 
@@ -18,6 +19,10 @@ class Role(Enum):
 
 LABEL_ROLES = (Role.LABEL, Role.CATEGORY, Role.GRADE)
 TEXT_ROLES = (Role.TEXT, Role.TITLE)
+USUAL_LABELS = {"pos", "neg", "neu", "positive", "negative", "neutral", "spam", "ham"}
+USUAL_LABELS |= {"true", "false"}
+SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"}
+FASTTEXT_PREFIX = "__label__"
 
 _WORDS = {
     Role.TEXT: """text sentence review body content message msg sms tweet post comment utterance
@@ -37,22 +42,24 @@ _WORDS = {
         probability weight datum fecha""",
 }
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
-_MACHINE_NAME = re.compile(r"(v|x|c|f|col|column|field|var|unnamed:)[ _]?\d+", re.IGNORECASE)
-_SIDE = re.compile(r"[ _.#-]*[12]$|[ _.-](a|b|pair|left|right)$|(?<=text)[ab]$|(?<=sentence)[ab]$")
-_PAIRS = re.compile(
-    "hypothesis/(premise|text)|(answer|passage)/question|question/sentence|"
-    "(document|passage)/query|claim/evidence|prompt/response"
-)
-
-USUAL_LABELS = frozenset(
-    {"pos", "neg", "neu", "positive", "negative", "neutral", "spam", "ham", "true", "false"}
-)
-SPREADSHEET_ERRORS = frozenset({"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"})
-# Cells that are data, and never a column's name; in lower case.
-USUAL_VALUES = USUAL_LABELS.union(
-    {"na", "n/a", "nan", "inf", "none", "null"}, map(str.casefold, SPREADSHEET_ERRORS)
-)
-FASTTEXT_PREFIX = "__label__"
+_SIDES = {
+    "source": {"source", "src", "input", "original", "quelle", "原文"},
+    "target": {"target", "tgt", "trg", "output", "translation", "reference", "ziel", "译文"},
+}
+# The names that Python's locales lack, each group after its code.
+_OTHER_LANGUAGES = """ar arabic, bn bengali, de allemand deu ger, en anglais eng englisch inglés
+    английский 英文 英語, es español spa spanisch, fa persian, fr fra français französisch,
+    hi hindi, id indonesian, it italienisch, ja jpn 日本語, ru rus русский, sw swahili, ta tamil,
+    uk ukrainian, ur urdu, vi vietnamese, zh chinese zho 中文"""
+_LANGUAGES = {
+    **{n.partition("_")[0]: n.partition("_")[0] for n in locale.locale_alias if len(n) > 1},
+    **{n: to.partition("_")[0] for n, to in locale.locale_alias.items() if n[2:].isalpha()},
+    **{name: group.split()[0] for group in _OTHER_LANGUAGES.split(",") for name in group.split()},
+}
+_REGION = re.compile(r"(?i)(?<=^[a-z]{2})[-_]([a-z]{2}|han[st])$|\s*\(.*\)$")  # en-US, English (US)
+_HALF = re.compile(r"[ _.#-]*[12]$|[ _.-](a|b|pair|left|right)$|(?<=text)[ab]$|(?<=sentence)[ab]$")
+_PAIRS = """hypothesis/premise hypothesis/text answer/question passage/question question/sentence
+    document/query passage/query claim/evidence prompt/response"""
 
 
 def role_of(name: str) -> Role | None:
@@ -63,7 +70,7 @@ def role_of(name: str) -> Role | None:
     """
     words = words_of(name)
     if words[-2:] == ["value", "choices"]:  # however deep an annotation tool nests them
-        return Role.CATEGORY
+        return Role.LABEL
     if not words or len(words) > 4:
         return None
     first, last = (_ROLES.get(w) or _ROLES.get(w.removesuffix("s")) for w in (words[0], words[-1]))
@@ -81,21 +88,29 @@ def plain_role(cell: str) -> Role | None:
     return role_of(cell) if is_name(cell) and not phrase else None
 
 
+def language_of(name: str) -> str | None:
+    """Return the code of the one language in a name such as `de-AT` or `German text`."""
+    words = words_of(_REGION.sub("", name[:60].strip()))
+    codes = {_LANGUAGES[word] for word in words if word in _LANGUAGES}
+    usual = all(word in _LANGUAGES or side_of(word) or role_of(word) for word in words)
+    return codes.pop() if len(codes) == 1 and usual and not words[2:] and is_name(name) else None
+
+
+def side_of(name: str) -> str | None:
+    """Return `source` or `target` for a name such as `src` or `target_text`."""
+    words = words_of(name) if is_name(name) else ()
+    return next((side for side, usual in _SIDES.items() if usual.intersection(words)), None)
+
+
 def looks_paired(first: str, second: str) -> bool:
     """Whether two columns are named as the texts of a pair, like `sentence1` and `sentence2`."""
-    stems = {_SIDE.sub("", name.strip().casefold()) for name in (first, second)}
-    return len(stems) == 1 or bool(_PAIRS.fullmatch("/".join(sorted(stems))))
+    stems = {_HALF.sub("", name.strip().casefold()) for name in (first, second)}
+    return len(stems) == 1 or "/".join(sorted(stems)) in _PAIRS.split()
 
 
 def words_of(name: str) -> list[str]:
     """Return the words of a name such as `user_id` or `reviewText`, in lower case."""
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:60]).casefold())
-
-
-def is_machine_made(names: list[str]) -> bool:
-    """Whether a program numbered the columns, as `v1`, `v2` or, like pandas, as 0, 1."""
-    numbered = len(names) > 1 and names == [str(i) for i in range(len(names))]
-    return numbered or all(_MACHINE_NAME.fullmatch(name) for name in names)
 
 
 def is_name(cell: str) -> bool:

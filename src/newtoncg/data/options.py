@@ -1,5 +1,6 @@
 """The user's word on how a file is laid out."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -85,14 +86,11 @@ class ReadOptions:
             raise InputError(f"--skip-rows must be 0 or more, not {self.skip_rows}.")
         if self.delimiter in _SPELLED:
             object.__setattr__(self, "delimiter", _SPELLED[self.delimiter])
-        if self.delimiter is not None and (
-            not self.delimiter or set(self.delimiter) & set("\r\n\"'\\")
-        ):
-            raise InputError(f"--delimiter cannot be {self.delimiter!r}. Try ',' or ';' or tab.")
-        if self.quote not in (None, "none") and (
-            len(self.quote) != 1 or self.quote in f"\r\n\t ,;|{self.delimiter or ''}"
-        ):
-            raise InputError(f"--quote must be a quotation mark or none, not {self.quote!r}.")
+        delimiter, quote = self.delimiter, self.quote
+        if delimiter is not None and not re.fullmatch(r"""[^\r\n"'\\]+""", delimiter):
+            raise InputError(f"--delimiter cannot be {delimiter!r}. Try ',' or ';' or tab.")
+        if quote not in (None, "none") and (quote[1:] or quote in f"\r\n\t ,;|{delimiter or ''}"):
+            raise InputError(f"--quote must be a quotation mark or none, not {quote!r}.")
 
     @property
     def column_names(self) -> set[str]:

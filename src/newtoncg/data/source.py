@@ -68,13 +68,11 @@ def open_bytes(path: Path | None, *, limited: bool = True) -> Iterator[io.Buffer
         raise InputError(f"{path}: {error.strerror}.") from None
     with opened as raw:
         file = cast(io.BufferedReader, raw)
-        if module := next(
-            (m for magic, m in _PACKED.items() if re.match(magic, file.peek())), None
-        ):
+        if found := [module for magic, module in _PACKED.items() if re.match(magic, file.peek())]:
             file = seekable(file)
             packed = file.seek(0, io.SEEK_END) if limited else None
             file.seek(0)
-            file = io.BufferedReader(_Unpacked(module.open(file), name_of(path), packed))
+            file = io.BufferedReader(_Unpacked(found[0].open(file), name_of(path), packed))
         yield file
 
 

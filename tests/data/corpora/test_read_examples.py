@@ -1,9 +1,11 @@
 """Files as people save them give the examples of a clean file, or a message with the remedy."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
 
 import pytest
 from hypothesis import given
@@ -63,6 +65,7 @@ SAME = {
     "title and no header": rows("{t}\t{l}", "Reviews\t\n\t\n"),
     "title and unusual header": rows("{t},{l}", "Reviews\nv1,v2\n"),
     "export details": "Title,Reviews\nExported,2024-05-01\nRows,6\n\n" + CLEAN,
+    "groups above the names": rows("{t},{l}", "Details,Values\ntext,verdict\n"),
     "comments": rows("{t}\t{l}", "# Exported: 2024\n# By: me\n"),
     "empty rows": rows("{t},{l}\n\n,\n  ", "\n\ntext,label\n\n"),
     "empty columns": rows(",{t},{l},,", ",text,label,,\n"),
@@ -108,6 +111,8 @@ SAME = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
     "gzip": gzip.compress(JSON_LINES.encode()),
+    "bzip2": bz2.compress(CLEAN.encode(), 1),
+    "xz": lzma.compress(CLEAN.encode("utf-16")),
 }
 
 
@@ -279,7 +284,9 @@ REFUSED = [
     (JSON_LINES + '{"text": "cut', "line 7: not valid JSON"),
     ('{"a": ' + "[" * 100_000, "too deep"),
     (json.dumps({"train": RECORDS, "test": RECORDS}), "--sheet: 1 'train', 2 'test'"),
-    (gzip.compress(CLEAN.encode())[:-9], "incomplete gzip"),
+    *((m.compress(CLEAN.encode())[:-9], "damaged or incomplete") for m in (gzip, bz2, lzma)),
+    (bz2.compress(CLEAN.encode())[:20] + bytes(99), "damaged or incomplete"),
+    (rows("{t},{l}", "Tell us what you think of it,Give your verdict on it all\n"), "--header or"),
     (b"\xd0\xcf\x11\xe0" + bytes(99), "xlsx or CSV"),
     (b"PK\x03\x04" + bytes(99), "not a readable xlsx"),
     (b"PAR1\x15" + bytes(99), "cannot be read as Parquet"),
@@ -394,15 +401,9 @@ def test_a_first_text_that_asks_a_question_is_data(read, first):
     assert read(rows("{t},{l}", first + "\n")).texts[0] == first.rpartition(",")[0]
 
 
-@pytest.mark.parametrize(
-    ("above", "flags", "options"),
-    [("", "--header", {}), ("Text,Label\n", "--skip-rows 1 --header", {"skip_rows": 1})],
-)
-def test_a_lone_label_in_the_first_row_points_to_the_header(read, caplog, above, flags, options):
-    content = rows("{t},{l}", above + "Tell us what you think of it,Give your verdict on it all\n")
-    read(content)
-    assert f"occurs only once. If that row names the columns, pass {flags}." in caplog.text
-    assert read(content, header=True, **options).labels == [label for _, label in PAIRS]
+def test_a_lone_label_is_pointed_out(read, caplog):
+    read(CLEAN + "One more text,prase\n")
+    assert "line 8: the label 'prase' occurs only once" in caplog.text
 
 
 def test_a_spreadsheet_error_is_no_text(read):
@@ -414,3 +415,65 @@ def test_a_spreadsheet_error_is_no_text(read):
 def test_a_name_from_a_flag_finds_the_header_below_any_notes(read, options):
     notes = "Checked,true\nSigned,true\nShared,false\nLocked,false\n"
     assert pairs(read(rows("{t},{l}", notes + "Zeile,Urteil\n"), **options)) == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("labels", "kept"),
+    [
+        ("0 1 2 -1 -1.0", "0 1 2"),
+        ("yes no - no", "yes no no"),
+        ("-1 1 1", "-1 1 1"),
+        ("-1 0 1", "-1 0 1"),
+        ("-2 -1 0 1 2", "-2 -1 0 1 2"),
+        ("+ - +", "+ - +"),
+    ],
+)
+def test_a_mark_for_no_gold_label_is_skipped(read, labels, kept):
+    examples = read(content := labelled(*labels.split()))
+    assert examples.labels == kept.split()
+    assert len(examples) + len(examples.skipped) == len(labels.split())
+    assert read(content, literal_labels=True).labels == labels.split()
+
+
+def test_a_model_s_labels_tell_what_minus_one_means(read):
+    assert read(labelled("0", "-1"), known=["0", "1", "2"]).labels == ["0"]
+    assert read(labelled("2", "-1"), known=["-1", "0", "1", "2"]).labels == ["2", "-1"]
+
+
+@pytest.mark.parametrize("names", ["label,category", "topic,rating", "class,label"])
+def test_two_named_columns_of_different_classes_need_the_flag(read, names):
+    lines = (f"{text},{label},{'xyz'[n % 3]}\n" for n, (text, label) in enumerate(PAIRS))
+    with pytest.raises(InputError, match=r"could each be the label.*--label-column"):
+        read(content := f"text,{names}\n" + "".join(lines))
+    assert pairs(read(content, label_column="2")) == PAIRS
+
+
+@pytest.mark.parametrize("ending", ["|Site", " | The Site", ";Site", ",Site"])
+def test_an_ending_that_all_lines_share_is_text(read, ending):
+    assert pairs(read(rows("{l} {t}" + ending))) == [(t + ending, label) for t, label in PAIRS]
+
+
+def test_labels_at_both_ends_of_a_line_need_the_flag(read):
+    with pytest.raises(InputError, match="--format label-text or --format csv"):
+        read(content := rows("{l} {t}|Site {p}"))
+    assert read(content, format="label-text").labels == [label for _, label in PAIRS]
+
+
+TURNS = [("user", "How much is the iron?"), ("assistant", "It is ninety crowns.")]
+
+
+@pytest.mark.parametrize("task", [None, "multilabel", "language-model", "tag"])
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"messages": [{"role": role, "content": text} for role, text in TURNS]},
+        {"id": "a", "conversations": [{"from": role, "value": text} for role, text in TURNS]},
+        {"messages": json.dumps([{"role": role, "content": text} for role, text in TURNS])},
+        {"instruction": TURNS[0][1], "input": "", "output": TURNS[1][1]},
+        {"prompt": TURNS[0][1], "completion": TURNS[1][1]},
+    ],
+)
+def test_chats_and_prompts_are_refused(cli, tmp_path, record, task):
+    (tmp_path / "a.json").write_text(json.dumps([record] * 3))
+    run = cli("inspect", tmp_path / "a.json", *(["--task", task] if task else []))
+    assert (run.status, "holds conversations, or prompts" in run.err) == (2, True)

@@ -131,6 +131,13 @@ def test_a_word_that_is_also_a_column_name_stays_data(write, choice):
     assert both(read_pairs(write(typed([("en", "de"), *words])), ReadOptions(**choice))) == words
 
 
+@pytest.mark.parametrize("word", [("it", "es"), ("question", "Frage"), ("class", "Klasse")])
+def test_names_far_down_a_word_list_are_data(write, word):
+    words = [("dog", "Hund"), ("cat", "Katze"), ("egg", "Ei"), ("cow", "Kuh"), ("ox", "Ochse")]
+    words += [("pig", "Schwein"), ("hen", "Huhn"), word, ("ant", "Ameise")]
+    assert both(read_pairs(write(typed(words)))) == words
+
+
 def test_sequences_of_numbers_are_sentences(write):
     rows = [("1 2 3", "3 2 1"), ("4 5", "5 4"), ("7 1 1 9", "9 1 1 7")]
     assert both(read_pairs(write(typed(rows)))) == rows
@@ -144,10 +151,14 @@ def test_row_numbers_are_not_taken_for_indonesian(write):
 
 @pytest.mark.parametrize("title", ["", "Phrases\n", "Phrases\t\n\t\n"])
 @pytest.mark.parametrize("names", [("Vorher", "Nachher"), ("Wie es war", "Wie es wird")])
-def test_unknown_names_draw_a_warning_and_obey_the_flag(write, caplog, names, title):
+def test_unknown_names_are_questioned_and_obey_the_flag(write, caplog, names, title):
     path = write(title + typed([names, *PAIRS[1:3]]))
-    assert len(read_pairs(path)) == 3
-    assert "pass --header" in caplog.text
+    if " " in names[0]:
+        assert len(read_pairs(path)) == 3
+        assert "pass --header" in caplog.text
+    else:
+        with pytest.raises(InputError, match="--header or --no-header"):
+            read_pairs(path)
     assert both(read_pairs(path, ReadOptions(header=True))) == PAIRS[1:3]
 
 
@@ -158,15 +169,15 @@ def test_unknown_names_draw_a_warning_and_obey_the_flag(write, caplog, names, ti
         delimited([("Nr.", "Vorher", "Nachher"), *((n, *pair) for n, pair in enumerate(PAIRS))]),
     ],
 )
-def test_a_first_row_unlike_the_others_draws_a_warning(write, caplog, content):
-    assert len(read_pairs(write(content))) == 7
-    assert "pass --header; if it is a title, --skip-rows" in caplog.text
+def test_a_first_row_unlike_the_others_is_questioned(write, content):
+    with pytest.raises(InputError, match=r"--header or --no-header.*--skip-rows"):
+        read_pairs(write(content))
 
 
-def test_alternative_targets_draw_a_warning_and_listed_words_do_not(write, caplog):
+def test_alternative_targets_are_skipped_and_listed_words_are_not(write):
     records = [["a dog", ["ein", "Hund"]], ["a cat", ["eine Katze", "ein Kater"]]]
-    assert read_pairs(write(json.dumps(records))).targets[0] == "ein Hund"
-    assert "record 2: the target is a list of sentences" in caplog.text
+    pairs = read_pairs(write(json.dumps(records)))
+    assert (pairs.targets, pairs.skipped) == (["ein Hund"], [(2, "several targets")])
 
 
 def test_broken_rows_are_skipped_and_counted(write, caplog):

@@ -3,9 +3,8 @@
 import pytest
 
 from newtoncg.data.options import NO_OPTIONS
-from newtoncg.data.schema.choice import Schema, best, first_fit
-from newtoncg.data.schema.columns import Kind
-from newtoncg.data.schema.texts import choose_texts
+from newtoncg.data.schema.columns import Kind, Schema, best, first_fit
+from newtoncg.data.schema.roles import choose_texts
 from newtoncg.data.tables.rows import Table
 from newtoncg.errors import InputError
 
@@ -36,7 +35,7 @@ def test_a_rule_sees_lists_as_the_format_gave_them(schema):
 def test_a_column_that_is_taken_leaves_the_other_as_the_text(schema):
     with pytest.raises(InputError, match="2 'premise' and 3 'hypothesis' could each be the text"):
         choose_texts(schema, None)
-    second = schema.asked("--second", "Hypothesis")
+    second = schema.columns[2]
     assert [column.name for column in choose_texts(schema, second).joined] == ["premise"]
 
 

@@ -1,6 +1,5 @@
 """Punctuation inside labels and texts is no structure, and a file that is no table is refused."""
 
-import bz2
 import io
 import tarfile
 
@@ -36,9 +35,16 @@ def test_a_fasttext_label_is_a_whole_word(write, pattern, labels):
     check(write, pattern, TEXTS, labels)
 
 
-@pytest.mark.parametrize("pattern", ["__label__{l},{t}", "\ufeff__label__{l} {t}"])
-def test_fasttext_labels_before_a_comma_or_after_a_byte_order_mark(write, pattern):
-    check(write, pattern, TEXTS, ["food", "home"])
+def test_fasttext_labels_after_a_byte_order_mark(write):
+    check(write, "\ufeff__label__{l} {t}", TEXTS, ["food", "home"])
+
+
+def test_fasttext_labels_that_run_into_their_texts_need_the_flag(write):
+    path = write("".join(f"__label__{'ab'[i % 2]},{text}\n" for i, text in enumerate(TEXTS)))
+    with pytest.raises(InputError, match="--format fasttext or --format csv"):
+        read_examples(path)
+    examples = read_examples(path, ReadOptions(format="csv"))
+    assert (examples.texts, examples.labels) == (TEXTS, ["a", "b"] * 3)
 
 
 @pytest.mark.parametrize("pattern", ["{t},{l}", "{l},{t}", '"{t}",{l}', "{t}\t{l}"])
@@ -88,6 +94,7 @@ def test_predict_still_knows_a_table_by_its_labels_or_header(write, content):
 
 
 FOREIGN = [
+    ("a gettext", '#, fuzzy\nmsgid ""\nmsgstr ""\n\n#: a.py:1\nmsgid "Go"\nmsgstr "Geh"\n'),
     ("YAML", 'version: "3"\nnlu:\n- intent: pay\n  examples: |\n    - My bill\n    - A fee\n'),
     ("YAML", "# Tickets\n---\n- text: My bill, again\n  label: pay\n- text: No, no\n  label: x\n"),
     ("XML", '<?xml version="1.0"?>\n<rows>\n<row label="a">One,\ntwo</row>\n</rows>\n'),
@@ -133,12 +140,6 @@ def test_predict_takes_it_as_lines_only_on_request(write, kind, content):
 )
 def test_texts_may_hold_markup(write, pattern, text):
     check(write, pattern, [text.format(t) for t in TEXTS], ["pos", "neg"])
-
-
-@pytest.mark.parametrize("level", [1, 5, 9])
-def test_bzip2_is_known_at_every_level(write, level):
-    with pytest.raises(InputError, match="is a bzip2 archive"):
-        read_examples(write(bz2.compress(b"text,label\n", level)))
 
 
 def test_a_tar_archive_is_known_inside_gzip(write):

@@ -52,6 +52,8 @@ FORMS = {
     "iob1": conll(tags=IOB1),
     "bioes": conll(tags=BIOES),
     "bilou": conll(tags=BILOU),
+    "suffixes": conll(tags=[[t[2:] + "-"[: len(t) - 1] + t[0] for t in row] for row in BIO]),
+    "suffixes, bilou": conll(tags=[[t[2:] + t[1:2] + t[0] for t in row] for row in BILOU]),
     "spaces": conll("{token}   {tag} "),
     "tag first": conll("{tag}\t{token}"),
     "conll 2003": "-DOCSTART- -X- -X- O\n\n" + conll("{token} NN I-NP {tag}"),
@@ -194,3 +196,93 @@ def test_ncbi(shared_data):
     sentences = read_tagged(shared_data / "ncbi_disease" / "train.tsv.gz").sentences
     counts = [sum(len(each[part]) for each in sentences) for part in (1, 2)]
     assert [len(sentences), *counts] == [5432, 5145, 136_086]
+
+
+NESTED = {"tokens": ["Ada", "saw", "Oslo"], "a": ["B-PER", "O", "B-ORG"], "b": ["O", "O", "B-LOC"]}
+
+
+def found(path, **options):
+    sentences = read_tagged(path, ReadOptions(**options)).sentences
+    return [[(s.text[start:end], label) for start, end, label in s.spans] for s in sentences]
+
+
+def span(start, end, label, **more):
+    return {"value": {"start": start, "end": end, "labels": [label], **more}}
+
+
+def test_a_model_s_guesses_are_no_entities(tmp_path):
+    guess = {"result": [span(4, 8, "VERB")]}
+    done = {"result": [span(0, 3, "PER")], "prediction": guess}
+    tasks = [[done], [{"result": []}], [], [{**guess, "was_cancelled": True}]]
+    tasks = [
+        {"data": {"text": "Ada flew"}, "annotations": a, "predictions": [guess]} for a in tasks
+    ]
+    path = write(tmp_path, json.dumps(tasks))
+    assert found(path) == [[("Ada", "PER")], []]
+    assert [line for line, _ in read_tagged(path).skipped] == [3, 4]
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_offsets_may_count_utf_16_units(tmp_path, caplog, width):
+    """The second text's span falls on a word either way, so the first decides."""
+    rows = [("🙂 Ada flew", width + 1), ("🙂🙂🙂🙂 Ada and Bob", 4 * width + 1), ("Ada", 0)]
+    lines = (json.dumps({"text": text, "label": [[at, at + 3, "PER"]]}) for text, at in rows)
+    assert found(write(tmp_path, "\n".join(lines))) == [[("Ada", "PER")]] * 3
+    assert not caplog.text
+
+
+def test_offsets_may_count_an_accent_with_its_letter(tmp_path):
+    record = {"text": "Zoe\u0308 saw Oslo", "label": [[0, 3, "PER"], [8, 12, "LOC"]]}
+    assert found(write(tmp_path, json.dumps(record))) == [[("Zoe\u0308", "PER"), ("Oslo", "LOC")]]
+
+
+@pytest.mark.parametrize("word", ["Ada", "and"])
+def test_a_span_s_own_text_settles_its_offsets(tmp_path, caplog, word):
+    marks = {"start": 9, "end": 12, "label": "X"}
+    record = {"text": "🙂🙂🙂🙂 Ada and Bob", "spans": [marks | {"text": word}]}
+    assert found(write(tmp_path, json.dumps(record))) == [[(word, "X")]]
+    found(write(tmp_path, json.dumps(record | {"spans": [marks]})))
+    assert caplog.text.count("other counts fit too") == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ("1\tAda\tB-PER\tO\n2\tsaw\tO\tO\n3\tOslo\tB-ORG\tB-LOC\n\n" * 2, "3"),
+        (json.dumps([NESTED]), "a"),
+    ],
+)
+def test_two_columns_of_tags_need_the_flag(tmp_path, text, column):
+    path = write(tmp_path, text)
+    assert is_tagged(path, NO_OPTIONS)
+    with pytest.raises(InputError, match=r"could each be the tag.*--label-column"):
+        read_tagged(path)
+    assert found(path, label_column=column)[0] == [("Ada", "PER"), ("Oslo", "ORG")]
+
+
+def test_conll_u_words_may_hold_spaces(tmp_path):
+    words = [("Hà Nội", "PROPN"), ("thủ đô", "NOUN"), ("Việt Nam", "PROPN")]
+    lines = (f"{n}\t{w}\t{w}\t{t}" + "\t_" * 6 + "\n" for n, (w, t) in enumerate(words, 1))
+    assert is_tagged(path := write(tmp_path, "# text = x\n" + "".join(lines)), NO_OPTIONS)
+    assert found(path) == [words]
+
+
+def test_prefixed_tokens_may_hold_spaces(tmp_path):
+    assert is_tagged(path := write(tmp_path, "Hà Nội\tB-LOC\nthủ đô\tO\n\n" * 2), NO_OPTIONS)
+    assert found(path) == [[("Hà Nội", "LOC")]] * 2
+
+
+@pytest.mark.parametrize(("end", "counted"), [("\n", 1), ("\r\n", 2), ("\r\n", 1)])
+def test_brat(tmp_path, end, counted):
+    at = 8 + counted
+    notes = ["T1\tPER 0 3\tAda", "R1\tTo Arg1:T1 Arg2:T2", "#1\tAnnotatorNotes T1\tShe"]
+    notes += [f"T2\tLOC {at} {at + 3};{at + 4} {at + 8}\tNew York", ""]
+    files = {"a.txt": f"Ada flew{end}New York", "a.ann": end.join(notes), "annotation.conf": "x"}
+    for name, text in (files | {"b.txt": "Nobody", "b.ann": "", "c.txt": "Not yet"}).items():
+        (tmp_path / name).write_bytes(text.encode())
+    assert is_tagged(tmp_path, NO_OPTIONS)
+    assert found(tmp_path) == [[("Ada", "PER"), ("New York", "LOC")], []]
+    assert read_tagged(tmp_path).skipped == [(3, "c.txt has no text or no .ann")]
+    (tmp_path / "b.ann").write_text("T1\tPER 0 3\tAda\n")
+    with pytest.raises(InputError, match=r"b\.ann: .*'Nob', not 'Ada'"):
+        read_tagged(tmp_path)

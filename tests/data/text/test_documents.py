@@ -77,8 +77,9 @@ def test_each_row_of_a_table_is_a_document(tmp_path):
     ("content", "message"),
     [
         (b"", "holds no text"),
-        (b"a\nb\ncaf\xe9 c", "line 3: this is not utf-8 text.*--encoding"),
-        ("a\nb".encode("utf-16-le"), "line 1: text has no NUL"),
+        (b"a\nb\ncaf\xe9 c", "line 3: byte 0xe9 is not valid utf-8.*--encoding"),
+        ("a\nb".encode("utf-16-le"), "NUL bytes.*--encoding utf-16-le"),
+        (b"a long line\nand a \0", "has NUL bytes"),
         (b"a" * 101, "past the limit"),
         (gzip.compress(b"a" * 101, mtime=0), "past the limit"),
     ],

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from newtoncg.data.options import NO_OPTIONS
-from newtoncg.data.schema.label_sets import hot_positions
+from newtoncg.data.schema.labels import hot_positions
 from newtoncg.tasks.multilabel.reading import read_label_sets
 
 NAMES = ["bill", "login", "ship"]

@@ -54,9 +54,6 @@ class Examples(Generic[LabelT]):
         self.labels.append(label)
         self.lines.append(line)
 
-    def skip(self, line: int, reason: str) -> None:
-        self.skipped.append(Skipped(line, reason))
-
     def place(self, line: int) -> str:
         """Return the start of a message about one example."""
         return f"{self.source}, {self.unit} {line}"

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from newtoncg.data.corpora.examples import Examples, report_skipped
+from newtoncg.data.corpora.examples import Examples, Skipped, report_skipped
 from newtoncg.data.limits import MAX_FIELD, field_too_long
 from newtoncg.data.source import decoded, open_bytes
 from newtoncg.data.text.cleaning import clean_text
@@ -32,7 +32,7 @@ def read_folders(root: Path, encoding: str) -> Examples:
         if text := clean_text(re.sub("\r\n?", "\n", read_text(root / file, encoding))):
             examples.add(number, text, file.parts[0])
         else:
-            examples.skip(number, f"no text in {file}")
+            examples.skipped.append(Skipped(number, f"no text in {file}"))
     report_skipped(examples, len(examples), "row", "a text and a label")
     return examples
 

@@ -21,11 +21,7 @@ def read_imdb() -> Examples:
         raise missing_extra("imdb", "The built-in set imdb") from None
     with path.open(encoding="utf-8", newline="") as file:
         reviews = [row for row in csv.reader(file) if row[2] == "imdb"]
-    return Examples(
-        texts=[clean_text(text.replace("<br />", " ")) for text, _, _ in reviews],
-        labels=[_LABELS[label] for _, label, _ in reviews],
-        lines=list(range(1, len(reviews) + 1)),
-        source="imdb",
-        unit="review",
-        layout={"format": "built-in"},
-    )
+    examples = Examples[str]([], [], source="imdb", unit="review", layout={"format": "built-in"})
+    for number, (text, label, _) in enumerate(reviews, 1):
+        examples.add(number, clean_text(text.replace("<br />", " ")), _LABELS[label])
+    return examples

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 from newtoncg.data.names import TEXT_ROLES, plain_role
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.schema.choice import Schema
-from newtoncg.data.schema.columns import Column
-from newtoncg.data.schema.texts import TextColumns, choose_texts
+from newtoncg.data.schema.columns import Column, Schema
+from newtoncg.data.schema.roles import TextColumns, choose_texts
 from newtoncg.data.tables.opening import open_table
-from newtoncg.data.tables.rows import Row, Table, as_text, peek
+from newtoncg.data.tables.rows import Row, Table, peek
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -47,7 +46,7 @@ def read_inputs(
     options: ReadOptions,
     *,
     known_labels: Sequence[str] = (),
-    choose: Callable[[Schema], Column] | None = None,
+    choose: Callable[[Schema], TextColumns] | None = None,
 ) -> Inputs:
     """Open a file, or standard input for `None` or `-`. It closes when its items run out.
 
@@ -71,35 +70,25 @@ def read_inputs(
             sample, rows = peek(table.rows)
             table, texts, schema = replace(table, rows=rows), _LINE, Schema(table, sample, options)
             if sample:
-                texts = (
-                    TextColumns([choose(schema)]) if choose else choose_texts(schema, schema.label)
-                )
-            if sample and table.names[1:]:
-                logger.info("%s: the text is column %s.", table.source, texts)
+                texts = choose(schema) if choose else choose_texts(schema, schema.label)
+                if table.names[1:]:
+                    logger.info("%s: the text is column %s.", table.source, texts)
         names = [name or f"column_{i}" for i, name in enumerate(table.names, 1)]
         return Inputs(names, _items(table, texts, stack.pop_all()), table.layout)
 
 
 def _doubted(table: Table, options: ReadOptions) -> Iterator[Row]:
     """Pass plain lines on as they come, and warn if the first two look like the top of a table."""
-    delimiters: set[str] = set()
-    for index, (line, cells) in enumerate(table.rows):
-        text = as_text(cells)
-        if index == 0:
-            delimiters = set(_DELIMITER.findall(text))
-            named = plain_role(text) in TEXT_ROLES or options.trained_on.text_among([text])
-            if named and not delimiters and options.header is None:
-                logger.warning(
-                    "%s: %r is answered as a text. If it names the column, pass --header.",
-                    *(table.place(line), text),
-                )
-        elif index == 1 and delimiters.intersection(_DELIMITER.findall(text)):
-            logger.warning(
-                "%s looks like a table, but each whole line is answered as a text. Pass "
-                "--text-column if it is a table, or --format lines if not.",
-                table.source,
-            )
-        yield line, cells
+    first = ""
+    for index, (line, (text,)) in enumerate(table.rows):
+        top = index == 0 and options.header is None and not _DELIMITER.search(text)
+        if top and (plain_role(text) in TEXT_ROLES or options.trained_on.text_among([text])):
+            logger.warning("%s: %r is answered too, unless you pass --header.", table.source, text)
+        if index == 1 and {*_DELIMITER.findall(first)}.intersection(_DELIMITER.findall(text)):
+            remedy = "Pass --text-column if it is a table, or --format lines if not"
+            logger.warning("%s looks like a table, but is read as lines. %s.", table.source, remedy)
+        first = text
+        yield line, [text]
 
 
 def _paired(table: Table, options: ReadOptions) -> Iterator[Row]:

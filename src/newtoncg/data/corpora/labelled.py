@@ -9,18 +9,16 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
-from newtoncg.data.corpora.examples import Examples, report_skipped
+from newtoncg.data.corpora.examples import Examples, Skipped, report_skipped
 from newtoncg.data.corpora.two_files import read_table
-from newtoncg.data.names import is_name
-from newtoncg.data.options import NO_NAMES, ColumnNames, ReadOptions
-from newtoncg.data.schema.choice import Schema
+from newtoncg.data.names import SPREADSHEET_ERRORS, is_name
+from newtoncg.data.options import NO_NAMES, NO_OPTIONS, ColumnNames, ReadOptions
+from newtoncg.data.schema.columns import Schema
 from newtoncg.data.schema.indicators import fold_indicators
-from newtoncg.data.schema.label_sets import hot_positions, split_labels
-from newtoncg.data.schema.labels import no_gold
+from newtoncg.data.schema.labels import hot_positions, no_gold, split_labels
 from newtoncg.data.schema.numbers import readings
-from newtoncg.data.schema.roles import PAIRS_HINT, choose_label, choose_score
-from newtoncg.data.schema.texts import choose_texts
-from newtoncg.data.tables.rows import Row, Table, as_text, is_blank
+from newtoncg.data.schema.roles import PAIRS_HINT, choose_label, choose_score, choose_texts
+from newtoncg.data.tables.rows import Row, Table, as_text, cell_text, is_blank
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -42,16 +40,18 @@ def read_labelled(
         raise InputError(f"{source} is a folder, which can only give texts a class. Name a table.")
     table, rows, options = read_table(source, options, known)
     first = not known and options.trained_on == NO_NAMES  # No model has settled the task yet.
-    other_tasks = f" If this is running text, add --task language-model. {PAIRS_HINT} and --target."
-    table.require_columns(
-        rows,
-        f"a text and a {target}. Name what separates them with --delimiter, or pass --format "
-        "label-text if the first word is the label. If another file has the labels, name it with "
-        f"--labels.{other_tasks if first else ''}",
-    )
+    if not rows:
+        raise InputError(f"{source} has no rows of data.")
+    if len(table.names) < 2:
+        Schema(table, rows, NO_OPTIONS).refuse_dialogue()
+        tasks = f" If this is running text, add --task language-model. {PAIRS_HINT} and --target."
+        raise InputError(
+            f"{source}: found one column, but need a text and a {target}. Name what separates "
+            "them with --delimiter, or pass --format label-text if the first word is the label. "
+            f"If another file has the labels, name it with --labels.{tasks if first else ''}"
+        )
     if target != "number":
-        several = target == "set of labels"
-        table, rows, options = fold_indicators(table, rows, options, known, several=several)
+        table, rows, options = fold_indicators(table, rows, options, known, target != "label")
     schema = Schema(table, rows, options)
     label = choose_score(schema) if target == "number" else choose_label(schema, known)
     texts = choose_texts(schema, label, may_pair=first)
@@ -62,15 +62,17 @@ def read_labelled(
     unused = [str(column) for column in schema.besides(label, *texts.all) if column.values]
     layout = table.layout | {"label_column": shown, "text_column": list(map(str, texts.joined))}
     layout |= {"pair_column": str(texts.second)} if texts.second else {}
+    layout["unused_columns"] = unused
     columns = ColumnNames(tuple(names) if all(names) else (), label.name.strip())
-    examples = Examples[Any](
-        [], [], [], [], source, table.unit, layout | {"unused_columns": unused}
-    )
+    examples = Examples[Any]([], [], [], [], source, table.unit, layout, columns)
 
-    if target == "label" and not options.literal_labels:
-        _unpack_bits([cells for _, cells in rows if len(cells) == len(table.names)], at, known)
-    seen = Counter(table.text(*row, [at]) for row in rows if not table.fault(row, [at]))
-    missing = no_gold(seen, known) if target == "label" and not options.literal_labels else ()
+    loose = target == "label" and not options.literal_labels
+    whole = [cells for _, cells in rows if len(cells) == len(table.names)]
+    if loose and (hot := hot_positions([c[at] for c in whole])) and whole[0][at] not in known:
+        for cells, positions in zip(whole, hot, strict=True):
+            cells[at] = positions  # of the ones, in a row of 0 and 1
+    seen = Counter(cell_text(cells[at]) for cells in whole)
+    missing = no_gold(seen.keys() - {label.name, *SPREADSHEET_ERRORS}, known) if loose else ()
     seen.update(known)
     if target == "set of labels":
         seen.update(chain.from_iterable(split_labels(list(seen), known)[0]))
@@ -80,18 +82,16 @@ def read_labelled(
         (text, complete), value = texts.read(table, (line, cells)), table.text(line, cells, [at])
         fault = table.fault((line, cells), [main, at]) or (None if complete else "no text")
         if line == rows[-1][0] and seen[value] < 2 and _TOTAL.fullmatch(as_text(cells[0]).strip()):
-            fault = "a row of totals"
+            fault = table.rejected.get(line, "a row of totals")
         if not (fault := fault or _lack(value, target, missing)):
             examples.add(line, text, cells[at])
         elif not is_blank(cells) or table.layout["format"] in _RECORD_FORMATS:
-            examples.skip(line, fault)
+            examples.skipped.append(Skipped(line, fault))
     report_skipped(examples, len(examples), "row", f"a text and a {target}")
     if unused:
-        logger.info(
-            "%s: the label is column %s and the text is column %s. Not used: %s.",
-            *(source, shown, texts, ", ".join(unused[:10])),
-        )
-    return replace(examples, columns=columns if table.own_names else NO_NAMES)
+        used = f"{source}: the label is column {shown} and the text is column {texts}"
+        logger.info("%s. Not used: %s.", used, ", ".join(unused[:10]))
+    return examples if table.own_names else replace(examples, columns=NO_NAMES)
 
 
 def _lack(value: str, target: Target, missing: Collection[str]) -> str | None:
@@ -101,13 +101,6 @@ def _lack(value: str, target: Target, missing: Collection[str]) -> str | None:
     if target == "number" and value and not readings(value):
         return f"{value[:30]!r} is not a number"
     return None if value or target == "set of labels" else f"no {target}"
-
-
-def _unpack_bits(rows: list[list[Any]], at: int, known: Sequence[str]) -> None:
-    """Replace labels that are rows of 0 and 1 by the positions of their ones, in place."""
-    if (hot := hot_positions([cells[at] for cells in rows])) and as_text(rows[0][at]) not in known:
-        for cells, positions in zip(rows, hot, strict=True):
-            cells[at] = positions
 
 
 def _mend(

@@ -12,11 +12,10 @@ from newtoncg.data.corpora.imdb import read_imdb
 from newtoncg.data.corpora.labelled import read_labelled
 from newtoncg.data.limits import check_classes
 from newtoncg.data.options import NO_OPTIONS, ReadOptions
-from newtoncg.data.schema.labels import find_label_set, spellings
+from newtoncg.data.schema.labels import find_label_set, respellings
 from newtoncg.data.schema.roles import PAIRS_HINT
 from newtoncg.data.tables.delimited import open_quote
-from newtoncg.data.tables.rows import as_text
-from newtoncg.data.text.cleaning import clean_text
+from newtoncg.data.tables.rows import cell_text
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -41,30 +40,25 @@ def read_examples(
     for row, label in enumerate(labels := examples.labels):
         if isinstance(label, list) and len(label) > 1:
             raise _several_labels(examples, row, label)
-        labels[row] = clean_text(as_text(label))
+        labels[row] = cell_text(label)
     counts, texts = Counter(labels), len(set(examples.texts))
     if not known_labels and len(counts) > max(4, texts / 2):
-        logger.warning(
-            "%s has %d different labels for %d texts, too many to learn. %s.",
-            *(source, len(counts), texts, PAIRS_HINT),
-        )
+        sizes = f"{len(counts)} different labels for {texts} texts"
+        logger.warning("%s has %s, too many to learn. %s.", source, sizes, PAIRS_HINT)
     check_classes(str(source), len(counts))
     if examples.layout.get("quote", "none") != "none" and not options.quote:
         _refuse_swallowed_rows(examples, set(counts))
     if not options.literal_labels:
         _refuse_label_sets(examples, counts, known_labels)
-        classes = spellings(counts, known_labels)
-        labels[:] = map(classes.__getitem__, labels)
-        examples.layout["respelled"] = {old: new for old, new in classes.items() if old != new}
+        examples.layout["respelled"] = respelled = respellings(counts, known_labels)
+        labels[:] = map(respelled.get, labels, labels)
     _warn_of_lone_labels(examples, known_labels)
     return examples
 
 
-def _several_labels(examples: Examples, row: int, labels: object, remedy: str = "") -> InputError:
-    return InputError(
-        f"{examples.place(examples.lines[row])}: several labels on one text ({repr(labels)[:100]})"
-        f". To learn them all, train with --task multilabel.{remedy}"
-    )
+def _several_labels(examples: Examples, row: int, labels: object, more: str = "") -> InputError:
+    problem = f"{examples.place(examples.lines[row])}: several labels on one text ({labels!r:.100})"
+    return InputError(f"{problem}. To learn them all, train with --task multilabel.{more}")
 
 
 def _refuse_label_sets(examples: Examples, counts: Counter[str], known: Sequence[str]) -> None:
@@ -99,7 +93,4 @@ def _warn_of_lone_labels(examples: Examples, known: Sequence[str]) -> None:
     if 0 < len(lone) < len(counts):
         place = examples.place(examples.lines[examples.labels.index(lone[0])])
         others = f" So do {len(lone) - 1} other labels." if len(lone) > 1 else ""
-        if lone[0] == examples.labels[0] and examples.layout["format"] in ("csv", "xlsx"):
-            above = f"--skip-rows {examples.lines[0] - 1} " if examples.lines[0] > 1 else ""
-            others += f" If that row names the columns, pass {above}--header."
         logger.warning("%s: the label %r occurs only once.%s", place, lone[0][:60], others)

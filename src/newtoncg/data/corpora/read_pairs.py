@@ -2,17 +2,16 @@
 
 import logging
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from newtoncg.data.corpora.examples import report_skipped
 from newtoncg.data.corpora.folders import TABLES
 from newtoncg.data.corpora.pairs import Pairs
-from newtoncg.data.languages import side_of
-from newtoncg.data.names import LABEL_ROLES, is_name, is_number, role_of
+from newtoncg.data.corpora.two_files import read_table
+from newtoncg.data.names import LABEL_ROLES, is_name, is_number, role_of, side_of
 from newtoncg.data.options import NO_OPTIONS, ColumnNames, ReadOptions
-from newtoncg.data.schema.choice import Schema
+from newtoncg.data.schema.columns import Schema
 from newtoncg.data.schema.roles import LABELS_HINT, choose_sides
 from newtoncg.data.source import suffix_of
 from newtoncg.data.tables.delimited import open_quote
@@ -30,38 +29,27 @@ def read_pairs(
     flag: str = "--target",
 ) -> Pairs:
     """Read a table or, with a `target`, two files whose lines go together. `flag` names that."""
-    path = Path(source)
-    pairs = (
-        _read_aligned(path, target, options, flag) if target else _read_table(path, options, flag)
-    )
+    pairs = _aligned(source, target, options, flag) if target else _table(source, options, flag)
     report_skipped(pairs, len(pairs), "pair", "a source and a target")
     if pairs.sources == pairs.targets:
         logger.warning("%s: every target is the same as its source.", source)
-    _warn_if_classes(pairs, "targets", pairs.columns.label, pairs.targets, pairs.sources)
-    _warn_if_classes(pairs, "sources", "".join(pairs.columns.text), pairs.sources, pairs.targets)
+    _warn_if_classes(pairs)
     return pairs
 
 
-def _add(pairs: Pairs, line: int, source: str, target: str, fault: str | None = None) -> None:
-    if fault or not (source and target):
-        pairs.skip(line, fault or ("no target" if source else "no source"))
-    else:
-        pairs.add(line, source, target)
-
-
-def _read_table(path: Path, options: ReadOptions, flag: str) -> Pairs:
-    with open_table(path, options) as table:
-        rows = list(table.rows)
-    (table if table.own_names else replace(table, names=[])).require_columns(
-        rows,
-        f"a source and a target. Name the file of its translations with {flag}, or what "
-        f"separates the columns with --delimiter. {LABELS_HINT}.",
-    )
+def _table(path: str | Path, options: ReadOptions, flag: str) -> Pairs:
+    table, rows, _ = read_table(str(path), options)
+    if not (rows and table.names[1:] and table.own_names):
+        raise InputError(
+            f"{path}: found {'one column' if rows else 'no rows'}, but need a source and a target. "
+            f"Name the file of its translations with {flag}, or what separates the columns with "
+            f"--delimiter. {LABELS_HINT}."
+        )
     source, target = choose_sides(Schema(table, rows, options))
     logger.info("%s: column %s is translated to column %s.", path, source, target)
     layout = {**table.layout, "text_column": [str(source)], "label_column": str(target)}
     columns = ColumnNames((source.name,) if source.name else (), target.name)
-    pairs = Pairs([], [], [], [], table.source, table.unit, layout, columns)
+    pairs = Pairs(table.source, unit=table.unit, layout=layout, columns=columns)
     sides, mark = [source.index, target.index], None if options.quote else layout.get("delimiter")
     for row in rows:
         first, second = (table.text(*row, [side]) for side in sides)
@@ -69,20 +57,15 @@ def _read_table(path: Path, options: ReadOptions, flag: str) -> Pairs:
         spread = (text for text in (first, second) if mark and "\n" in text)
         if any(re.search(re.escape(str(mark)) + r"[^\s\d]", text) for text in spread):
             raise open_quote(table.place(row[0]))
-        _add(pairs, row[0], first, second, table.fault(row, sides))
-    lists = ((n, cells[target.index]) for n, cells in rows if isinstance(cells[target.index], list))
-    if listed := [n for n, items in lists if sum(" " in as_text(i).strip() for i in items) > 1]:
-        logger.warning(
-            "%s: the target is a list of sentences, which are joined into one. If they are "
-            "alternatives, give each a record of its own.",
-            table.place(listed[0]),
-        )
+        items = row[1][target.index] if isinstance(row[1][target.index], list) else ()
+        listed = sum(" " in as_text(item).strip() for item in items) > 1 and "several targets"
+        pairs.take(row[0], first, second, table.fault(row, sides) or listed or None)
     return pairs
 
 
-def _read_aligned(source: Path, target: Path, options: ReadOptions, flag: str) -> Pairs:
+def _aligned(source: str | Path, target: Path, options: ReadOptions, flag: str) -> Pairs:
     """Pair by line number, so an empty line costs its own pair and never shifts the others."""
-    sources, targets = _read_lines(source, options, flag), _read_lines(target, options, flag)
+    sources, targets = _read_lines(Path(source), options, flag), _read_lines(target, options, flag)
     first, second = ([line for line in side if side[line]] for side in (sources, targets))
     if not (sources.keys() & targets.keys()).issuperset(first + second):
         raise InputError(
@@ -95,9 +78,9 @@ def _read_aligned(source: Path, target: Path, options: ReadOptions, flag: str) -
             "are only spacing, remove them: the pairs from line %d to %d are then mismatched.",
             *(source, target, min(shifted), max(shifted)),
         )
-    pairs = Pairs([], [], source=str(source), layout={"format": "lines", "target": str(target)})
+    pairs = Pairs(str(source), layout={"format": "lines", "target": str(target)})
     for line in filter(targets.__contains__, sources):
-        _add(pairs, line, sources[line], targets[line])
+        pairs.take(line, sources[line], targets[line])
     return pairs
 
 
@@ -114,19 +97,16 @@ def _read_lines(path: Path, options: ReadOptions, flag: str) -> dict[int, str]:
         return {line: table.text(line, cells, [0]) for line, cells in table.rows}
 
 
-def _warn_if_classes(
-    pairs: Pairs, side: str, name: str, values: Iterable[str], others: Iterable[str]
-) -> None:
-    """Warn if short values each stand for more texts than a phrase has ways to say it.
-
-    That is ten, or fewer where there are fewer values, or two in a column named as labels are.
-    """
-    distinct, texts = list(dict.fromkeys(values)), len(set(others))
-    named = role_of(name) in LABEL_ROLES and not side_of(name)
-    each = 2 if named else min(max(len(distinct), 3), 10)
-    short = (is_name(value) or is_number(value) for value in distinct)
-    if texts >= each * len(distinct) and sum(short) > len(distinct) / 2:
+def _warn_if_classes(pairs: Pairs) -> None:
+    """Warn if a side's short values each stand for more texts than a phrase has ways to say it."""
+    sources, targets, name = set(pairs.sources), set(pairs.targets), pairs.columns.label
+    side, values, texts = ("targets", targets, sources)
+    if len(sources) < len(targets):
+        side, values, texts, name = "sources", sources, targets, "".join(pairs.columns.text)
+    each = 2 if role_of(name) in LABEL_ROLES and not side_of(name) else min(max(len(values), 3), 10)
+    short = sum(is_name(value) or is_number(value) for value in values)
+    if len(texts) >= each * len(values) and 2 * short > len(values):
+        sign = f"{len(texts)} texts share only {len(values)}, such as {min(values)[:40]!r}"
         logger.warning(
-            "%s: the %s look like labels, not sentences: %d texts share only %d, such as %r. %s.",
-            *(pairs.source, side, texts, len(distinct), distinct[0][:40], LABELS_HINT),
+            "%s: the %s look like labels: %s. %s.", pairs.source, side, sign, LABELS_HINT
         )

@@ -1,7 +1,6 @@
 """Figures that show whether a file was read as its owner meant."""
 
 from collections import Counter
-from statistics import median_low
 from typing import Any
 
 from newtoncg.data.corpora.examples import Examples
@@ -37,15 +36,7 @@ def _summary(examples: Examples, figures: dict[str, Any], text: str, label: str)
 
 
 def _lengths(texts: list[str]) -> dict[str, dict[str, int]]:
-    words = [len(text.split()) for text in texts]
-    return {"characters": _spread(list(map(len, texts))), "words": _spread(words)}
-
-
-def _spread(lengths: list[int]) -> dict[str, int]:
-    lengths = sorted(lengths)
-    return {
-        "min": lengths[0],
-        "median": median_low(lengths),
-        "p95": lengths[len(lengths) * 95 // 100],
-        "max": lengths[-1],
-    }
+    sizes = {"characters": sorted(map(len, texts)), "words": sorted(len(t.split()) for t in texts)}
+    last, p95 = len(texts) - 1, len(texts) * 95 // 100
+    ranks = {"min": 0, "median": last // 2, "p95": p95, "max": last}
+    return {unit: {name: its[rank] for name, rank in ranks.items()} for unit, its in sizes.items()}

@@ -9,7 +9,7 @@ from typing import Any
 from newtoncg.data.corpora.inputs import read_inputs
 from newtoncg.data.names import LABEL_ROLES, TEXT_ROLES, plain_role
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.schema.choice import Schema, first_fit
+from newtoncg.data.schema.columns import Schema, first_fit
 from newtoncg.data.tables.opening import open_table
 from newtoncg.data.tables.rows import Row, Table, as_text, is_blank
 from newtoncg.data.text.pairing import sides

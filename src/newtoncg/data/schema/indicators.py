@@ -7,28 +7,25 @@ from functools import lru_cache
 
 from newtoncg.data.names import LABEL_ROLES, TEXT_ROLES, Role, role_of, words_of
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.schema.choice import Schema, called
-from newtoncg.data.schema.columns import Column, Kind
+from newtoncg.data.schema.columns import Column, Kind, Schema, called
 from newtoncg.data.schema.labels import label_key
 from newtoncg.data.schema.numbers import readings
 from newtoncg.data.tables.rows import Row, Table, as_text, is_blank
 
-_WORDS = {"true": 1, "yes": 1, "y": 1, "x": 1, "false": 0, "no": 0, "n": 0, "": -1}
+Labels = Collection[str]
+
+_WORDS = {"true": 1, "yes": 1, "y": 1, "x": 1, "false": 0, "no": 0, "n": 0}
+_WORDS |= dict.fromkeys(("", "nan", "na", "n/a"), -1)
 
 
 class Marked(list[str]):
     """The labels that a row marks. Of the `unknown` ones it says neither yes nor no."""
 
-    unknown: Collection[str] = ()
+    unknown: Labels = ()
 
 
 def fold_indicators(
-    table: Table,
-    rows: list[Row],
-    options: ReadOptions,
-    known: Collection[str] = (),
-    *,
-    several: bool = False,
+    table: Table, rows: list[Row], options: ReadOptions, known: Labels = (), several: bool = False
 ) -> tuple[Table, list[Row], ReadOptions]:
     """Gather each row's marks in the first indicator column, which the new options name.
 
@@ -47,9 +44,9 @@ def fold_indicators(
         if odd := [i for i, mark in row.items() if mark is None]:
             cell, name = as_text(cells[odd[0]])[:30], table.names[odd[0]]
             table.rejected[line] = f"{cell!r} under {name!r} is not 0 or 1"
-        new = ["" if i in row else cell for i, cell in enumerate(cells)]
-        new[first] = Marked(labels[i] for i, mark in row.items() if mark == 1)
-        new[first].unknown = [labels[i] for i in with_zeros if row[i] == -1]
+        marked = Marked(labels[i] for i, mark in row.items() if mark == 1)
+        marked.unknown = [labels[i] for i in with_zeros if row[i] == -1]
+        new = [marked if i == first else "" if i in row else cell for i, cell in enumerate(cells)]
         folded.append((line, new))
     names = ["" if i in labels else name for i, name in enumerate(table.names)]
     layout = {**table.layout, "indicator_columns": [table.names[i] for i in labels]}
@@ -57,9 +54,7 @@ def fold_indicators(
     return replace(table, names=names, layout=layout), folded, options
 
 
-def _find(
-    schema: Schema, options: ReadOptions, known: Collection[str]
-) -> tuple[list[Column], bool]:
+def _find(schema: Schema, options: ReadOptions, known: Labels) -> tuple[list[Column], bool]:
     """Return the indicator columns, and whether they are labels beyond doubt.
 
     `--label-column cats` names the columns `cats.a` and `cats.b` together.

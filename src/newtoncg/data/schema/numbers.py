@@ -39,9 +39,7 @@ def read_numbers(
 ) -> list[float]:
     """Read numbers, and texts that all have `readings`. `place` names a cell's row."""
     options = [readings(c) if isinstance(c, str) else {".": c, ",": c} for c in cells]
-    spelled = [
-        (str(cell).replace("\uff05", "%"), o) for cell, o in zip(cells, options, strict=True)
-    ]
+    spelled = list(zip((str(c).replace("\uff05", "%") for c in cells), options, strict=True))
     mark, values = _decimal_mark(spelled, delimiter), []
     percent = next((cell for cell, _ in spelled if "%" in cell), None)
     for index, (cell, option) in enumerate(spelled):

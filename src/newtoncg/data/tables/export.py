@@ -8,9 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import date, time, timedelta
-from functools import partial
 from importlib.util import find_spec
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any, BinaryIO
@@ -34,16 +33,16 @@ def table_writer(path: Path, layout: Mapping[str, object]) -> Writer:
 
     CSV keeps the delimiter and the byte-order mark of the input's `layout`: Excel goes by them.
     """
-    delimiter = str(layout["delimiter"]) if layout.get("delimiter") in (";", "|") else ","
+    suffix, delimiter = path.suffix.lower(), str(layout.get("delimiter"))
+    delimiter = "\t" if suffix == ".tsv" else delimiter if delimiter in (";", "|") else ","
     encoding = "utf-8-sig" if layout.get("byte_order_mark") else "utf-8"
-    writers: dict[str, Writer] = {
-        ".csv": partial(_write_delimited, delimiter=delimiter, encoding=encoding),
-        ".tsv": partial(_write_delimited, delimiter="\t", encoding=encoding),
-        ".jsonl": _write_json_lines,
-        ".xlsx": _write_workbook,
-        ".parquet": _write_parquet,
-    }
-    suffix = path.suffix.lower()
+
+    def delimited(file: BinaryIO, columns: Sequence[str], rows: Rows) -> None:
+        writer = csv.writer(codecs.getwriter(encoding)(file), delimiter=delimiter)
+        writer.writerows(map(_defused, map(_flat, row)) for row in chain([columns], rows))
+
+    writers: dict[str, Writer] = {".csv": delimited, ".tsv": delimited, ".jsonl": _write_json_lines}
+    writers |= {".xlsx": _write_workbook, ".parquet": _write_parquet}
     if suffix not in writers:
         raise InputError(
             f"{path}: the name must end in one of {', '.join(writers)}. For plain lines, leave "
@@ -59,11 +58,8 @@ def _distinct(columns: Sequence[str]) -> list[str]:
     """Number the names that come again: `label`, `label_2`."""
     names: list[str] = []
     for column in columns:
-        name, number = column, 1
-        while name in names or (number > 1 and name in columns):
-            number += 1
-            name = f"{column}_{number}"
-        names.append(name)
+        numbered = (name for n in count(2) if (name := f"{column}_{n}") not in columns)
+        names.append(next(name for name in chain([column], numbered) if name not in names))
     return names
 
 
@@ -72,13 +68,6 @@ def _flat(cell: object) -> str:
     if isinstance(cell, list) and (len(cell) > 1 or is_list_of(cell, dict | list)):
         return json.dumps(cell, ensure_ascii=False, default=as_text)
     return as_text(cell)
-
-
-def _write_delimited(
-    file: BinaryIO, columns: Sequence[str], rows: Rows, delimiter: str, encoding: str
-) -> None:
-    writer = csv.writer(codecs.getwriter(encoding)(file), delimiter=delimiter)
-    writer.writerows([_defused(_flat(cell)) for cell in row] for row in chain([columns], rows))
 
 
 def _defused(text: str) -> str:
@@ -102,9 +91,7 @@ def _write_workbook(file: BinaryIO, columns: Sequence[str], rows: Rows) -> None:
         with closing(sheet):
             for number, row in enumerate(chain([columns], rows), 1):
                 if number > _SHEET_ROWS:
-                    raise InputError(
-                        f"A sheet holds {_SHEET_ROWS:,} rows at most. Write .csv instead."
-                    )
+                    raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows at most. Write .csv.")
                 sheet.append([_sheet_cell(sheet, value, number) for value in row])
     except Exception as error:
         if not type(error).__module__.startswith("lxml"):  # which openpyxl uses if it is there

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from itertools import chain, zip_longest
 from typing import Any
 
-from newtoncg.data.languages import is_heading
 from newtoncg.data.limits import MAX_DEPTH, check_columns
-from newtoncg.data.names import LABEL_ROLES, role_of
+from newtoncg.data.names import LABEL_ROLES, language_of, role_of
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.records import tabulate
 from newtoncg.data.tables.rows import Table, choose_sheet, is_list_of
@@ -23,7 +22,7 @@ _HEADER_KEYS = ("columns", "column_names", "header", "headers", "fields")
 def read_json_lines(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
     """Return the records on each line."""
     records = ((n, value) for n, line in enumerate(lines, start) for value in _parse(line, n, name))
-    return tabulate(records, name, {"format": "jsonl"}, "line", options)
+    return tabulate(records, name, "jsonl", "line", options)
 
 
 def read_json(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
@@ -33,7 +32,7 @@ def read_json(lines: Iterator[str], start: int, name: str, options: ReadOptions)
         found = _find_records(found[0], name, options.sheet, options)
     elif all(is_list_of(value, dict) for value in found):
         found = list(chain.from_iterable(found))
-    return tabulate(enumerate(found, 1), name, {"format": "json"}, "record", options)
+    return tabulate(enumerate(found, 1), name, "json", "record", options)
 
 
 def _parse(text: str, line: int, name: str) -> Iterator[Any]:
@@ -44,7 +43,8 @@ def _parse(text: str, line: int, name: str) -> Iterator[Any]:
             if end and text[start] not in "{[":
                 raise json.JSONDecodeError("Extra data", text, start)
             value, end = _DECODER.raw_decode(text, start)
-            _check_depth(value)
+            if _depth(value) > MAX_DEPTH:
+                raise RecursionError
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{name}, line {line + error.lineno - 1}: not valid JSON ({error.msg}: column "
@@ -61,12 +61,9 @@ def _parse(text: str, line: int, name: str) -> Iterator[Any]:
         yield value
 
 
-def _check_depth(value: object, levels: int = MAX_DEPTH) -> None:
-    if isinstance(value, dict | list):
-        if not levels:
-            raise RecursionError
-        for item in value.values() if isinstance(value, dict) else value:
-            _check_depth(item, levels - 1)
+def _depth(value: object) -> int:
+    value = list(value.values()) if isinstance(value, dict) else value
+    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
 
 
 def _find_records(document: Any, name: str, wanted: str | None, options: ReadOptions) -> list[Any]:
@@ -74,7 +71,11 @@ def _find_records(document: Any, name: str, wanted: str | None, options: ReadOpt
     if not isinstance(document, dict) or isinstance(document.get("text"), str):
         return document if isinstance(document, list) else [document]
     keys, values = list(document), list(document.values())
-    tables = [key for key in keys if _lists_rows(document[key])] or _wrapper(document)
+    tables = [key for key in keys if _lists_rows(document[key])]
+    objects = [key for key in keys if isinstance(document[key], dict)]
+    inside = list(document[objects[0]].values()) if len(objects) == 1 else []
+    if any(map(_lists_rows, inside)) or (not keys[1:] and is_list_of(inside, list)):
+        tables = tables or objects  # The records lie inside the only object.
     if wanted and len(choice := tables or keys) > 1:
         tables, wanted = [choice[choose_sheet(name, choice, wanted, "list")]], None
     if tables:
@@ -100,21 +101,11 @@ def _lists_rows(value: object) -> bool:
     return isinstance(value, list) and is_list_of(value[:1], dict | list)
 
 
-def _wrapper(document: dict[str, Any]) -> list[str]:
-    """Return the key of the document's only object, if the records lie inside that."""
-    keys = [key for key, value in document.items() if isinstance(value, dict)]
-    inside = list(document[keys[0]].values()) if len(keys) == 1 else []
-    alone = len(document) == 1 and is_list_of(inside, list)
-    return keys if alone or any(map(_lists_rows, inside)) else []
-
-
 def _are_classes(lists: dict[str, list[Any]]) -> bool:
     """Whether the keys are classes with their texts, since none of the lists could hold labels."""
     roles = set(map(role_of, lists))
-    named = any(roles) or (len(lists) == 2 and all(map(is_heading, lists)))
+    named = any(roles) or (len(lists) == 2 and all(map(language_of, lists)))
     columns = named and len(set(map(len, lists.values()))) == 1
-    worded = all(
-        is_list_of(texts, str) and 2 * len({text for text in texts if " " in text}) > len(texts)
-        for texts in lists.values()
-    )
+    phrases = ({t for t in v if " " in t} if is_list_of(v, str) else () for v in lists.values())
+    worded = all(2 * len(p) > len(v) for p, v in zip(phrases, lists.values(), strict=True))
     return worded and len(lists) > 1 and not columns and roles.isdisjoint(LABEL_ROLES)

@@ -3,28 +3,19 @@
 import io
 import json
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import Any
 
 from newtoncg.data.extras import missing_extra
 from newtoncg.data.limits import check_unpacked
-from newtoncg.data.options import ReadOptions
-from newtoncg.data.tables.records import tabulate
-from newtoncg.data.tables.rows import Table
-from newtoncg.data.text.cleaning import clean_text
+from newtoncg.data.tables.rows import cell_text
 from newtoncg.errors import InputError
 
 _BATCH = 64  # Few rows at a time, since one stored value may be repeated in every row.
 
 
-def read_parquet(
-    file: io.BufferedReader, name: str, options: ReadOptions, labels: Collection[str]
-) -> Table:
-    """Return the rows of a Parquet file, with the fields of structs as columns."""
-    records = enumerate(_records(file, name, labels), 1)
-    return tabulate(records, name, {"format": "parquet"}, "row", options)
-
-
-def _records(file: io.BufferedReader, name: str, labels: Collection[str]) -> Iterator[Any]:
+def parquet_records(file: io.BufferedReader, name: str, labels: Collection[str]) -> Iterator[Any]:
+    """Yield each row as a record. `labels` are a model's, in lower case."""
     try:
         import pyarrow
         import pyarrow.parquet
@@ -36,7 +27,9 @@ def _records(file: io.BufferedReader, name: str, labels: Collection[str]) -> Ite
         about = parquet.metadata
         stored = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
         check_unpacked(name, stored + 4 * about.num_rows * about.num_columns, packed)
-        features = _features(parquet.schema_arrow.metadata or {})
+        features = None  # Hugging Face's description of the columns
+        with suppress(LookupError, TypeError, ValueError, RecursionError):
+            features = json.loads(parquet.schema_arrow.metadata[b"huggingface"])["info"]["features"]
         for batch in parquet.iter_batches(_BATCH, use_threads=False):
             unpacked += batch.nbytes
             check_unpacked(name, unpacked, packed)
@@ -68,14 +61,6 @@ def _without_times(kind: Any) -> Any:
     return pyarrow.string() if pyarrow.types.is_temporal(kind) else kind
 
 
-def _features(metadata: dict[bytes, bytes]) -> object:
-    """Return Hugging Face's description of the columns, if there is one."""
-    try:
-        return json.loads(metadata[b"huggingface"])["info"]["features"]
-    except (LookupError, TypeError, ValueError, RecursionError):
-        return None
-
-
 def _named(value: Any, feature: Any, labels: Collection[str]) -> Any:
     """Replace each `ClassLabel` number by its name, unless the model knows it by its number."""
     if isinstance(feature, list) and feature:
@@ -93,7 +78,5 @@ def _named(value: Any, feature: Any, labels: Collection[str]) -> Any:
     if value < 0:  # unlabelled
         return None
     names = feature.get("names")
-    name = clean_text(
-        str(names[value] if isinstance(names, list) and value < len(names) else value)
-    )
+    name = cell_text(names[value] if isinstance(names, list) and value < len(names) else value)
     return value if str(value) in labels and name.casefold() not in labels else name

@@ -3,31 +3,29 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from newtoncg.data.limits import check_columns
 from newtoncg.data.names import LABEL_ROLES, Role, role_of
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.rows import Row, Table, as_text, find_position, is_list_of, peek
-from newtoncg.data.tables.tools import annotated
 
 logger = logging.getLogger(__name__)
 
-Records = Iterator[tuple[int, Any]]
-
 _OFFSETS = {"start", "start_offset", "begin"}  # Such an object marks a span, and stays whole.
+_GUESSES = {"prediction", "predictions", "suggestions", "drafts"}
+_PRODIGY_KEYS = {"label", "spans", "accept", "_input_hash", "_task_hash"}
 
 
-def tabulate(
-    records: Records, name: str, layout: dict[str, Any], unit: str, options: ReadOptions
-) -> Table:
-    """Return records as rows, with a column for each key that the first of them use."""
-    head, records = peek(records)
+def tabulate(records: Iterator, name: str, form: str, unit: str, options: ReadOptions) -> Table:
+    """Return numbered records as rows, with a column for each key that the first of them use."""
+    (head, records), layout = peek(records), {"format": form}
     if all(isinstance(record, list) for _, record in head) and head:
         rows = ((n, record if isinstance(record, list) else [record]) for n, record in records)
         return Table(name, [], rows, layout, unit)
     # The fullest record sets the order, which tells a source from its target.
-    flat = sorted((_flatten(annotated(each)[0]) for _, each in head), key=len, reverse=True)
+    flat = sorted((_flatten(_annotated(each)[0]) for _, each in head), key=len, reverse=True)
     columns = defaultdict(list)
     for record in flat:
         for key, cell in record.items():
@@ -40,7 +38,7 @@ def tabulate(
     def spread() -> Iterator[Row]:
         warned = False
         for number, given in records:
-            record, rejection = annotated(given)
+            record, rejection = _annotated(given)
             if rejection and "answer" not in options.column_names:
                 table.rejected[number] = rejection
             values = _flatten(record)
@@ -55,20 +53,40 @@ def tabulate(
     return table
 
 
+def _annotated(record: Any) -> tuple[Any, str | None]:
+    """Return a record less its model's guesses and cancelled work, and why it is rejected."""
+    match record := _without_guesses(record):
+        case {"data": dict(), "annotations": list(annotations)}:  # Label Studio
+            done = [a for a in annotations if isinstance(a, dict) and not a.get("was_cancelled")]
+            reason = "rejected (its annotations were cancelled)" if annotations else "not annotated"
+            record = {**record, "annotations": list(map(_without_guesses, done))}
+            return record, None if done else reason
+        case {"answer": "reject" | "ignore" as answer} if _PRODIGY_KEYS & record.keys():
+            return record, f"rejected ('answer' is {answer!r})"
+        case {"responses": [{"status": "discarded"}, *_]}:  # Argilla
+            return record, "rejected (its response was discarded)"
+    return record, None
+
+
+def _without_guesses(record: Any) -> Any:
+    """A tool's guesses are lists or objects. A plain value of that name is the user's own."""
+    if not isinstance(record, dict) or _GUESSES.isdisjoint(record):
+        return record
+    return {k: v for k, v in record.items() if not (k in _GUESSES and isinstance(v, list | dict))}
+
+
 def _flatten(record: Any) -> dict[str, Any]:
     """Return nested objects' values under keys such as `user.name`; a bare value is a text."""
     if not isinstance(record, dict):
         return {"text": record}
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict):
-            inside = _flatten(value)
+            flat |= {f"{key}.{inner}": cell for inner, cell in _flatten(value).items()}
         elif is_list_of(value, dict) and all(map(_OFFSETS.isdisjoint, value)):
-            inside = _merge(value)
+            flat |= {f"{key}.{inner}": cell for inner, cell in _merge(value).items()}
         else:
             flat[key] = value
-            continue
-        flat.update({f"{key}.{inner}": cell for inner, cell in inside.items()})
     return flat
 
 
@@ -79,13 +97,10 @@ def _merge(objects: list[dict[str, Any]]) -> dict[str, Any]:
         spans = {key for key, v in item.items() if isinstance(v, dict) and _OFFSETS & v.keys()}
         for key, cell in _flatten({k: [v] if k in spans else v for k, v in item.items()}).items():
             found[key].append(cell)
-    merged = {}
+    merged = {key: cells if cells[1:] else cells[0] for key, cells in found.items()}
     for key, cells in found.items():
-        if not is_list_of(cells, list):
-            merged[key] = cells if len(cells) > 1 else cells[0]
-        else:  # Annotators who agree give one label.
-            agreed = all(cell == cells[0] for cell in cells)
-            merged[key] = cells[0] if agreed else [part for cell in cells for part in cell]
+        if is_list_of(cells, list):  # Annotators who agree give one label.
+            merged[key] = cells[0] if cells.count(cells[0]) == len(cells) else list(chain(*cells))
     return merged
 
 

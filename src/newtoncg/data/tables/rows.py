@@ -43,16 +43,9 @@ class Table:
         """Return the start of a message about one row."""
         return f"{self.source}, {self.unit} {line}"
 
-    def require_columns(self, rows: list[Row], needed: str) -> None:
-        """Refuse a table without rows or with one column. `needed` says which, and what to do."""
-        if not rows:
-            raise InputError(f"{self.source} has no rows of data.")
-        if len(self.names) < 2:
-            raise InputError(f"{self.source}: found one column, but need {needed}")
-
     def text(self, line: int, cells: list[Any], columns: list[int]) -> str:
         """Return these columns of a row as one clean text."""
-        parts = [clean_text(as_text(cells[column])) for column in columns]
+        parts = [cell_text(cells[column]) for column in columns]
         if max(map(len, parts)) > MAX_FIELD:
             raise field_too_long(self.place(line))
         return " ".join(filter(None, parts))
@@ -97,6 +90,10 @@ def as_text(cell: object) -> str:
     if isinstance(cell, bool | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
     return str(cell)
+
+
+def cell_text(cell: object) -> str:
+    return clean_text(as_text(cell))
 
 
 def is_blank(cells: list[Any]) -> bool:

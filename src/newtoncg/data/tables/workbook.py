@@ -29,13 +29,11 @@ def read_workbook(file: io.BufferedReader, name: str, options: ReadOptions) -> T
         unpacked = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
         check_unpacked(name, unpacked, file.seek(0, io.SEEK_END))
         try:
-            import openpyxl
+            from openpyxl import load_workbook
         except ImportError:
             raise missing_extra("xlsx", "Reading xlsx") from None
         with warnings.catch_warnings(action="ignore"):  # They concern styles, which we do not use.
-            book = openpyxl.load_workbook(
-                _respelled(file), read_only=True, data_only=True, keep_links=False
-            )
+            book = load_workbook(_respelled(file), read_only=True, data_only=True, keep_links=False)
         sheet = _choose_sheet(book.worksheets, name, options.sheet)
     rows = islice(_rows(sheet, name), options.skip_rows, None)
     return Table(name, [], rows, {"format": "xlsx", "sheet": sheet.title}, "row")
@@ -70,27 +68,22 @@ def _refusing_damage(name: str) -> Iterator[None]:
 
 
 def _rows(sheet: Any, name: str) -> Iterator[Row]:
+    from openpyxl.utils.escape import unescape
+
+    def plain(text: str) -> str:  # Escapes such as `_x000D_` count in UTF-16: an emoji takes two.
+        return unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
     sheet.reset_dimensions()  # Some programs store a wrong size, which would cut the table short.
     with _refusing_damage(name):
         for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-            yield number, [_unescaped(cell) if isinstance(cell, str) else cell for cell in row]
-
-
-def _unescaped(text: str) -> str:
-    """Undo escapes such as `_x000D_`. They count in UTF-16, so an emoji takes two."""
-    from openpyxl.utils.escape import unescape
-
-    return unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            yield number, [plain(cell) if isinstance(cell, str) else cell for cell in row]
 
 
 def _choose_sheet(sheets: list[Any], name: str, wanted: str | None) -> Any:
     """Take the one visible sheet that holds more than a few notes, or else ask."""
-
-    def cells(sheet: Any) -> int:
-        top = islice(_rows(sheet, name), 30 * (sheet.sheet_state == "visible"))
-        return sum(cell is not None for _, row in top for cell in row)
-
-    found = [s for s in sheets if cells(s) > 5] or [s for s in sheets if cells(s)] or sheets[:1]
+    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    size = {s: sum(len(r) - r.count(None) for _, r in islice(_rows(s, name), 30)) for s in visible}
+    found = [s for s in size if size[s] > 5] or list(filter(size.get, size)) or sheets[:1]
     if len(found) == 1 and not wanted:
         return found[0]
     return sheets[choose_sheet(name, [sheet.title for sheet in sheets], wanted, "sheet")]

@@ -23,8 +23,7 @@ def read_brat(root: Path, encoding: str) -> Tagged:
     for number, path in enumerate(stems, 1):
         text, notes = read_text(path, encoding), path.with_suffix(".ann")
         if text.strip() and notes.exists():
-            lines = read_text(notes, encoding).split("\n")
-            items = [_entity(line) for line in lines if line.startswith("T")]
+            items = list(map(_entity, re.findall(r"(?m)^T.*", read_text(notes, encoding))))
             records.append(Annotated(number, str(notes), text, items))
         else:
             skipped.append(Skipped(number, f"{path.name} has no text or no .ann"))

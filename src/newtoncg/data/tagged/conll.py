@@ -5,13 +5,13 @@ import logging
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice, pairwise
+from itertools import islice
+from operator import eq
 from pathlib import Path
 from statistics import mode
-from typing import Any
 
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.schema.choice import Schema
+from newtoncg.data.schema.columns import Schema
 from newtoncg.data.source import PARQUET, XLSX, open_bytes
 from newtoncg.data.tables.opening import open_table, text_lines
 from newtoncg.data.tables.rows import SAMPLE, Table, as_text
@@ -48,7 +48,8 @@ class TokenRows:
         lines = [(n, fields) for n, fields in lines if n > start and fields != names]
         body = [(n, fields) for n, fields in lines if len(fields) == width and fields[0][:1] != "#"]
         self._table = Table(str(path), names, iter(body), self.layout, self.unit)
-        self._table.require_columns(body, "tags.")
+        if not body:
+            raise InputError(f"{path} has no rows of data.")
         self.faults, self.sentences = list[str](), list[Row]()
         self._choose(Schema(self._table, body[:SAMPLE], options), [fields for _, fields in body])
         if self.prefixed:  # Only such tags tell a title from a token for sure.
@@ -64,9 +65,7 @@ class TokenRows:
         counters = [i for i, its in enumerate(values[:-2]) if all(map(_NUMBER.fullmatch, its))]
         groups = [i for i, name in enumerate(names) if _SENTENCE_NAME.fullmatch(name) and names[2:]]
         # Unnamed sentence numbers repeat, where the tokens' own count up.
-        groups += [
-            i for i in counters if 2 * sum(a == b for a, b in pairwise(values[i])) > len(rows)
-        ]
+        groups += [i for i in counters if 2 * sum(map(eq, values[i], values[i][1:])) > len(rows)]
         free = [i for i in range(len(names)) if i not in groups + counters]
         self._group, self._numbered = next(iter(groups), None), 0 in counters
         self.conll_u = len(names) == 10 and self._numbered
@@ -88,7 +87,7 @@ class TokenRows:
         self.prefixed = self._tag in filled + empty
         token, tag = (f"{i + 1} {schema.columns[i].name}".strip() for i in (self._token, self._tag))
         self.layout |= {"header": any(names), "text_column": token, "label_column": tag}
-        if names[2:]:
+        if names[2:] and not self.faults:
             logger.info("%s: the token is column %s, the tag column %s.", schema.source, token, tag)
 
     def _gather(self, lines: Sequence[Line]) -> None:
@@ -122,9 +121,7 @@ class TokenRows:
                 logger.warning("%s: left out a tag that has no token.", self._table.place(number))
 
 
-def _read_lines(
-    path: Path, options: ReadOptions, limit: int | None
-) -> tuple[dict[str, Any], list[Line]]:
+def _read_lines(path: Path, options: ReadOptions, limit: int | None) -> tuple[dict, list[Line]]:
     """Tables' own readers of text take quotes in ways that would lose tokens."""
     with open_bytes(path) as file:
         if file.peek(5).startswith((XLSX, PARQUET)):
@@ -133,15 +130,7 @@ def _read_lines(
         else:
             texts = list(islice(text_lines(file, str(path), options), limit))
             data = [text.strip() for text in texts[:SAMPLE] if text.strip() and text[0] != "#"]
-
-            def merit(delimiter: str) -> tuple[int, int]:
-                rows = [fields for line in data if (fields := _split(line, delimiter, None))[1:]]
-                tagged = sum(any(is_tag(field.strip()) for field in fields) for fields in rows)
-                return round(10 * len(rows) / (len(data) or 1)), round(
-                    3 * tagged / (len(data) or 1)
-                )
-
-            mark = options.delimiter or max("\t ,;|", key=merit)
+            mark = options.delimiter or max("\t ,;|", key=lambda mark: _merit(data, mark))
             quote = options.quote or ('"' if all(t[0] == t[-1] == '"' for t in data) else None)
             layout, first = {"format": "conll", "delimiter": mark}, (options.skip_rows or 0) + 1
             rows = [(n, _split(text, mark, quote)) for n, text in enumerate(texts, first)]
@@ -150,6 +139,13 @@ def _read_lines(
         while fields and not fields[-1]:
             fields.pop()
     return layout, [line for line in lines if line[1] and "-DOCSTART-" not in line[1]]
+
+
+def _merit(lines: list[str], delimiter: str) -> tuple[int, int]:
+    """Rank a delimiter by roughly how many lines it divides, and in how many it finds a tag."""
+    rows = [fields for line in lines if (fields := _split(line, delimiter, None))[1:]]
+    tagged = sum(any(is_tag(field.strip()) for field in fields) for fields in rows)
+    return round(10 * len(rows) / (len(lines) or 1)), round(3 * tagged / (len(lines) or 1))
 
 
 def _split(line: str, delimiter: str, quote: str | None) -> list[str]:

@@ -11,8 +11,8 @@ from newtoncg.data.corpora.examples import report_skipped
 from newtoncg.data.corpora.two_files import read_table
 from newtoncg.data.glimpse import quietly
 from newtoncg.data.options import NO_OPTIONS, ReadOptions
-from newtoncg.data.schema.choice import Schema
-from newtoncg.data.schema.labels import spellings
+from newtoncg.data.schema.columns import Schema
+from newtoncg.data.schema.labels import respellings
 from newtoncg.data.source import open_bytes, suffix_of
 from newtoncg.data.tables.rows import SAMPLE
 from newtoncg.data.tagged import records, schemes
@@ -67,10 +67,9 @@ def has_token_rows(path: Path, options: ReadOptions) -> bool:
     """Whether the rows are surely tokens: by their tags, or by the sentences that they form."""
     if not ((top := _first_tokens(path, options)) and _are_tokens(top, 2)):
         return False
-    groups = top.sentences
-    if top.prefixed or top.conll_u:
-        return top.conll_u or len(groups) > 1 or "O" in groups[0].tags
-    return 3 * sum(group.tokens[-1] in _FULL_STOPS for group in groups) >= len(groups) > 1
+    groups, stops = top.sentences, sum(s.tokens[-1] in _FULL_STOPS for s in top.sentences)
+    marked = top.prefixed and (len(groups) > 1 or "O" in groups[0].tags)
+    return top.conll_u or marked or 3 * stops >= len(groups) > 1
 
 
 def _are_tokens(rows: TokenRows, shortest: int) -> bool:
@@ -129,17 +128,14 @@ def _settle_types(tagged: Tagged) -> None:
     """Types that differ only in case, width or a period take the commonest spelling."""
     counts = Counter(span.label for sentence in tagged.sentences for span in sentence.spans)
     if len(counts) > MAX_TYPES:
-        raise InputError(
-            f"{tagged.source} has {len(counts):,} types of tag; the limit is {MAX_TYPES}. Check "
-            "--label-column, or merge rare types."
-        )
-    usual = spellings(counts, ())
-    merged = {old: new for old, new in sorted(usual.items()) if old != new}
+        limit = f"the limit is {MAX_TYPES}. Check --label-column, or merge rare types"
+        raise InputError(f"{tagged.source} has {len(counts):,} types of tag; {limit}.")
+    merged = respellings(counts)
     if merged and tagged.scheme != schemes.PLAIN:  # Some parts of speech do differ only so.
         tagged.layout["merged_labels"] = merged
         logger.warning("%s: read the type %r as %r.", tagged.source, *min(merged.items()))
         for _, spans, *_ in tagged.sentences:
-            spans[:] = (span._replace(label=usual[span.label]) for span in spans)
+            spans[:] = (span._replace(label=merged.get(span.label, span.label)) for span in spans)
 
 
 def _warn_of_misfits(tagged: Tagged) -> None:

@@ -1,17 +1,14 @@
 """A sentence a row: tokens and their tags, or a text and spans of its characters."""
 
-import ast
-import json
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import chain, product
 from typing import Any, NamedTuple
 
 from newtoncg.data.corpora.examples import Skipped
 from newtoncg.data.names import TEXT_ROLES
 from newtoncg.data.options import ColumnNames
-from newtoncg.data.schema.choice import Schema, best
-from newtoncg.data.schema.columns import Column
+from newtoncg.data.schema.columns import Column, Schema, best
+from newtoncg.data.schema.labels import unpacked
 from newtoncg.data.tables.rows import Row, Table, as_text
 from newtoncg.data.tagged import schemes, spans
 from newtoncg.data.tagged.conll import TOKEN_NAMES
@@ -35,7 +32,7 @@ def find_fields(schema: Schema) -> list[Fields]:
     """Return the likeliest text with each column that is likeliest to hold its entities."""
     texts = schema.texts[:1] or schema.columns[:50]  # A wider table is slow to search.
     labels, found = [schema.label] if schema.label else schema.columns[:50], []
-    values = {column: list(map(_unpacked, column.cells)) for column in {*texts, *labels}}
+    values = {column: list(map(unpacked, column.cells)) for column in {*texts, *labels}}
     lists = {column: list(map(_strings, cells)) for column, cells in values.items()}
     marked = {c for c in labels if any(map(spans.as_span, chain(*map(_items, values[c]))))}
     for text, label in product(texts, labels):
@@ -65,19 +62,20 @@ def find_fields(schema: Schema) -> list[Fields]:
 
 def read_records(table: Table, rows: Sequence[Row], schema: Schema, known: str) -> Tagged:
     """Read the rows. `known` is the scheme of the training file, if this is another."""
+    schema.refuse_dialogue()
     if not (found := find_fields(schema)):
         problem = 'found neither tokens with as many tags, nor a text with spans like [0, 3, "PER"]'
         raise schema.question(problem, "--text-column and --label-column")
     text, label = found[0].text, schema.only([f.label for f in found], "the tags", "--label-column")
     annotated, tagged, skipped = [], [], []
     for line, cells in rows:
-        written, marks = as_text(cells[text.index]), _unpacked(cells[label.index])
+        written, marks = as_text(cells[text.index]), unpacked(cells[label.index])
         fault = table.fault((line, cells), [text.index, label.index])
         if fault or not written.strip():
             skipped.append(Skipped(line, fault or "no text"))
         elif found[0].spans:
             annotated.append(spans.Annotated(line, table.place(line), written, _items(marks)))
-        elif row := _row(_strings(_unpacked(cells[text.index])), _strings(marks), table, line):
+        elif row := _row(_strings(unpacked(cells[text.index])), _strings(marks), table, line):
             tagged.append(row)
         else:
             skipped.append(Skipped(line, "no tags"))
@@ -117,15 +115,3 @@ def _strings(cell: Any) -> list[str]:
         return [] if isinstance(cell, dict) else as_text(cell).split()
     nested = any(isinstance(item, list | dict) for item in cell)
     return [] if nested else [as_text(item).strip() for item in cell]
-
-
-def _unpacked(cell: Any) -> Any:
-    """Read a list that a table holds as text, in JSON's or Python's spelling."""
-    if isinstance(cell, str) and cell[:1] + cell[-1:] in ("[]", "{}"):
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell)
-        if "' '" in cell and "', '" not in cell:  # NumPy's spelling, which Python would join up.
-            cell = cell.replace("' '", "', '").replace("'\n '", "', '")
-        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            return json.loads(json.dumps(ast.literal_eval(cell)))
-    return cell

@@ -3,9 +3,9 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
-from itertools import accumulate, chain, groupby
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 from newtoncg.data.tagged.sentences import Sentence, Span, check_length
@@ -72,8 +72,12 @@ def to_sentences(rows: Sequence[Row], place: str, known: str = "") -> tuple[list
         ends = list(accumulate(len(token) + 1 for token in row.tokens))
         check_length(f"{place} {row.lines[0]}", ends[-1] - 1)
         bounds = [(start, end - 1) for start, end in zip([0, *ends], ends, strict=False)]
-        if scheme == PREFIXED:
-            _check_tags(row, place)
+        for line, tag in zip(row.lines, row.tags, strict=True):
+            if scheme == PREFIXED and not is_tag(tag):
+                raise InputError(
+                    f"{place} {line}: the tag {tag[:40]!r} is not O and, unlike the others, has no "
+                    "prefix such as B- or I-. Mend it."
+                )
         spans = by_character(entities(row.tags, scheme), bounds)
         sentences.append(Sentence(" ".join(row.tokens), spans, bounds, row.lines[0]))
     return sentences, scheme
@@ -84,7 +88,7 @@ def entities(tags: Sequence[str], scheme: str) -> list[Span]:
     if scheme == PLAIN:
         return [Span(index, index + 1, tag) for index, tag in enumerate(tags)]
     if scheme == RUNS:
-        return list(_runs(tags))
+        tags = ["O" if tag in _OUTSIDE else f"I-{tag}" for tag in tags]
     spans, is_open = list[Span](), False
     for index, (place, label) in enumerate(filter(None, map(_parse, tags))):
         if is_open and place in "IE" and label == spans[-1].label:
@@ -93,23 +97,6 @@ def entities(tags: Sequence[str], scheme: str) -> list[Span]:
             spans.append(Span(index, index + 1, label))
         is_open = place in "BI"
     return spans
-
-
-def _runs(tags: Sequence[str]) -> Iterable[Span]:
-    end = 0
-    for tag, run in groupby(tags):
-        start, end = end, end + len(list(run))
-        if tag not in _OUTSIDE:
-            yield Span(start, end, tag)
-
-
-def _check_tags(row: Row, place: str) -> None:
-    for line, tag in zip(row.lines, row.tags, strict=True):
-        if not is_tag(tag):
-            raise InputError(
-                f"{place} {line}: the tag {tag[:40]!r} is not O and, unlike the others, has no "
-                "prefix such as B- or I-. Mend it."
-            )
 
 
 @lru_cache(4096)

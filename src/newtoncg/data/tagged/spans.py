@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
+from unicodedata import combining, is_normalized
 
 from newtoncg.data.tables.rows import as_text
 from newtoncg.data.tagged.sentences import Sentence, Span, check_length
@@ -13,13 +14,16 @@ from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
 
+_OFFSET = re.compile(r"\d{1,9}")
 _KEYS = (
     ("start", "start_offset", "start_char", "begin"),
     ("end", "end_offset", "end_char"),
     ("label", "labels", "type", "entity", "entity_group"),
 )
-# How much a character counts: 1, or as in a browser, where an emoji is 2 and CR LF may be 1.
-_WIDTHS = (lambda c: 1, lambda c: 1 + (c > "\uffff"), lambda c: (c != "\r") + (c > "\uffff"))
+# How much a character counts. In a browser an emoji is 2, and CR LF may be 1. An accent that is
+# stored apart may have been one with its letter.
+_WIDTHS = [lambda c: 1, lambda c: 1 + (c > "\uffff"), lambda c: (c != "\r") + (c > "\uffff")]
+_WIDTHS += [lambda c: not combining(c)]
 
 
 class Annotated(NamedTuple):
@@ -38,9 +42,7 @@ def as_span(item: Any) -> Span | None:
     match item:
         case [int(start), int(end), [str(label)] | str(label), *_] if label.strip():
             return Span(start, end, label.strip())
-        case [str(start), str(end), str(label)] if re.fullmatch(
-            r"\d{1,9} \d{1,9}", f"{start} {end}"
-        ):
+        case [str(start), str(end), str(label)] if all(map(_OFFSET.fullmatch, (start, end))):
             return None if label.isdigit() else as_span([int(start), int(end), label])
     return None
 
@@ -59,7 +61,7 @@ def to_sentences(records: Sequence[Annotated]) -> list[Sentence]:
         found = {span for span in spans if isinstance(span, Span) and span.start < span.end}
         sentences.append(Sentence(record.text, sorted(found), None, record.line))
     if doubtful:
-        logger.warning("%s: offsets are read as characters, but UTF-16 units fit too.", doubtful[0])
+        logger.warning("%s: offsets are read as characters, but other counts fit too.", doubtful[0])
     return sentences
 
 
@@ -67,7 +69,7 @@ def _readings(record: Annotated) -> list[tuple[int, list[Span | str]]]:
     """For each way of counting, return how well the spans fit, and each span or its fault."""
     _, place, text, items = record
     check_length(place, len(text))
-    if max(text) <= "\uffff" and "\r" not in text:
+    if max(text) <= "\uffff" and "\r" not in text and is_normalized("NFC", text):
         return [(0, [_located(item, text, None) for item in items])] * len(_WIDTHS)
     words, readings = cut(text), []
     starts, ends = {start for start, _ in words}, {end for _, end in words}

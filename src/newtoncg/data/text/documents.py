@@ -3,6 +3,7 @@
 import mmap
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -59,29 +60,22 @@ class Documents:
 
 def read_documents(source: str | Path, options: ReadOptions, *more: str) -> Documents:
     """Read each plain file as one document, and each row of a table as one."""
-    roots, count, empty = [None if each == "-" else Path(each) for each in (source, *more)], 0, []
-    name = " + ".join(map(name_of, roots))
-    paths = [
-        p for root in roots for p in (visible_files(root) if root and root.is_dir() else [root])
-    ]
+    roots = [None if each == "-" else Path(each) for each in (source, *more)]
+    paths = [p for r in roots for p in (visible_files(r) if r and r.is_dir() else [r])]
+    name, counts = " + ".join(map(name_of, roots)), Counter[Path | None]()
     _check_size(name, sum(path.stat().st_size for path in paths if path and path.is_file()))
     with tempfile.TemporaryFile() as copy:
-        for path in paths:
-            before = count
-            for chunks in _documents(path, options):
-                start = copy.tell()
-                for chunk in chunks:
-                    copy.write(chunk.encode(errors="replace"))
-                    _check_size(name, copy.tell())
-                if copy.tell() > start:
-                    copy.write(_CLOSE)
-                    count += 1
-            if count == before:
-                empty.append(name_of(path))
-        if not count:
+        for path, chunks in ((p, d) for p in paths for d in _documents(p, options, p in roots)):
+            start = copy.tell()
+            for chunk in chunks:
+                copy.write(chunk.encode(errors="replace"))
+                _check_size(name, copy.tell())
+            counts[path] += copy.write(_CLOSE) if copy.tell() > start else 0
+        if not counts.total():
             raise InputError(f"{name} holds no text.")
         copy.flush()
-        return Documents(name, count, empty, mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ))
+        content = mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ)
+    return Documents(name, counts.total(), [name_of(p) for p in paths if not counts[p]], content)
 
 
 def _check_size(name: str, size: int) -> None:
@@ -89,10 +83,11 @@ def _check_size(name: str, size: int) -> None:
         raise InputError(f"{name} is past the limit of {MAX_BYTES // 10**9} GB. Give a part of it.")
 
 
-def _documents(path: Path | None, options: ReadOptions) -> Iterator[Iterable[str]]:
-    if options.format != "lines" and (
-        options.format or options.text_column or suffix_of(path) in TABLES
-    ):
+def _documents(path: Path | None, options: ReadOptions, named: bool) -> Iterator[Iterable[str]]:
+    table = (
+        options.format or options.text_column or suffix_of(path) in [*TABLES, *[".json"] * named]
+    )
+    if table and options.format != "lines":
         yield from ([f"{item.text}\n"] for item in read_inputs(path, options).items if item.text)
     else:
         yield _chunks(path, options.encoding)

@@ -9,8 +9,7 @@ from newtoncg.data.options import ReadOptions
 from newtoncg.tasks.families import UNSMOOTHED_MODELS
 from newtoncg.tasks.families.text_task import TextTask, export_scorer
 from newtoncg.tasks.families.threshold import THRESHOLD, parse_threshold
-from newtoncg.tasks.multilabel.claim import evidence
-from newtoncg.tasks.multilabel.reading import LabelSets, read_label_sets
+from newtoncg.tasks.multilabel.reading import LabelSets, evidence, read_label_sets
 from newtoncg.tasks.multilabel.reports import evaluation_report, inspection_report
 from newtoncg.tasks.options import MISTAKES
 from newtoncg.tasks.report import Report

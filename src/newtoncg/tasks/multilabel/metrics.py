@@ -22,40 +22,36 @@ class Tally:
 
     def __init__(self, labels: int) -> None:
         self.hits, self.given, self.true, self.known = np.zeros((4, labels), dtype=np.int64)
-        self.rows = self.judged = self.exact = self.first_right = 0
+        self.rows = self.scored = self.exact = self.first_right = 0
 
     def add(self, probabilities: np.ndarray, chosen: np.ndarray, truth: np.ndarray) -> None:
         """Each is (rows, labels). Where `truth` is -1, no answer is right or wrong."""
         known, truth = truth >= 0, truth > 0
-        chosen, judged, firsts = (
-            chosen & known,
-            known.any(axis=1),
-            (probabilities * known).argmax(1),
-        )
+        chosen, scored = chosen & known, known.any(axis=1)
         self.hits += (chosen & truth).sum(axis=0)
         self.given += chosen.sum(axis=0)
         self.true += truth.sum(axis=0)
         self.known += known.sum(axis=0)
-        self.rows, self.judged = self.rows + len(truth), self.judged + judged.sum()
-        self.exact += (chosen == truth)[judged].all(axis=1).sum()
-        self.first_right += truth[np.arange(len(truth)), firsts].sum()
+        self.rows, self.scored = self.rows + len(truth), self.scored + scored.sum()
+        self.exact += (chosen == truth)[scored].all(axis=1).sum()
+        self.first_right += truth[
+            np.arange(len(truth)), (probabilities * known).argmax(axis=1)
+        ].sum()
 
     def figures(self) -> dict[str, Any]:
         """The baseline gives every text the same labels: as many of the commonest as score best."""
         sizes, order = self.given + self.true, np.argsort(-self.true / self.known.clip(min=1))
-        blind = (
-            2 * self.true[order].cumsum() / (self.known[order].cumsum() + self.true.sum()).clip(1)
-        )
+        true, known = self.true[order].cumsum(), self.known[order].cumsum()
         return {
             "rows": self.rows,
             "micro_f1": _share(2 * self.hits.sum(), sizes.sum()),
             "macro_f1": _share((2 * self.hits / sizes.clip(min=1)).sum(), (sizes > 0).sum()),
             "precision": _share(self.hits.sum(), self.given.sum()),
             "recall": _share(self.hits.sum(), self.true.sum()),
-            "precision_at_1": _share(self.first_right, self.judged),
-            "exact_match": _share(self.exact, self.judged),
-            "baseline_micro_f1": float(blind.max()),
-            "baseline_precision_at_1": _share(self.true[order[0]], self.known[order[0]]),
+            "precision_at_1": _share(self.first_right, self.scored),
+            "exact_match": _share(self.exact, self.scored),
+            "baseline_micro_f1": float(np.max(2 * true / (known + true[-1]).clip(min=1))),
+            "baseline_precision_at_1": _share(true[0], known[0]),
         }
 
     def by_label(self, labels: Sequence[str]) -> dict[str, dict[str, float]]:

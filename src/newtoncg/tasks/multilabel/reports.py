@@ -14,9 +14,9 @@ def inspection_report(examples: LabelSets, name: str) -> Report:
     labels = dict(Counter(chain.from_iterable(examples.labels)).most_common())
     sizes = Counter(map(len, examples.labels))
     none, several = sizes[0], len(examples) - sizes[0] - sizes[1]
-    figures = {"rows_with_none": none, "rows_with_several": several}
-    unknown = sum(len(row.unknown) for row in examples.labels)
-    summary = summarise(examples, labels=labels, unknown_marks=unknown, **figures)
+    sums = {"rows_with_none": none, "rows_with_several": several}
+    sums["unknown_marks"] = sum(len(row.unknown) for row in examples.labels)
+    summary = summarise(examples, labels=labels, **sums)
     counted = f"{len(labels):,} labels ({several:,} rows with several, {none:,} with none)"
     table = share_table(labels, len(examples))
     return examples_report(summary, name, examples.unit, counted, table, _joined)

@@ -25,14 +25,8 @@ if TYPE_CHECKING:
 BEAM = 5
 HYPOTHESES = 256  # Decoded at once, whatever the beam. No vocabulary is smaller.
 
-_BEAM_OPTION = Option(
-    "beam",
-    int,
-    BEAM,
-    "How many translations the search follows at once, up to 256; 1 is greedy.",
-    least=1,
-    most=HYPOTHESES,
-)
+_BEAM_HELP = "How many translations the search follows at once, up to 256; 1 is greedy."
+_BEAM_OPTION = Option("beam", int, BEAM, _BEAM_HELP, least=1, most=HYPOTHESES)
 _TRANSFORMER = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"layers"}, heads=HEADS)
 _RECURRENT = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"attention"})
 
