@@ -50,6 +50,7 @@ def test_plain_lines_stay_whole(inputs, lines):
         ("a.csv", "great review\nit was fine\n", ["great review", "it was fine"]),
         ("a.csv", "Well, it works\nOh, it broke\n", ["Well, it works", "Oh, it broke"]),
         ("a.csv", "Nr;Eintrag\n1;so gut\n2;so la la\n", ["so gut", "so la la"]),
+        ("a.txt", "score;Eintrag\n1.5;so gut\n2;so la la\n", ["so gut", "so la la"]),
         ("a.csv", "id,text\n", []),
         ("a.csv", "Survey\n\ntext\none\n", ["one"]),
         ("a.txt", "fine film\tgood\ndull film\tbad\n", ["fine film", "dull film"]),

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import dropwhile
 
-from newtoncg.data.names import FASTTEXT_PREFIX, USUAL_LABELS, is_number, language_of, plain_role
+from newtoncg.data import names
+from newtoncg.data.names import FASTTEXT_PREFIX, USUAL_LABELS, is_name, is_number, plain_role
 from newtoncg.data.options import Format, ReadOptions
 from newtoncg.data.source import suffix_of
 from newtoncg.data.tables import delimited
@@ -66,7 +67,7 @@ def guess_format(
     share, named = delimited.divided_share(rows), suffix in (".csv", ".tsv")
     tight = delimiter == "\t" or delimited.is_tight(rows)
     if share > 0.5 and (at := FirstRows(rows, options, labels).named_header()) is not None:
-        usual = all(plain_role(cell.strip()) or language_of(cell) for cell in rows[at])
+        usual = all(plain_role(cell.strip()) or names.language_of(cell) for cell in rows[at])
         if columns or tight or named or usual or options.trained_on.text_among(rows[at]):
             return "csv"
     if 2 * sum(bool(_FASTTEXT_LINE.search(line)) for line in lines) > len(lines):
@@ -74,6 +75,10 @@ def guess_format(
             raise _two_readings(name, lines[0], delimiter, "fasttext")
         return "fasttext"
     firm = share >= 0.8 and (columns or tight or suffix == ".csv")
+    even = firm and tight and len({len(row) for row in rows if row[1:]}) == 1
+    first = next((row for row in rows if row[1:]), [])
+    if even and all(map(is_name, first)) and any(map(plain_role, first)):
+        return "csv"
     edges = [Counter(r[end].strip().casefold() for r in rows if r[1:]) for end in (0, -1)]
     known = {*labels, *(USUAL_LABELS if columns else ())}
     if firm and (delimiter == "\t" or any(2 * sum(e[k] for k in known) > len(rows) for e in edges)):
@@ -86,7 +91,6 @@ def guess_format(
     repeated = (sum(n for n in edge.values() if n > 1) for edge in edges if len(edge) > 1)
     classes = firm and (columns or named) and 2 * max(repeated, default=0) > len(rows)
     if columns and (words := _label_words(firsts)):
-        even = firm and tight and len(set(map(len, rows))) == 1
         if len(edges[1]) == 1 or not (classes or even):  # One ending, such as `|Site`, is no label.
             return "label-text"
         if words > 1 or delimiter != ",":

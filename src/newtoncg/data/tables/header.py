@@ -103,9 +103,10 @@ class FirstRows:
         numbers = [c for c, its in columns.items() if sum(map(is_number, its)) > 0.9 * len(its)]
         classes = [c for c, its in columns.items() if len(set(its)) < 0.75 * len(its)]
         closed = [cell for cell in numbers + classes if not _are_wordy(zip(columns[cell]))]
-        known = any(map(plain_role, cells)) and not any(map(is_number, cells))
+        known = any(map(names.role_of if all(map(is_name, cells)) else plain_role, cells))
         if any(map(is_number, cells)):  # A title may have a date, if it alone is set apart.
-            sure, doubt = False, self.rows[index + 2 :] == below != self.rows[index + 1 :]
+            sure = known = False
+            doubt = self.rows[index + 2 :] == below != self.rows[index + 1 :]
         elif all(map(is_name, cells)):  # It takes two signs: shorter than texts, and no rare class.
             odd = _are_wordy(below) and len({cell[0].isupper() for cell in cells}) == 1
             sure = any(numbers or (odd and 1 not in Counter(columns[c]).values()) for c in closed)
