@@ -286,3 +286,8 @@ def test_brat(tmp_path, end, counted):
     (tmp_path / "b.ann").write_text("T1\tPER 0 3\tAda\n")
     with pytest.raises(InputError, match=r"b\.ann: .*'Nob', not 'Ada'"):
         read_tagged(tmp_path)
+
+
+def test_the_column_named_as_the_token_is_never_the_tag(tmp_path):
+    path = write(tmp_path, "NOUN\tdogs\nVERB\trun\n\n" * 2)
+    assert found(path, text_column=("2",)) == [[("dogs", "NOUN"), ("run", "VERB")]] * 2

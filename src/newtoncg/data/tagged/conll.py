@@ -66,7 +66,8 @@ class TokenRows:
         groups = [i for i, name in enumerate(names) if _SENTENCE_NAME.fullmatch(name) and names[2:]]
         # Unnamed sentence numbers repeat, where the tokens' own count up.
         groups += [i for i in counters if 2 * sum(map(eq, values[i], values[i][1:])) > len(rows)]
-        free = [i for i in range(len(names)) if i not in groups + counters]
+        rest = [column.index for column in schema.besides(*schema.texts)] or [0]
+        free = [i for i in rest if i not in groups + counters]
         self._group, self._numbered = next(iter(groups), None), 0 in counters
         self.conll_u = len(names) == 10 and self._numbered
         # Nearly all, so that a mistyped tag is reported and does not hide its column.
@@ -77,7 +78,7 @@ class TokenRows:
         named = [i for i in free if _TAG_NAME.fullmatch(names[i])]
         found = [i for i in filled if i not in chunks] or empty[-1:] or chunks or named[-1:]
         found = [schema.label.index] if schema.label else found
-        self._tag = (found or [3 if self.conll_u else len(names) - 1])[0]
+        self._tag = (found or [3 if self.conll_u else rest[-1]])[0]
         if found[1:]:
             rivals = " and ".join(str(schema.columns[i]) for i in found)
             problem = f"columns {rivals} could each be the tag"
