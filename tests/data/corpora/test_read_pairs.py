@@ -12,6 +12,7 @@ import pytest
 from newtoncg.data.corpora.inputs import read_inputs
 from newtoncg.data.corpora.read_pairs import read_pairs
 from newtoncg.data.options import ColumnNames, ReadOptions
+from newtoncg.data.schema.roles import choose_source
 from newtoncg.errors import InputError
 
 PAIRS = [
@@ -130,6 +131,13 @@ def test_a_word_that_is_also_a_column_name_stays_data(write, choice):
     assert both(read_pairs(write(typed([("en", "de"), *words])), ReadOptions(**choice))) == words
 
 
+@pytest.mark.parametrize("word", [("it", "es"), ("question", "Frage"), ("class", "Klasse")])
+def test_names_far_down_a_word_list_are_data(write, word):
+    words = [("dog", "Hund"), ("cat", "Katze"), ("egg", "Ei"), ("cow", "Kuh"), ("ox", "Ochse")]
+    words += [("pig", "Schwein"), ("hen", "Huhn"), word, ("ant", "Ameise")]
+    assert both(read_pairs(write(typed(words)))) == words
+
+
 def test_sequences_of_numbers_are_sentences(write):
     rows = [("1 2 3", "3 2 1"), ("4 5", "5 4"), ("7 1 1 9", "9 1 1 7")]
     assert both(read_pairs(write(typed(rows)))) == rows
@@ -143,10 +151,14 @@ def test_row_numbers_are_not_taken_for_indonesian(write):
 
 @pytest.mark.parametrize("title", ["", "Phrases\n", "Phrases\t\n\t\n"])
 @pytest.mark.parametrize("names", [("Vorher", "Nachher"), ("Wie es war", "Wie es wird")])
-def test_unknown_names_draw_a_warning_and_obey_the_flag(write, caplog, names, title):
+def test_unknown_names_are_questioned_and_obey_the_flag(write, caplog, names, title):
     path = write(title + typed([names, *PAIRS[1:3]]))
-    assert len(read_pairs(path)) == 3
-    assert "pass --header" in caplog.text
+    if " " in names[0]:
+        assert len(read_pairs(path)) == 3
+        assert "pass --header" in caplog.text
+    else:
+        with pytest.raises(InputError, match="--header or --no-header"):
+            read_pairs(path)
     assert both(read_pairs(path, ReadOptions(header=True))) == PAIRS[1:3]
 
 
@@ -157,15 +169,15 @@ def test_unknown_names_draw_a_warning_and_obey_the_flag(write, caplog, names, ti
         delimited([("Nr.", "Vorher", "Nachher"), *((n, *pair) for n, pair in enumerate(PAIRS))]),
     ],
 )
-def test_a_first_row_unlike_the_others_draws_a_warning(write, caplog, content):
-    assert len(read_pairs(write(content))) == 7
-    assert "pass --header; if it is a title, --skip-rows" in caplog.text
+def test_a_first_row_unlike_the_others_is_questioned(write, content):
+    with pytest.raises(InputError, match=r"--header or --no-header.*--skip-rows"):
+        read_pairs(write(content))
 
 
-def test_alternative_targets_draw_a_warning_and_listed_words_do_not(write, caplog):
+def test_alternative_targets_are_skipped_and_listed_words_are_not(write):
     records = [["a dog", ["ein", "Hund"]], ["a cat", ["eine Katze", "ein Kater"]]]
-    assert read_pairs(write(json.dumps(records))).targets[0] == "ein Hund"
-    assert "record 2: the target is a list of sentences" in caplog.text
+    pairs = read_pairs(write(json.dumps(records)))
+    assert (pairs.targets, pairs.skipped) == (["ein Hund"], [(2, "several targets")])
 
 
 def test_broken_rows_are_skipped_and_counted(write, caplog):
@@ -271,7 +283,7 @@ def test_files_of_different_lengths_are_refused_with_both_counts(write, first, s
     ],
 )
 def test_a_translator_is_given_the_sources_alone(write, content, name):
-    inputs = read_inputs(write(content, name), ReadOptions(translating=True))
+    inputs = read_inputs(write(content, name), ReadOptions(), choose=choose_source)
     assert [item.text for item in inputs.items] == SOURCES
 
 
@@ -281,5 +293,5 @@ def test_multi30k(shared_data):
     assert (len(pairs), pairs.skipped) == (29_000, [])
     assert "\t" in pairs.sources[7365]
     assert "fountain" in pairs.targets[7365]
-    inputs = read_inputs(folder / "test_2016_flickr.de.gz", ReadOptions(translating=True))
+    inputs = read_inputs(folder / "test_2016_flickr.de.gz", ReadOptions(), choose=choose_source)
     assert (inputs.layout["format"], len(list(inputs.items))) == ("lines", 1000)

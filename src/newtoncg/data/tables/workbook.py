@@ -10,9 +10,8 @@ from typing import IO, Any
 
 from newtoncg.data.extras import missing_extra
 from newtoncg.data.limits import check_unpacked
-from newtoncg.data.names import LABEL_ROLES, TEXT_ROLES, role_of
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.tables.rows import Row, Table, as_text, choose_sheet
+from newtoncg.data.tables.rows import Row, Table, choose_sheet
 from newtoncg.errors import InputError
 
 _RESPELLINGS = {
@@ -30,13 +29,11 @@ def read_workbook(file: io.BufferedReader, name: str, options: ReadOptions) -> T
         unpacked = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
         check_unpacked(name, unpacked, file.seek(0, io.SEEK_END))
         try:
-            import openpyxl
+            from openpyxl import load_workbook
         except ImportError:
             raise missing_extra("xlsx", "Reading xlsx") from None
         with warnings.catch_warnings(action="ignore"):  # They concern styles, which we do not use.
-            book = openpyxl.load_workbook(
-                _respelled(file), read_only=True, data_only=True, keep_links=False
-            )
+            book = load_workbook(_respelled(file), read_only=True, data_only=True, keep_links=False)
         sheet = _choose_sheet(book.worksheets, name, options.sheet)
     rows = islice(_rows(sheet, name), options.skip_rows, None)
     return Table(name, [], rows, {"format": "xlsx", "sheet": sheet.title}, "row")
@@ -71,34 +68,22 @@ def _refusing_damage(name: str) -> Iterator[None]:
 
 
 def _rows(sheet: Any, name: str) -> Iterator[Row]:
+    from openpyxl.utils.escape import unescape
+
+    def plain(text: str) -> str:  # Escapes such as `_x000D_` count in UTF-16: an emoji takes two.
+        return unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
     sheet.reset_dimensions()  # Some programs store a wrong size, which would cut the table short.
     with _refusing_damage(name):
         for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-            yield number, [_unescaped(cell) if isinstance(cell, str) else cell for cell in row]
-
-
-def _unescaped(text: str) -> str:
-    """Undo escapes such as `_x000D_`. They count in UTF-16, so an emoji takes two."""
-    from openpyxl.utils.escape import unescape
-
-    return unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            yield number, [plain(cell) if isinstance(cell, str) else cell for cell in row]
 
 
 def _choose_sheet(sheets: list[Any], name: str, wanted: str | None) -> Any:
-    promise = [1 if wanted else _promise(sheet, name) for sheet in sheets]
-    best = max(promise)
-    if not best or (promise.count(best) == 1 and not wanted):
-        return sheets[promise.index(best)]
+    """Take the one visible sheet that holds more than a few notes, or else ask."""
+    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    size = {s: sum(len(r) - r.count(None) for _, r in islice(_rows(s, name), 30)) for s in visible}
+    found = [s for s in size if size[s] > 5] or list(filter(size.get, size)) or sheets[:1]
+    if len(found) == 1 and not wanted:
+        return found[0]
     return sheets[choose_sheet(name, [sheet.title for sheet in sheets], wanted, "sheet")]
-
-
-def _promise(sheet: Any, name: str) -> int:
-    """Rank a sheet: hidden or empty, notes, a table or list of texts, a table with our headings."""
-    top = [[as_text(c) for c in row if c is not None] for _, row in islice(_rows(sheet, name), 30)]
-    if sheet.sheet_state != "visible" or not any(top):
-        return 0
-    wide = sum(len(row) > 1 for row in top)
-    roles = [set(map(role_of, row)) for row in top]
-    if wide >= 10 or any(row & {*TEXT_ROLES} and row & {*LABEL_ROLES} for row in roles):
-        return 3
-    return 2 if wide > 1 or sum(map(bool, top)) >= 10 else 1

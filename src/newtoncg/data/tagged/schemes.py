@@ -3,9 +3,9 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
-from itertools import accumulate, chain, groupby
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 from newtoncg.data.tagged.sentences import Sentence, Span, check_length
@@ -20,6 +20,7 @@ PLAIN = "plain"  # Each token is an entity, as with parts of speech.
 SPANS = "spans"
 
 _PREFIXED = re.compile(r"([BIESLUM])(?:[-_](\S.*))?", re.IGNORECASE)
+_SUFFIXED = re.compile(r"(\S.*)[-_]([BIESLUM])", re.IGNORECASE)
 _SAME = {"L": "E", "U": "S", "M": "I"}
 _OUTSIDE = ("O", "o", "0")
 _UNNAMED = "entity"
@@ -71,8 +72,12 @@ def to_sentences(rows: Sequence[Row], place: str, known: str = "") -> tuple[list
         ends = list(accumulate(len(token) + 1 for token in row.tokens))
         check_length(f"{place} {row.lines[0]}", ends[-1] - 1)
         bounds = [(start, end - 1) for start, end in zip([0, *ends], ends, strict=False)]
-        if scheme == PREFIXED:
-            _check_tags(row, place)
+        for line, tag in zip(row.lines, row.tags, strict=True):
+            if scheme == PREFIXED and not is_tag(tag):
+                raise InputError(
+                    f"{place} {line}: the tag {tag[:40]!r} is not O and, unlike the others, has no "
+                    "prefix such as B- or I-. Mend it."
+                )
         spans = by_character(entities(row.tags, scheme), bounds)
         sentences.append(Sentence(" ".join(row.tokens), spans, bounds, row.lines[0]))
     return sentences, scheme
@@ -83,7 +88,7 @@ def entities(tags: Sequence[str], scheme: str) -> list[Span]:
     if scheme == PLAIN:
         return [Span(index, index + 1, tag) for index, tag in enumerate(tags)]
     if scheme == RUNS:
-        return list(_runs(tags))
+        tags = ["O" if tag in _OUTSIDE else f"I-{tag}" for tag in tags]
     spans, is_open = list[Span](), False
     for index, (place, label) in enumerate(filter(None, map(_parse, tags))):
         if is_open and place in "IE" and label == spans[-1].label:
@@ -94,29 +99,13 @@ def entities(tags: Sequence[str], scheme: str) -> list[Span]:
     return spans
 
 
-def _runs(tags: Sequence[str]) -> Iterable[Span]:
-    end = 0
-    for tag, run in groupby(tags):
-        start, end = end, end + len(list(run))
-        if tag not in _OUTSIDE:
-            yield Span(start, end, tag)
-
-
-def _check_tags(row: Row, place: str) -> None:
-    for line, tag in zip(row.lines, row.tags, strict=True):
-        if not is_tag(tag):
-            raise InputError(
-                f"{place} {line}: the tag {tag[:40]!r} is not O and, unlike the others, has no "
-                "prefix such as B- or I-. Mend it."
-            )
-
-
 @lru_cache(4096)
 def _parse(tag: str) -> tuple[str, str] | None:
     """Return a tag's place, which is one of BIOES, and its type."""
     if tag in _OUTSIDE:
         return "O", ""
-    if not (match := _PREFIXED.fullmatch(tag)):
-        return None
-    place = match[1].upper()
-    return _SAME.get(place, place), match[2] or _UNNAMED
+    if match := _PREFIXED.fullmatch(tag):
+        place, label = match[1].upper(), match[2] or _UNNAMED
+    elif match := _SUFFIXED.fullmatch(tag):
+        place, label = match[2].upper(), match[1]
+    return match and (_SAME.get(place, place), label)

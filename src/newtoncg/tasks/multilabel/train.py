@@ -40,7 +40,7 @@ def pose_problem(sides: Rows, settings: TrainSettings, old: list[str]) -> Proble
 
     train = split(sides.train)
     valid = train if sides.validation is sides.train else split(sides.validation)
-    shares = (train.targets.sum(dim=0) + 0.5) / (len(train.texts) + 1)
+    shares = ((train.targets > 0).sum(dim=0) + 0.5) / ((train.targets >= 0).sum(dim=0) + 1)
     objective = BinaryCrossEntropy.for_shares(shares)
     return Problem(train, valid, labels, objective, sides.held_out, _GRID, shares.logit())
 
