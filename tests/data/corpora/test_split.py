@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from newtoncg.data.corpora.documents import read_documents
 from newtoncg.data.corpora.split import PassageSplit, apart_from, deal, hold_out, plain
 from newtoncg.data.options import NO_OPTIONS
-from newtoncg.data.text.documents import read_documents
 from newtoncg.data.text.pairing import join_pair
 from tests.toy import write_rows
 

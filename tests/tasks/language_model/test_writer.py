@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import newtoncg
+from newtoncg.data.corpora.documents import read_documents
 from newtoncg.data.options import NO_OPTIONS
-from newtoncg.data.text.documents import read_documents
 from newtoncg.tasks.language_model.decoding import draw_tokens
 from tests.fixtures.make_language_models import FOLDER, answers, facts
 

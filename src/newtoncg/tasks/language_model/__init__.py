@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from newtoncg.data.text.documents import Documents, read_documents
+from newtoncg.data.corpora.documents import read_documents
+from newtoncg.data.text.documents import Documents
 from newtoncg.errors import naming
 from newtoncg.tasks.families import ENCODER_SETTINGS, HEADS, NETWORK_SETTINGS, TUNING_SETTINGS
 from newtoncg.tasks.language_model.options import MAX_TOKENS, SEED, TEMPERATURE

@@ -14,9 +14,9 @@ import torch
 import torch.nn.functional as F
 from tokenizers import Tokenizer
 
+from newtoncg.data.corpora.documents import read_documents
 from newtoncg.data.corpora.split import PassageSplit
 from newtoncg.data.options import ColumnNames
-from newtoncg.data.text.documents import read_documents
 from newtoncg.data.text.subwords import END, train_subwords
 from newtoncg.data.text.token_file import temporary_place, write_tokens
 from newtoncg.errors import InputError, naming

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from newtoncg.data.corpora import documents
+from newtoncg.data.corpora.documents import read_documents
 from newtoncg.data.options import NO_OPTIONS, ReadOptions
-from newtoncg.data.text import documents
-from newtoncg.data.text.documents import read_documents
 from newtoncg.data.text.subwords import END, train_subwords
 from newtoncg.data.text.token_file import encode_plain, write_tokens
 from newtoncg.errors import InputError
