@@ -131,7 +131,7 @@ WORKLOADS = {
         partial(language_models.gpt2, 768, 1, held=8192),
         60,
         32,
-        _GPT | {"lr": 0.00075, "embedding": 9, "warm_up": 0.3},
+        _GPT | {"lr": 0.00075, "embedding": 9, "warm_up": 0.3},  # as wide-1024 chose, but for lr
         adamw=("lr",),
     ),
     "translator": _long(

@@ -74,7 +74,7 @@ class NewtonCG(SecondOrderOptimizer):
     _optional = ("cg_max_iter",)
     _first_run = MappingProxyType(
         {"steps": 0, "pretrained": None, "usual_norm": 0.0, "skipped": 0}
-        | {"peak_norm": 0.0, "head_factor": 1.0, "pretrained_factor": K.PRETRAINED_RANGE[0]}
+        | {"peak_norm": 0.0, "head_factor": 1.0, "pretrained_factor": K.PRETRAINED_SHARE}
         | {"scheduled": False, "free_steps": 0, "warned": False}
         | {"differentiates": False, "recurrence": None, "solving": False, "autodiff": False}
         | {"solves": 0, "eigenvalue": 0.0, "sensitivity": 0.0}

@@ -105,7 +105,21 @@ def test_pretrained_weights_move_slowly_until_gradients_agree():
     noise = torch.randn(20, 64, 64)
     assert max(moves_of_pretrained(noise)) < 1e-3
     first, *_, last = moves_of_pretrained(noise + noise[0].T)
-    assert 20 * first < last < 0.015
+    assert 7 * first < last < 0.005
+
+
+def test_pretrained_weights_go_three_times_as_far_under_a_new_head():
+    def step_size(new_head):
+        torch.manual_seed(0)
+        body, head = nn.Parameter(torch.randn(16, 16)), nn.Parameter(torch.randn(4, 16))
+        groups = [{"params": [body], "role": "matrix", "pretrained": True}]
+        groups.append({"params": [head], "role": "head", "pretrained": not new_head})
+        optimizer, body.grad, head.grad = NewtonCG(groups), body.data.clone(), head.data.clone()
+        for _ in range(5):
+            optimizer.step()
+        return optimizer.param_groups[0]["step_size"]
+
+    assert step_size(new_head=True) == pytest.approx(3 * step_size(new_head=False), rel=0.01)
 
 
 def test_batches_with_no_signal_change_nothing():

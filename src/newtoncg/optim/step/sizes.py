@@ -70,8 +70,9 @@ def adapt(
     """Lengthen steps while new gradients agree with the momentum, and shorten them while not."""
     for kind, values in cosines.items():
         cosine, old = torch.cat(values).nanmean(), run[f"{kind}_factor"]
-        if kind == "pretrained":
-            new = (old * (K.SLOW_START * cosine).exp()).clamp(*K.PRETRAINED_RANGE)
+        if kind == "pretrained":  # A model that keeps its head must also keep what it knows.
+            most = K.UNDER_NEW_HEAD if "head" in cosines else 1
+            new = (old * (K.SLOW_START * cosine).exp()).clamp(K.PRETRAINED_SHARE, most)
         else:  # A head's targets may have any scale. An overshoot quickly ends a growth.
             fall, rise = (K.ADAPTATION * (cosine - bound) for bound in K.USUAL_COSINES)
             above = (old * (rise + cosine.clamp(max=0)).exp()).clamp(1, 1e12)
