@@ -26,7 +26,7 @@ def fused_adam_(
     means: Sequence[Tensor],
     squares: Sequence[Tensor],
     *,
-    lr: float,
+    lr: float | Tensor,
     step: Tensor,
     betas: tuple[float, float],
     eps: float,

@@ -24,6 +24,7 @@ class Entry:
         gradient: Of the `rows`, or else of all the rows that this rank holds.
         holders: The ranks that hold the others, under FSDP2.
         rotated: Whether its moments stand in eigenbases.
+        bases: Each side that has any, with its blocks, once they have been looked up.
     """
 
     param: Tensor
@@ -33,6 +34,7 @@ class Entry:
     rows: Tensor | None
     holders: Any
     rotated: bool
+    bases: list[tuple[str, Tensor]] | None = None
 
     @property
     def decay(self) -> float:

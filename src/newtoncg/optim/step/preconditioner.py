@@ -7,7 +7,6 @@ A pretrained matrix uses only four small blocks on each large one's diagonal. Th
 at a quarter of the cost, and the state's shapes do not depend on what the weights look like.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -62,6 +61,7 @@ def refresh(entry: Entry) -> None:
             _carry(entry, side, old.mT @ new)
             basis = _used(entry, f"{side}_basis")
             basis.copy_(new.view_as(basis))
+    entry.bases = None
 
 
 def quarter(entry: Entry) -> None:
@@ -81,10 +81,11 @@ def _carry(entry: Entry, side: str, overlap: Tensor) -> None:
         moment.copy_(_times(entry, side, moment, change))
 
 
-def _bases(entry: Entry) -> Iterator[tuple[str, Tensor]]:
-    for side in SIDES if entry.rotated else ():
-        if (name := f"{side}_basis") in entry.state:
-            yield side, _used(entry, name).flatten(1, -3)
+def _bases(entry: Entry) -> list[tuple[str, Tensor]]:
+    if entry.bases is None:
+        sides = (side for side in SIDES if entry.rotated and f"{side}_basis" in entry.state)
+        entry.bases = [(side, _used(entry, f"{side}_basis").flatten(1, -3)) for side in sides]
+    return entry.bases
 
 
 def _used(entry: Entry, name: str) -> Tensor:

@@ -35,7 +35,7 @@ def _size(entry: Entry, entries: Sequence[Entry], scale: Tensor) -> float:
         rare = unread and not state["pretrained"]
         return K.EMBEDDING_STEP * weights**0.5 if rare else tied * share**2
     if role == "adapter":  # Its factors' own sizes say nothing, since one starts at zero.
-        return K.MATRIX_STEP * min(share, K.PRETRAINED_SHARE**0.5) / root
+        return K.MATRIX_STEP * K.PRETRAINED_SHARE**0.5 / root
     if role == "head" and not state["pretrained"]:
         weights = max(weights * root, 1.0)
     # No basis spans two blocks, so beyond one a new matrix's changes add up as they do under Adam.

@@ -48,7 +48,15 @@ def update(entries: Sequence[Entry], scaling: Scaling, run: Run, annealing: floa
         gradients = _rotated_gradients(chunk, scaling)
         if rotated and control != "new":
             cosines[control].append(_cosines(chunk, gradients))
-        directions = _adam(chunk, gradients, scaling)
+        if all(map(_moves_in_place, chunk)):
+            for entry, gradient in zip(chunk, gradients, strict=True):
+                move(entry, None, scaling)
+                rate = float(entry.group["lr"]) * annealing * entry.state["size"] * factors[control]
+                _adam([entry], [gradient], scaling, [entry.read(entry.param)], rate.float())
+                preconditioner.refresh(entry)
+            continue
+        directions = [torch.zeros_like(gradient) for gradient in gradients]
+        _adam(chunk, gradients, scaling, directions, -1.0)
         scales = factors[control].expand(len(chunk))
         if rotated:
             directions = [rotate(e, d, back=True) for e, d in zip(chunk, directions, strict=True)]
@@ -85,7 +93,8 @@ def normalise(entries: Sequence[Entry], run: Run, loss: Tensor | None) -> Scalin
 def absorb(entries: Sequence[Entry], scaling: Scaling) -> Callable[[Entry, Tensor], Tensor]:
     """Take a gradient into M with no move, and return the function that applies M⁻¹."""
     for chunk in _chunks(entries):
-        _adam(chunk, _rotated_gradients(chunk, scaling), scaling)
+        gradients = _rotated_gradients(chunk, scaling)
+        _adam(chunk, gradients, scaling, [torch.empty_like(each) for each in gradients], 0.0)
     for entry in entries:
         preconditioner.refresh(entry)
     roots = {id(entry): preconditioner.root(entry) + scaling.floor for entry in entries}
@@ -115,20 +124,33 @@ def _rotated_gradients(chunk: Sequence[Entry], scaling: Scaling) -> list[Tensor]
     return [rotate(entry, gradient) for entry, gradient in zip(chunk, gradients, strict=True)]
 
 
-def _adam(chunk: Sequence[Entry], gradients: list[Tensor], scaling: Scaling) -> list[Tensor]:
-    """Update both moments, and return their ratio m / √v."""
+def _moves_in_place(entry: Entry) -> bool:
+    """An embedding may be most of a model, so it is spared a copy for its direction."""
+    dense = entry.state["role"] == "embedding" and entry.rows is None
+    return (
+        dense and entry.param.dtype == entry.state["momentum"].dtype and entry.param.is_contiguous()
+    )
+
+
+def _adam(
+    chunk: Sequence[Entry],
+    gradients: list[Tensor],
+    scaling: Scaling,
+    targets: list[Tensor],
+    rate: float | Tensor,
+) -> None:
+    """Update both moments, and subtract rate · m / √v from the targets."""
     first = chunk[0]
     moments = [[e.read(e.state[name]) for e in chunk] for name in MOMENTS]
-    directions = [torch.zeros_like(gradient) for gradient in gradients]
     # The first gradients are soon out of date. A sparse row stands still until it is read again,
     # so momentum would only hold it back.
     memory = K.MEMORY[0] + first.state["step"] / K.MEMORY[1]
     momentum = min(first.group["momentum"], 1 - 1 / memory) if first.rows is None else 0.0
     internals.fused_adam_(
-        directions,
+        targets,
         gradients,
         *moments,
-        lr=-1.0,
+        lr=rate,
         step=scaling.norm.new_full((), first.state["step"], dtype=torch.float32),
         betas=(momentum, first.decay),
         eps=scaling.floor,
@@ -137,7 +159,6 @@ def _adam(chunk: Sequence[Entry], gradients: list[Tensor], scaling: Scaling) -> 
     if first.rows is not None:  # Their moments were copies.
         for entry, square in zip(chunk, moments[1], strict=True):
             entry.write(entry.state["second_moment"], square)
-    return directions
 
 
 def _cosines(chunk: Sequence[Entry], gradients: list[Tensor]) -> Tensor:
