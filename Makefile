@@ -1,5 +1,6 @@
 PYTHON ?= python3
-FORM ?= quick
+DEVICE ?= cpu
+FORM ?= $(if $(filter cpu,$(DEVICE)),quick,large)
 BIN := .venv/bin
 OLDEST_TORCH ?= 2.10.0
 OLDEST := .venv/torch-$(OLDEST_TORCH)
@@ -27,7 +28,7 @@ test-oldest: $(OLDEST)/.dev
 		--deselect "tests/optim/test_support.py::test_backward_in_the_closure[backward1]"
 
 bench: .venv/.bench
-	$(BIN)/python -m benchmarks.race $(FORM)
+	$(BIN)/python -m benchmarks.race $(FORM) --device $(DEVICE)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -25,8 +25,11 @@ def filled(text: str, blocks: Mapping[str, str]) -> str:
     )
 
 
-def write_page(page: Path, blocks: Mapping[str, str], plot: Figure) -> None:
-    """Fill the page, and save the plot beside it under the same name."""
+def write_page(page: Path, blocks: Mapping[str, str]) -> None:
     page.write_text(filled(page.read_text("utf-8"), blocks), "utf-8")
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": page.stem}):
-        plot.savefig(page.with_suffix(".svg"), metadata={"Date": None})
+
+
+def save_plot(plot: Figure, path: Path) -> None:
+    """The same plot gives the same bytes."""
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": path.stem}):
+        plot.savefig(path, metadata={"Date": None})

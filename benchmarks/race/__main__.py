@@ -9,6 +9,8 @@ import os
 import sys
 from pathlib import Path
 
+import transformers
+
 from benchmarks.race.optimizers import TUNED, UNTUNED
 from benchmarks.race.page import tables
 from benchmarks.race.standings import read_boards
@@ -42,8 +44,9 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    quiet = {"TRANSFORMERS_VERBOSITY": "error", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
-    os.environ |= quiet | {"KINETO_LOG_LEVEL": "6"}
+    os.environ["KINETO_LOG_LEVEL"] = "6"  # Or the profiler announces every start and stop.
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     try:
         main()
     except InputError as error:

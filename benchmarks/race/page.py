@@ -7,7 +7,7 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from benchmarks.pages import DOCS, RESULTS, filled, markdown
+from benchmarks.pages import DOCS, RESULTS, markdown, write_page
 from benchmarks.race.optimizers import FIRST, TITLES, TUNED, UNTUNED
 from benchmarks.race.runs import Result
 from benchmarks.race.standings import Board, read_boards
@@ -120,4 +120,4 @@ def _settings(boards: list[Board]) -> str:
 if __name__ == "__main__":
     texts = blocks()
     for page in PAGES:
-        page.write_text(filled(page.read_text("utf-8"), texts), "utf-8")
+        write_page(page, texts)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from benchmarks.pages import DOCS, RESULTS, markdown, write_page
+from benchmarks.pages import DOCS, RESULTS, markdown, save_plot, write_page
 from newtoncg.experiments.report.entries import Entry, Section
 from newtoncg.experiments.results import Experiment, read_results
 from newtoncg.experiments.study.outcome import loss_gap, outcome
@@ -150,4 +150,5 @@ def _median(entries: Iterable[Entry], figure: str) -> float:
 
 if __name__ == "__main__":
     stored = read_sections()
-    write_page(PAGE, tables(stored), plot(stored))
+    write_page(PAGE, tables(stored))
+    save_plot(plot(stored), PAGE.with_suffix(".svg"))

@@ -1,8 +1,8 @@
 """Each task's default model beside plain peers, on public data.
 
 A benchmark is a module here with `run() -> list[dict]`. Each dict is a row of the page:
-`{"data": "sick", "system": "newtoncg", "Pearson": 0.82, "seconds": 9.1}`. Every key besides `data`,
-`system` and `seconds` names a figure.
+`{"data": "sick", "system": "newtoncg", "Pearson": 0.82, "seconds": 9.1}`. Every key besides `data`
+and `system` names a figure.
 """
 
 import os

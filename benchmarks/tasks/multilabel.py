@@ -8,8 +8,8 @@ import time
 from itertools import product
 from pathlib import Path
 
-from benchmarks.ngrams.command import newtoncg
 from benchmarks.tasks import data_folder
+from benchmarks.tasks.command import newtoncg
 
 LABELS = 28
 
@@ -26,7 +26,7 @@ def run() -> list[dict]:
     with tempfile.TemporaryDirectory() as out:
         trained = newtoncg("train", folder / "train.tsv.gz", "--task", "multilabel", "--out", out)
         scores = newtoncg("evaluate", out, folder / "dev.tsv").json
-    rows = [_row("newtoncg", scores["micro_f1"], scores["macro_f1"], trained.seconds)]
+    rows = [_row("newtoncg", scores["micro_f1"], scores["macro_f1"], trained.cpu_seconds)]
     grid = [{"rate": rate, "epochs": n} for rate, n in product((0.1, 0.5), (5, 15))]
     rows.append(_peer("scikit-learn, TF-IDF", _logistic, [{"c": c} for c in (0.5, 1, 3, 10)]))
     return [*rows, _peer("fastText, one-vs-all", _fasttext, grid)]
@@ -42,7 +42,7 @@ def _peer(system: str, fit, grid: list[dict]) -> dict:
 
     rows, dev = goemotions(), goemotions("dev.tsv")
     texts, truth, cut = [row[0] for row in rows], marks(rows), len(rows) * 9 // 10
-    started, trials = time.perf_counter(), []
+    started, trials = time.process_time(), []
     for settings in grid:
         scores, held = fit(texts[:cut], truth[:cut], texts[cut:], **settings), truth[cut:]
         cuts = np.arange(0.02, 0.8, 0.02)
@@ -51,7 +51,7 @@ def _peer(system: str, fit, grid: list[dict]) -> dict:
         trials.append((f1_score(held, scores > thresholds, average="micro"), thresholds, settings))
     _, thresholds, settings = max(trials, key=lambda trial: trial[0])
     answers = fit(texts, truth, [row[0] for row in dev], **settings) > thresholds
-    seconds = time.perf_counter() - started
+    seconds = time.process_time() - started
     micro, macro = (f1_score(marks(dev), answers, average=way) for way in ("micro", "macro"))
     return _row(system, micro, macro, seconds)
 

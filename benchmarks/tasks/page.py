@@ -1,7 +1,6 @@
 """The stored results of the tasks' benchmarks, and the table that shows them."""
 
 import json
-import os
 import platform
 from importlib.metadata import version
 
@@ -9,33 +8,34 @@ from benchmarks import pages
 
 VERSION = 1
 RESULTS = pages.RESULTS / "tasks"
-PAGE = pages.DOCS / "task-results.md"
+PAGE = pages.DOCS / "results.md"
 
 
 def store(name: str, rows: list[dict]) -> None:
-    machine = f"{platform.machine()}, {os.cpu_count()} cores, PyTorch {version('torch')}"
+    machine = f"{platform.machine()}, PyTorch {version('torch')}"
     RESULTS.mkdir(exist_ok=True)
     record = {"version": VERSION, "machine": machine, "rows": rows}
     (RESULTS / f"{name}.json").write_text(json.dumps(record, indent=1) + "\n", "utf-8")
 
 
 def blocks() -> dict[str, str]:
-    records = [json.loads(path.read_text("utf-8")) for path in sorted(RESULTS.glob("*.json"))]
-    if any(record["version"] != VERSION for record in records):
+    """Return a table for each benchmark, by its name."""
+    records = {path.stem: json.loads(path.read_bytes()) for path in sorted(RESULTS.glob("*.json"))}
+    if any(record["version"] != VERSION for record in records.values()):
         raise ValueError(f"{RESULTS} holds results of a version other than {VERSION}")
-    rows = [_cells(**row) for record in records for row in record["rows"]]
-    machines = " and on ".join(dict.fromkeys(record["machine"] for record in records))
-    table = pages.markdown(["Data", "System", "Figures", "Seconds"], rows)
-    return {"results": f"{table}\n\nMeasured on {machines or 'no machine yet'}."}
+    machines = " and on ".join(dict.fromkeys(record["machine"] for record in records.values()))
+    tables = {name: _table(record["rows"]) for name, record in records.items()}
+    return tables | {"machine": f"Measured on {machines}."}
 
 
 def write() -> None:
-    PAGE.write_text(pages.filled(PAGE.read_text("utf-8"), blocks()), "utf-8")
+    pages.write_page(PAGE, blocks())
 
 
-def _cells(data: str, system: str, seconds: float, **figures: float) -> list[str]:
-    shown = (
-        f"{name} {value:.3f}" if isinstance(value, float) else f"{name} {value:,}"
-        for name, value in figures.items()
-    )
-    return [data, system, ", ".join(shown), f"{seconds:.1f}"]
+def _table(rows: list[dict]) -> str:
+    def cell(value: str | float) -> str:
+        return value if isinstance(value, str) else f"{value:.{3 if value < 3 else 0}f}"
+
+    keys = sorted(dict.fromkeys(key for row in rows for key in row), key="seconds".__eq__)
+    header = [key if key.startswith("ms") else key[0].upper() + key[1:] for key in keys]
+    return pages.markdown(header, ([cell(row.get(key, "")) for key in keys] for row in rows))

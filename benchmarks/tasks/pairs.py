@@ -13,8 +13,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import normalize
 
-from benchmarks.ngrams.command import newtoncg
 from benchmarks.tasks import data_folder
+from benchmarks.tasks.command import newtoncg
 
 SIDES = "sentence_A", "sentence_B"
 FOLDS = KFold(3, shuffle=True, random_state=0)
@@ -30,7 +30,7 @@ def records(path: Path) -> list[dict[str, str]]:
 def ours(train: Path, test: Path, key: str, *flags: str) -> tuple[float, float]:
     """Return a figure of `evaluate`, and the seconds of `train`."""
     with tempfile.TemporaryDirectory() as out:
-        seconds = newtoncg("train", train, *flags, "--out", out).seconds
+        seconds = newtoncg("train", train, *flags, "--out", out).cpu_seconds
         return newtoncg("evaluate", out, test).json[key], seconds
 
 
@@ -43,9 +43,9 @@ def run() -> list[dict]:
     ):
         figure, seconds = ours(*files, name.lower(), "--task", task, *columns, column)
         rows.append({"data": data, "system": "newtoncg", name: figure, "seconds": seconds})
-        started, (train, test) = time.perf_counter(), map(records, files)
+        started, (train, test) = time.process_time(), map(records, files)
         features, targets = _features(train, test), [[r[column] for r in x] for x in (train, test)]
-        figure, seconds = float(peer(features, targets)), time.perf_counter() - started
+        figure, seconds = float(peer(features, targets)), time.process_time() - started
         rows.append({"data": data, "system": "scikit-learn", name: figure, "seconds": seconds})
     return rows
 

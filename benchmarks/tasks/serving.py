@@ -15,8 +15,7 @@ from pathlib import Path
 
 import fasttext
 
-from benchmarks.ngrams import command
-from benchmarks.tasks import data_folder
+from benchmarks.tasks import command, data_folder
 from newtoncg import load
 
 ROUNDS = 5
@@ -34,51 +33,34 @@ def run() -> list[dict]:
         folder = Path(scratch)
         command.newtoncg("train", data_folder() / "banking77/train.csv", "--out", folder / "ours")
         ours, split = load(folder / "ours"), list(map(_words, texts))
-        calls = {
-            "newtoncg": (lambda: [ours.predict([t]) for t in texts], lambda: ours.predict(texts))
-        }
+        calls = {"newtoncg": lambda: [ours.predict([text]) for text in texts]}
         answers = {"newtoncg": ours.predict(texts)}
         for name, longest in ("fastText, words", 1), ("fastText, word pairs", 2):
             peer = _fasttext(folder / "train.txt", longest)
-            calls[name] = (
-                lambda p=peer: list(map(p.predict, split)),
-                lambda p=peer: p.predict(split),
-            )
+            calls[name] = lambda p=peer: list(map(p.predict, split))
             answers[name] = [best.removeprefix("__label__") for (best,) in peer.predict(split)[0]]
-        times = _least(
-            {(name, n): each[n] for name, each in calls.items() for n in (0, 1)}, time.process_time
-        )
+        times = _least(calls, time.process_time)
         starts = _starts(folder)
     rows = [
         {
             "system": name,
             "accuracy": sum(map(str.__eq__, answers[name], labels)) / len(labels),
-            "ms for one text": 1000 * times[name, 0] / len(texts),
-            "ms a text in a batch": 1000 * times[name, 1] / len(texts),
-            "seconds": times[name, 0] + times[name, 1],
+            "ms for one text": 1000 * times[name] / len(texts),
         }
         for name in calls
     ]
     rows += [
-        {
-            "system": name,
-            "share of import torch": seconds / starts["import torch"],
-            "seconds": seconds,
-        }
-        for name, seconds in starts.items()
+        {"system": name, "ms to start and end": 1000 * seconds} for name, seconds in starts.items()
     ]
-    return [{"data": "banking77, answering", **row} for row in rows]
+    return [{"data": "banking77", **row} for row in rows]
 
 
 def _starts(folder: Path) -> dict[str, float]:
     """Time new processes, from their start to their end."""
     (file := folder / "text.txt").write_text(TEXT, "utf-8")
-    script = "import sys, newtoncg; print(newtoncg.load(sys.argv[1]).predict(sys.argv[2:]))"
-    model = folder / "ours"
     return _least(
         {
-            "newtoncg.load, in a new process": lambda: command.python("-c", script, model, TEXT),
-            "newtoncg predict": lambda: command.newtoncg("predict", model, file),
+            "newtoncg predict": lambda: command.newtoncg("predict", folder / "ours", file),
             "import torch": lambda: command.python("-c", "import torch"),
         }
     )

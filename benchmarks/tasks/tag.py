@@ -1,16 +1,13 @@
-"""Entities in the NCBI disease corpus: the default tagger beside CRFsuite, and its growth."""
+"""Entities in the NCBI disease corpus: the default tagger beside CRFsuite."""
 
 import gzip
-import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from itertools import product
 from pathlib import Path
 
 from benchmarks.tasks import data_folder
+from benchmarks.tasks.command import newtoncg
 
 DATA = "ncbi_disease"
 PENALTIES = list(product([0.0, 0.1], [0.01, 0.1, 1.0]))  # CRFsuite's c1 and c2
@@ -18,49 +15,17 @@ PENALTIES = list(product([0.0, 0.1], [0.01, 0.1, 1.0]))  # CRFsuite's c1 and c2
 
 def run() -> list[dict]:
     folder = data_folder() / DATA
-    with tempfile.TemporaryDirectory() as name:
-        scratch, train, test = Path(name), folder / "train.tsv.gz", folder / "test.tsv"
-        blocks = blocks_of(train)
-        (tenth := scratch / "tenth.tsv").write_text("\n\n".join(blocks[: len(blocks) // 10]))
-        small, whole = _train(tenth, scratch / "small"), _train(train, scratch / "whole")
-        scores = json.loads(_command("evaluate", scratch / "whole", test, "--json")[0])
-        ours = {"F1": scores["f1"], "precision": scores["precision"], "recall": scores["recall"]}
-        growth = {
-            "time ratio": whole["seconds"] / small["seconds"],
-            "time ratio without start-up": whole["fitting"] / small["fitting"],
-            "memory ratio": whole["memory"] / small["memory"],
-        }
+    train, test = folder / "train.tsv.gz", folder / "test.tsv"
+    with tempfile.TemporaryDirectory() as scratch:
+        seconds = newtoncg("train", train, "--out", Path(scratch, "ours")).cpu_seconds
+        f1 = newtoncg("evaluate", Path(scratch, "ours"), test).json["f1"]
         return [
-            {"data": DATA, "system": "newtoncg", **ours, "seconds": whole["seconds"]},
-            {"data": DATA, "system": "CRFsuite", **_crfsuite(train, test, scratch / "peer")},
-            {
-                "data": f"{DATA}, all against a tenth",
-                "system": "newtoncg",
-                **growth,
-                "seconds": whole["seconds"],
-            },
+            {"data": DATA, "system": "newtoncg", "F1": f1, "seconds": seconds},
+            {"data": DATA, "system": "CRFsuite", **_crfsuite(train, test, Path(scratch, "peer"))},
         ]
 
 
-def _command(*arguments: object) -> tuple[str, int]:
-    """Return the command's output and its peak memory."""
-    command = [sys.executable, "-m", "newtoncg", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command)
-    return output, usage.ru_maxrss
-
-
-def _train(data: Path, out: Path) -> dict[str, float]:
-    started = time.perf_counter()
-    output, memory = _command("train", data, "--out", out, "--json")
-    seconds = time.perf_counter() - started
-    return {"seconds": seconds, "fitting": json.loads(output)["train_seconds"], "memory": memory}
-
-
-def blocks_of(path: Path) -> list[str]:
+def _blocks(path: Path) -> list[str]:
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
         return file.read().strip().split("\n\n")
 
@@ -71,7 +36,7 @@ def _crfsuite(train: Path, test: Path, model: Path) -> dict[str, float]:
     from seqeval import metrics
 
     def read(path: Path) -> list[tuple]:
-        rows = (zip(*map(str.split, b.splitlines()), strict=True) for b in blocks_of(path))
+        rows = (zip(*map(str.split, b.splitlines()), strict=True) for b in _blocks(path))
         return [(pycrfsuite.ItemSequence(_features(words)), list(tags)) for words, tags in rows]
 
     def fit_and_tag(rows: list[tuple], c1: float, c2: float, others: list[tuple]) -> tuple:
@@ -83,16 +48,11 @@ def _crfsuite(train: Path, test: Path, model: Path) -> dict[str, float]:
         with tagger.open(str(model)):
             return [tags for _, tags in others], [tagger.tag(words) for words, _ in others]
 
-    started, rows = time.perf_counter(), read(train)
+    started, rows = time.process_time(), read(train)
     cut = len(rows) * 9 // 10
     best = max(PENALTIES, key=lambda c: metrics.f1_score(*fit_and_tag(rows[:cut], *c, rows[cut:])))
     tags = fit_and_tag(rows, *best, read(test))
-    return {
-        "F1": float(metrics.f1_score(*tags)),
-        "precision": float(metrics.precision_score(*tags)),
-        "recall": float(metrics.recall_score(*tags)),
-        "seconds": time.perf_counter() - started,
-    }
+    return {"F1": float(metrics.f1_score(*tags)), "seconds": time.process_time() - started}
 
 
 def _features(words: tuple[str, ...]) -> list[list[str]]:

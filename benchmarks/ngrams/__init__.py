@@ -1,1 +1,0 @@
-"""The linear models' accuracy, time and memory, beside other libraries'."""

@@ -1,1 +1,0 @@
-"""The memory that a large file of word vectors takes."""
