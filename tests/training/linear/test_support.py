@@ -61,3 +61,16 @@ def test_very_many_labels_are_learnt_from_shortlists(cli, tmp_path, monkeypatch,
     chances = model.predict_proba([f"the {word} here" for (word,) in topics.values()])
     assert [model.labels[n] for n in chances.argmax(1)] == list(topics)
     assert model.scorer.kind == "ngram-sparse"
+
+
+@pytest.mark.parametrize("limits", [{"_WEIGHTS_A_TEXT": 500}, {"_MOST_SCORES": 1, "_LONG_ROW": 40}])
+def test_pairs_with_many_labels_get_sparse_weights(cli, tmp_path, monkeypatch, limits):
+    for name, value in {**limits, "_FEW_WEIGHTS": 1}.items():
+        monkeypatch.setattr(f"newtoncg.training.linear.ngrams.{name}", value)
+    rows = [f"word{n % 80 * 7919} a{n},b{n} here,c{n % 80}\n" for n in range(400)]
+    (data := tmp_path / "data.csv").write_text("".join(["text,other,label\n", *rows]))
+    assert cli("train", data, "--pair-column", "other", "--out", tmp_path / "model").status == 0
+    model = newtoncg.load(tmp_path / "model")
+    answers = model.predict([(f"word{n * 7919} a", "b here") for n in range(80)])
+    assert answers == [f"c{n}" for n in range(80)]
+    assert model.scorer.head.weight.nnz < np.prod(model.scorer.head.weight.shape) / 4

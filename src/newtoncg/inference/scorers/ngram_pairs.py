@@ -8,7 +8,7 @@ import numpy as np
 
 from newtoncg.data.ngrams.counts import Vocabulary
 from newtoncg.data.ngrams.pairs import VIEWS, PairFeatures
-from newtoncg.inference.scorers.arrays import ArrayHead, ArrayScorer
+from newtoncg.inference.scorers.arrays import ArrayHead, ArrayScorer, weight_arrays, weight_in
 from newtoncg.storage.model_folder import Parts
 
 
@@ -22,11 +22,13 @@ class NgramPairScorer(ArrayScorer):
     head: ArrayHead
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
-        return self.features.rows(texts) @ self.head.weight + self.head.bias
+        scores = self.features.rows(texts) @ self.head.weight
+        return (scores if isinstance(scores, np.ndarray) else scores.toarray()) + self.head.bias
 
     def to_parts(self) -> Parts:
         features = self.features
-        arrays = self.head._asdict() | {"usual": features.usual, "swaps": features.swaps}
+        arrays = weight_arrays(self.head.weight) | {"bias": self.head.bias}
+        arrays |= {"usual": features.usual, "swaps": features.swaps}
         for view, vocabulary in enumerate(features.vocabularies):
             arrays[f"{view}.keys"] = vocabulary.keys.view(np.int64)
             arrays[f"{view}.rarities"] = features.rarities[view]
@@ -40,5 +42,11 @@ class NgramPairScorer(ArrayScorer):
             for view, (unit, longest, _) in enumerate(VIEWS)
         ]
         rarities = [arrays[f"{view}.rarities"] for view in range(len(VIEWS))]
-        head = ArrayHead(arrays["weight"], arrays["bias"])
+        head = ArrayHead(weight_in(arrays, len(arrays["bias"])), arrays["bias"])
         return cls(PairFeatures(vocabularies, rarities, arrays["usual"], arrays["swaps"]), head)
+
+
+class SparseNgramPairScorer(NgramPairScorer):
+    """For very many labels: most features have weights for a few of them."""
+
+    kind: ClassVar[str] = "ngram-sparse-pair"

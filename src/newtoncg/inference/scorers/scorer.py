@@ -20,6 +20,7 @@ KINDS = {
     "neural-pair": "newtoncg.inference.scorers.pairs:NeuralPairScorer",
     "ngram-sparse": "newtoncg.inference.scorers.ngram:SparseNgramScorer",
     "ngram-pair": "newtoncg.inference.scorers.ngram_pairs:NgramPairScorer",
+    "ngram-sparse-pair": "newtoncg.inference.scorers.ngram_pairs:SparseNgramPairScorer",
     "pretrained-pair": "newtoncg.inference.scorers.pretrained:PretrainedPairScorer",
     "tuned": "newtoncg.inference.scorers.tuned:TunedScorer",
     "tuned-pair": "newtoncg.inference.scorers.tuned:TunedPairScorer",

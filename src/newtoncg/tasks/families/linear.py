@@ -16,7 +16,7 @@ def fit_linear(problem: Problem, settings: TrainSettings, checkpoints: Checkpoin
         return _fit_pretrained(problem, settings, checkpoints)
     search, texts = HeadSearch(problem, checkpoints), problem.all_rows.texts
     if problem.paired:
-        return search.run(ngram_pair_designs(texts, problem.objective.columns))
+        return search.run(ngram_pair_designs(problem))
     features = NgramFeatures(texts, problem.objective)
     features.restrict(problem.all_rows.targets, len(problem.train.texts))
     return search.run(features.design)

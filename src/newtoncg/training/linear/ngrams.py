@@ -33,7 +33,20 @@ _MANY_CHARACTERS = 4_000_000
 
 def vocabulary_limits(texts: int, columns: int) -> tuple[int, int]:
     """Return in how many texts an n-gram must be, and how many n-grams of a unit may be kept."""
-    return 1 if texts < _FEW_TEXTS else 2, _MOST_WEIGHTS // columns
+    return 1 if texts < _FEW_TEXTS else 2, _MOST_WEIGHTS // min(columns, _MANY_COLUMNS)
+
+
+def choose_support(
+    blocks: Sequence[sparse.csr_array], targets: torch.Tensor, columns: int, fitted: int
+) -> Support | None:
+    """Choose one if all the weights would take memory out of proportion to the texts."""
+    weights = columns * sum(block.shape[1] for block in blocks)
+    budget = min(max(_WEIGHTS_A_TEXT * len(targets), _FEW_WEIGHTS), 2 * _MOST_WEIGHTS)
+    shortlist = columns > _LONG_ROW and columns * len(targets) > _MOST_SCORES
+    if not (shortlist or (columns > _MANY_COLUMNS and weights > budget)):
+        return None
+    counts = sparse.hstack(blocks, format="csr")
+    return Support.choose(counts, targets.numpy(), columns, fitted, budget, not shortlist)
 
 
 class NgramFeatures:
@@ -42,9 +55,8 @@ class NgramFeatures:
     def __init__(self, texts: Sequence[str], objective: Objective) -> None:
         self._objective = objective
         self._support: Support | None = None
-        self._shortlisted = False
         texts = [normalize(text) for text in texts]
-        self._fewest, most = vocabulary_limits(len(texts), min(objective.columns, _MANY_COLUMNS))
+        self._fewest, most = vocabulary_limits(len(texts), objective.columns)
         words = _Block(*Vocabulary.learn(texts, "word", 2, self._fewest, most))
         self._blocks = [words]
         if _needs_characters(texts, words):
@@ -53,16 +65,8 @@ class NgramFeatures:
         logger.info("Kept %s n-grams.", " and ".join(sizes))
 
     def restrict(self, targets: torch.Tensor, fitted: int) -> None:
-        """Choose a support if all the weights would take memory out of proportion to the texts."""
-        columns = self._objective.columns
-        weights = columns * sum(block.counts.shape[1] for block in self._blocks)
-        budget = min(max(_WEIGHTS_A_TEXT * len(targets), _FEW_WEIGHTS), 2 * _MOST_WEIGHTS)
-        self._shortlisted = columns > _LONG_ROW and columns * len(targets) > _MOST_SCORES
-        if self._shortlisted or (columns > _MANY_COLUMNS and weights > budget):
-            counts = sparse.hstack([block.counts for block in self._blocks], format="csr")
-            self._support = Support.choose(
-                counts, targets.numpy(), columns, fitted, budget, not self._shortlisted
-            )
+        blocks = [block.counts for block in self._blocks]
+        self._support = choose_support(blocks, targets, self._objective.columns, fitted)
 
     def matrices(
         self, targets: torch.Tensor, order: np.ndarray | None = None
@@ -79,9 +83,7 @@ class NgramFeatures:
     def design(self, targets: torch.Tensor, order: np.ndarray | None = None) -> Design:
         scales, fitted, others = self.matrices(targets, order)
         if support := self._support:
-            packed = (support.shortlisted if self._shortlisted else support.matrices)(
-                fitted, others
-            )
+            packed = support.packed(fitted, others)
             scorer = partial(self._sparse_scorer, support, scales)
             return Design(packed[0], targets, packed[1], scorer)
         return Design(fitted, targets, others, partial(self._scorer, scales))

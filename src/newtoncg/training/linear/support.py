@@ -25,12 +25,14 @@ class Support:
         common: The features that have a full row of weights.
         features, labels: The feature and the label of each other weight.
         marks: (rows, labels), with 1 where a row has a label.
+        full_rows: False if the labels are so many that rows are fitted on shortlists.
     """
 
     common: np.ndarray
     features: np.ndarray
     labels: np.ndarray
     marks: sparse.csr_array
+    full_rows: bool
 
     @classmethod
     def choose(
@@ -43,7 +45,7 @@ class Support:
         full_rows: bool = True,
     ) -> Self:
         """Spend `budget` products a pass on the weights that the first `fitted` rows favour."""
-        held, marks = counts.sign(), _marks(targets, labels)
+        held, marks = abs(counts).sign(), _marks(targets, labels)
         spread = np.bincount(held.indices, minlength=held.shape[1])
         common = np.sort(
             np.argsort(-spread, kind="stable")[: max(1, full_rows * budget // 32 // labels)]
@@ -54,13 +56,17 @@ class Support:
         seen = _at(held[:fitted].T @ marks[:fitted], features, labels_of)
         order = np.argsort(-seen.clip(min=1) / (spread[features] + 1), kind="stable")
         kept = np.sort(order[spread[features[order]].cumsum() <= budget // 2])
-        return cls(common, features[kept], labels_of[kept], marks)
+        return cls(common, features[kept], labels_of[kept], marks, full_rows)
+
+    def packed(self, fitted: sparse.csr_array, others: sparse.csr_array) -> tuple[Any, Any]:
+        """Return the features of both sets of rows, in the form that the solver multiplies."""
+        return (self.matrices if self.full_rows else self.shortlisted)(fitted, others)
 
     def matrices(
         self, fitted: sparse.csr_array, others: sparse.csr_array
     ) -> tuple["PackedMatrix", "PackedMatrix"]:
         """A weight that only the other rows gave reason for takes no part, and so stays 0."""
-        together = fitted.sign().T @ self.marks[: fitted.shape[0]]
+        together = abs(fitted).sign().T @ self.marks[: fitted.shape[0]]
         live = _at(together, self.features, self.labels) > 0
         return PackedMatrix(fitted, self, live), PackedMatrix(others, self, live)
 
