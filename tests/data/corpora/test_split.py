@@ -165,3 +165,17 @@ def test_a_validation_text_that_overlaps_draws_a_warning(cli, tmp_path):
     flags = "--task", "language-model", "--width", 8, "--layers", 1, "--epochs", 1
     run = cli("train", train, *flags, "--validation", held, "--out", tmp_path / "m")
     assert "b.csv: 5 of its texts are also training texts" in run.err
+
+
+def test_a_text_of_short_lines_keeps_their_copies_together(tmp_path):
+    lines = [f"good day {n}" for n in range(200)] * 3
+    random.Random(0).shuffle(lines)
+    (path := tmp_path / "a.txt").write_text("\n".join(lines) + "\n")
+    (other := tmp_path / "b.txt").write_text("good day 7\nbad day\ngood day 9\n")
+    split = PassageSplit(read_documents(path, NO_OPTIONS), None, 0.1, 0)
+    kept, held = (
+        {line for passage in split.side(held=held) for line in passage.text.split("\n") if line}
+        for held in (False, True)
+    )
+    assert (kept & held, kept | held, len(held) > 10) == (set(), set(lines), True)
+    assert split.count_shared(read_documents(other, NO_OPTIONS)) == 2

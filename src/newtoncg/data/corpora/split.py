@@ -16,6 +16,8 @@ _FEW_ROWS = 10  # A group of no more is never too large to hold out.
 _FEWEST_PASSAGES, _SHORTEST_PASSAGE = 200, 32
 _MOST_HELD = 500  # passages, which is about a megabyte
 _SHORTEST_LINE = 24  # Shorter ones, such as a speaker's name, repeat in any text.
+_MOST_SHORT = 0.25  # If they have more of the bytes, they are texts of their own,
+_FEWEST_SHORT = 30  # unless so few of them differ that training could spare none.
 
 
 def plain(text: str) -> str:
@@ -149,17 +151,24 @@ class PassageSplit:
     def __init__(self, documents: Documents, limit: int | None, share: float, seed: int) -> None:
         self._documents = documents
         self._length = min(max(documents.size // _FEWEST_PASSAGES, _SHORTEST_PASSAGE), PASSAGE)
-        total = sum(1 for _ in _passages(documents, self._length))
+        total, short, seen = 0, 0, set[str]()
+        for lines, _ in _passages(documents, self._length):
+            total += 1
+            brief = [line.strip() for line in lines if len(line) <= _SHORTEST_LINE]
+            short += sum(len(line.encode()) for line in brief)
+            seen.update(brief if len(seen) < _FEWEST_SHORT else ())
+        listing = short > _MOST_SHORT * documents.size and len(seen) >= _FEWEST_SHORT
+        self._shortest = 1 if listing else _SHORTEST_LINE
         used = sample(total, limit, seed)
         self._used = used if isinstance(used, range) else set(used)
         self.size = documents.size * len(used) / total
         count = min(math.ceil(share * len(used)), len(used) - 1, _MOST_HELD)
         (first,) = sample(len(used), 1, seed)
         spread = {used[(first + i * len(used) // count) % len(used)] for i in range(count)}
-        copies = {key: 0 for lines, _ in self._numbered(spread) for key in _keys(lines)}
+        copies = {key: 0 for lines, _ in self._numbered(spread) for key in self._keys(lines)}
         trained = False
         for lines, _ in self._numbered(self._used if copies else ()):
-            trained |= not copies.keys() >= (keys := set(_keys(lines)))
+            trained |= not copies.keys() >= (keys := set(self._keys(lines)))
             copies.update({key: copies[key] + 1 for key in copies.keys() & keys})
         order = sorted(copies, key=copies.__getitem__)[: None if trained else -1]
         before = accumulate(map(copies.__getitem__, order), initial=0)
@@ -168,19 +177,25 @@ class PassageSplit:
     def side(self, *, held: bool) -> Iterator[Passage]:
         """Yield the text to validate on, or that to train on."""
         for lines, opens in self._numbered(self._used):
-            pairs = zip(lines, _keys(lines), strict=True)
+            pairs = zip(lines, self._keys(lines), strict=True)
             if own := "".join(line for line, key in pairs if (key in self.held) == held):
                 yield Passage(own, opens)
 
     def count_shared(self, other: Documents) -> int:
         """Count the lines of another text that the training text has too."""
         theirs, ours = (_passages(each, PASSAGE) for each in (other, self._documents))
-        lines = Counter(key for each, _ in theirs for key in set(_keys(each)))
-        return sum(lines.pop(key, 0) for each, _ in ours for key in _keys(each))
+        lines = Counter(key for each, _ in theirs for key in set(self._keys(each)))
+        return sum(lines.pop(key, 0) for each, _ in ours for key in self._keys(each))
 
     def _numbered(self, numbers: Any) -> Iterable[tuple[list[str], bool]]:
         passages = enumerate(_passages(self._documents, self._length) if numbers else ())
         return (passage for number, passage in passages if number in numbers)
+
+    def _keys(self, lines: list[str]) -> list[str]:
+        """Return what a copy of each line is known by. A short one goes with its whole passage."""
+        keys = list(map(plain, lines))
+        whole = " ".join(keys)
+        return [key if len(key) >= self._shortest else whole for key in keys]
 
 
 def _passages(documents: Documents, most: int) -> Iterator[tuple[list[str], bool]]:
@@ -198,10 +213,3 @@ def _passages(documents: Documents, most: int) -> Iterator[tuple[list[str], bool
             lines.append(line)
             size += len(line)
         yield lines, opens
-
-
-def _keys(lines: list[str]) -> list[str]:
-    """Return what a copy of each line is known by. A short one goes with its whole passage."""
-    keys = list(map(plain, lines))
-    whole = " ".join(keys)
-    return [key if len(key) >= _SHORTEST_LINE else whole for key in keys]
