@@ -34,7 +34,7 @@ _WORDS = {
         метка класс 标签 ラベル 레이블""",
     Role.CATEGORY: """category categories classes classification target sentiment polarity intent
         topic tag emotion genre stance y kategorie catégorie categorie categoria categoría
-        sentimiento категория 类别 分类 カテゴリ""",
+        subcategory sentimiento категория 类别 分类 カテゴリ""",
     Role.GRADE: "rating star score grade type",
     Role.DETAIL: "name word author user source language lang country product note value",
     Role.OTHER: """id idx index uid uuid guid key no nr row unnamed date time timestamp datetime
@@ -66,7 +66,7 @@ def role_of(name: str) -> Role | None:
     """Return the role that a name such as `Label`, `reviewText` or `user_id` suggests.
 
     The last word decides, as in English compounds, with two exceptions: `label_text` and
-    `class index` are labels, and `text_a` is text.
+    `class index` are labels, and `text_a` is text. A `predicted_label` has no claim to be one.
     """
     words = words_of(name)
     if words[-2:] == ["value", "choices"]:  # however deep an annotation tool nests them
@@ -76,6 +76,8 @@ def role_of(name: str) -> Role | None:
     first, last = (_ROLES.get(w) or _ROLES.get(w.removesuffix("s")) for w in (words[0], words[-1]))
     if len(words) == 1:
         return last
+    if {"pred", "predicted", "prediction", "suggested"}.intersection(words):
+        return Role.DETAIL if last in LABEL_ROLES or first in LABEL_ROLES else last
     if first in (Role.LABEL, Role.CATEGORY) and words[-1] in ("text", "name", "id", "index"):
         return Role.CATEGORY
     role = first if words[0] in ("text", "label") and last in (None, Role.DETAIL) else last

@@ -477,3 +477,28 @@ def test_chats_and_prompts_are_refused(cli, tmp_path, record, task):
     (tmp_path / "a.json").write_text(json.dumps([record] * 3))
     run = cli("inspect", tmp_path / "a.json", *(["--task", task] if task else []))
     assert (run.status, "holds conversations, or prompts" in run.err) == (2, True)
+
+
+@pytest.mark.parametrize("labels", ["-1 yes no", "- 0 1 2", "- 0 1"])
+def test_either_mark_of_no_label_is_known_beside_words_and_numbers(tmp_path, labels):
+    rows = (f"Some words number {n},{label}\n" for n, label in enumerate(labels.split() * 3))
+    (path := tmp_path / "a.csv").write_text("text,label\n" + "".join(rows))
+    assert read_examples(path).labels == labels.split()[1:] * 3
+
+
+@pytest.mark.parametrize(
+    "names", ["predicted_label,gold", "label_pred,truth", "category,subcategory"]
+)
+def test_a_guess_or_a_finer_class_is_not_passed_over_or_taken_unasked(tmp_path, names):
+    rows = (f"Some words number {n},{'ab'[n % 2]},{'xyz'[n % 3]}\n" for n in range(12))
+    (path := tmp_path / "a.csv").write_text(f"text,{names}\n" + "".join(rows))
+    with pytest.raises(InputError, match="could each be the label"):
+        read_examples(path)
+
+
+def test_a_short_subject_joins_the_text_unless_it_is_a_class(tmp_path):
+    rows = (f"Parcel {'ABCD'[n]},It is {n} days late,{'ab'[n % 2]}\n" for n in range(4))
+    (path := tmp_path / "a.csv").write_text("subject,message,category\n" + "".join(rows))
+    assert read_examples(path).texts[0] == "Parcel A It is 0 days late"
+    path.write_text(path.read_text().replace("Parcel C", "Parcel A"))
+    assert read_examples(path).texts[0] == "It is 0 days late"

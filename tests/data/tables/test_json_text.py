@@ -113,8 +113,8 @@ def test_a_nested_label_can_be_named(write, name):
 
 
 def test_annotators_who_disagree_give_no_label(write):
-    with pytest.raises(InputError, match="record 7: several labels"):
-        pairs(write([*SAME["one-element lists"], task(6, "Which is it", "billing", "login")]))
+    path = write([*SAME["one-element lists"], task(6, "Which is it", "billing", "login")])
+    assert pairs(path) == PAIRS
 
 
 def test_spans_stay_whole(write):

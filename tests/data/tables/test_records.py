@@ -55,3 +55,38 @@ def test_nor_does_any_column_of_a_csv_file(tmp_path, name):
 def test_verdicts_can_be_the_labels(tmp_path):
     path = write(tmp_path, "answer", ["accept", "reject"])
     assert read_examples(path, ReadOptions(label_column="answer")).labels == ["accept", "reject"]
+
+
+def test_label_studio_s_annotators_vote(tmp_path):
+    a, b, truth = annotation("a"), annotation("b"), annotation("b", ground_truth=True)
+    noted = {"result": [*a["result"], {"value": {"text": ["A note"]}, "type": "textarea"}]}
+    values = [[b, a, a], [a, b], [a, a, truth], [a, noted]]
+    examples = read_examples(write(tmp_path, "annotations", values, data={"text": "Some words"}))
+    assert examples.labels == ["a", "b", "a"]
+    assert examples.skipped == [(2, "its annotators disagree, with no majority")]
+
+
+def response(value, status="submitted"):
+    return {"user_id": "u", "value": value, "status": status}
+
+
+@pytest.mark.parametrize("key", ["responses", "topic"])
+def test_argilla_gives_only_submitted_responses(tmp_path, key):
+    a, b, draft, gone = *map(response, "ab"), response("x", "draft"), response("y", "discarded")
+    others = {"text": "Some words", "label-suggestion": "z"}
+    path = write(tmp_path, key, [[gone, a], [draft], [b, draft], [a, b]], **others)
+    examples = read_examples(path, ReadOptions(label_column="value"))
+    assert (examples.labels, [line for line, _ in examples.skipped]) == (["a", "b"], [2, 4])
+    assert "suggestion" not in str(examples.layout)
+
+
+@pytest.mark.parametrize(
+    ("key", "values", "others"),
+    [
+        ("label.responses.status", [["submitted"], ["discarded"], None], {"label": "a"}),
+        ("status", ["Validated", "Discarded"], {"annotation": "a", "annotation_agent": "me"}),
+    ],
+)
+def test_argilla_s_flat_layouts(tmp_path, key, values, others):
+    path = write(tmp_path, key, values, text="Some words", **others)
+    assert read_examples(path, ReadOptions(label_column="2")).lines == [1]

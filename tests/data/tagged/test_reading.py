@@ -54,6 +54,10 @@ FORMS = {
     "bilou": conll(tags=BILOU),
     "suffixes": conll(tags=[[t[2:] + "-"[: len(t) - 1] + t[0] for t in row] for row in BIO]),
     "suffixes, bilou": conll(tags=[[t[2:] + t[1:2] + t[0] for t in row] for row in BILOU]),
+    "suffixes, dashes": conll(tags=[[f"{t[2:]}_{t[0]}" if t[1:] else "-" for t in r] for r in BIO]),
+    "colons": conll(tags=[[t.replace("-", ":") for t in row] for row in BIO]),
+    "bare i": conll(tags=[[t.replace("I-PER", "I") for t in row] for row in BIO]),
+    "heads that repeat": conll("{n}\t{token}\t0\troot\t{tag}"),
     "spaces": conll("{token}   {tag} "),
     "tag first": conll("{tag}\t{token}"),
     "conll 2003": "-DOCSTART- -X- -X- O\n\n" + conll("{token} NN I-NP {tag}"),
@@ -77,6 +81,16 @@ FORMS = {
         lambda *r: {"text": r[2], "entities": objects(r[3], "start_offset", "end_offset", "label")}
     ),
     "prodigy": records(lambda *r: {"text": r[2], "spans": objects(r[3], "start", "end", "label")}),
+    "prodigy, a span rejected": records(
+        lambda *r: {
+            "text": r[2],
+            "spans": [
+                *objects(r[3], "start", "end", "label"),
+                {"start": 0, "end": 1, "label": "BAD", "answer": "reject"},
+            ],
+        }
+    ),
+    "chunks": records(lambda t, g, *_: {"tokens": t, "tags": g, "other": ["B-NP", *g[1:]]}),
     "spacy": json.dumps([[t, {"entities": s}] for t, s in zip(TEXTS, SPANS, strict=True)]),
 }
 
@@ -105,6 +119,37 @@ def test_label_studio(tmp_path):
         return {"id": 1, "data": {"text": text}, "annotations": [{"result": results}]}
 
     assert_right(write(tmp_path, json.dumps(list(map(task, TEXTS, SPANS)), indent=1)))
+
+
+@pytest.mark.parametrize("key", ["annotations", "completions"])
+def test_label_studio_gives_neither_guesses_nor_a_blend_of_annotators(tmp_path, key):
+    def work(spans):
+        return {"result": [{"value": {"start": a, "end": b, "labels": [c]}} for a, b, c in spans]}
+
+    wrong = work([(0, 1, "BAD")])
+    tasks = [
+        {"data": {"text": text}, key: [wrong, work(s) | {"prediction": wrong}, work(s[::-1])]}
+        for text, s in zip(TEXTS, SPANS, strict=True)
+    ]
+    undone = {"data": {"text": "Ada was never annotated"}, "predictions": [wrong]}
+    assert_right(write(tmp_path, json.dumps([undone, *tasks])))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda *r: {"text": r[2], "label": r[3], "pred_entities": [[0, 1, "BAD"]]},
+        lambda t, g, *_: {"tokens": t, "ner_tags": g, "nested": ["B-BAD", *g[1:]]},
+    ],
+)
+def test_two_keys_of_entities_draw_a_question(tmp_path, make):
+    with pytest.raises(InputError, match="could each be the tags"):
+        read_tagged(write(tmp_path, records(make)))
+
+
+def test_a_span_s_label_may_be_a_number(tmp_path):
+    text = records(lambda *r: {"text": r[2], "spans": [{"start": 0, "end": 1, "label": 7}]})
+    assert read_tagged(write(tmp_path, text)).sentences[1].spans == [(0, 1, "7")]
 
 
 def test_packed_files(tmp_path):

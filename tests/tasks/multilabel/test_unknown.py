@@ -55,3 +55,22 @@ def test_most_rows_of_a_label_may_be_unknown(cli, tmp_path, model):
     scores = cli("evaluate", out, data, "--json").json
     assert (scores["micro_f1"], scores["exact_match"], scores["mistakes"]) == (1, 1, [])
     assert scores["classes"]["ship"]["rows"] == 12
+
+
+@pytest.mark.parametrize("unknown", ["null", "-1", "NaN"])
+def test_a_row_of_marks_may_have_unknown_ones(cli, tmp_path, unknown):
+    rows = [f"1, {unknown}, 1", f"{unknown}, 0, 1", f"0, 1, {unknown}"]
+    lines = (f'{{"text": "Some words {n}", "labels": [{row}]}}\n' for n, row in enumerate(rows))
+    (path := tmp_path / "a.jsonl").write_text("".join(lines))
+    labels = read_label_sets(str(path), NO_OPTIONS).labels
+    assert labels == [("0", "2"), ("2",), ("1",)]
+    assert [row.unknown for row in labels] == [["1"], ["0"], []]
+    assert cli("inspect", path, "--json").json["task"] == "multilabel"
+
+
+def test_two_columns_of_marks_draw_the_flag_that_reads_them(cli, tmp_path):
+    rows = (f"Some words number {n},{row}\n" for n, row in enumerate(["1,1", "0,", "1,0", "0,0"]))
+    (path := tmp_path / "a.csv").write_text("text,a,b\n" + "".join(rows))
+    assert "add --task multilabel" in cli("inspect", path).err
+    path.write_text(path.read_text().replace(",\n", ",?\n"))
+    assert cli("inspect", path, "--task", "multilabel", "--json").json["unknown_marks"] == 1

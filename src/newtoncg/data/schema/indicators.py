@@ -8,20 +8,14 @@ from functools import lru_cache
 from newtoncg.data.names import LABEL_ROLES, TEXT_ROLES, Role, role_of, words_of
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.columns import Column, Kind, Schema, called
-from newtoncg.data.schema.labels import label_key
+from newtoncg.data.schema.labels import Marked, label_key
 from newtoncg.data.schema.numbers import readings
 from newtoncg.data.tables.rows import Row, Table, as_text, is_blank
 
 Labels = Collection[str]
 
 _WORDS = {"true": 1, "yes": 1, "y": 1, "x": 1, "false": 0, "no": 0, "n": 0}
-_WORDS |= dict.fromkeys(("", "nan", "na", "n/a"), -1)
-
-
-class Marked(list[str]):
-    """The labels that a row marks. Of the `unknown` ones it says neither yes nor no."""
-
-    unknown: Labels = ()
+_WORDS |= dict.fromkeys(("", "nan", "na", "n/a", "null", "?"), -1)
 
 
 def fold_indicators(

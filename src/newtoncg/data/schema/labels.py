@@ -16,11 +16,17 @@ from newtoncg.data.tables.rows import as_text, cell_text
 _FLOAT = re.compile(r"-?\d{1,15}(\.\d{1,20}([eE][-+]?\d\d?)?|[eE][-+]\d\d?)")
 _PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u2013\u2014", "''--")
 _BRACKETED = re.compile(r"\[.*\]|\(.*\)|\{.*\}|set\(\)", re.DOTALL)
-_BITS = re.compile(r"[01](\.0*)?([\s,;|]+[01](\.0*)?)+")
+_BITS = re.compile(r"(-?1|0)(\.0*)?([\s,;|]+(-?1|0)(\.0*)?)+")
 _MISSING = re.compile(r"^(nan|NaN|NULL|\\N)$")  # How programs write an empty cell.
 # From the least likely to stand inside a name to the most. `C#` and `#tag` are names.
 _SEPARATORS = {"|": r"\|", ";": ";", ",": r",(?=\S)", "#": r"(?<=[^\s,])#(?=[^\s,])"}
 _SEPARATORS |= {", ": ",|[\r\n]+", "space": r"\s+"}
+
+
+class Marked(list[str]):
+    """The labels that a row marks. Of the `unknown` ones it says neither yes nor no."""
+
+    unknown: Collection[str] = ()
 
 
 def _tidy(label: str) -> str:
@@ -48,13 +54,13 @@ def respellings(counts: Counter[str], known: Sequence[str] = ()) -> dict[str, st
 
 
 def no_gold(labels: Collection[str], known: Sequence[str]) -> set[str]:
-    """Return the spellings of -1 beside 0, 1 and 2, or of `-` beside words: they mean no label."""
+    """Return the spellings of -1 and `-`, which mean no label beside 0, 1 and 2, or words."""
     keys = {label: label_key(label) for label in (*labels, *known) if label}
     others = set(keys.values()) - {"-1", "-"}
     numbers = all(map(str.isdecimal, others)) and not others <= {"0", "1"}
     words = len(others) > 1 and all(any(map(str.isalpha, key)) for key in others)
-    mark = "-1" if numbers else "-" if words else None
-    return {label for label in keys if keys[label] == mark and mark not in known}
+    marks = {"-1", "-"} if numbers or words else {"-"} if others == {"0", "1"} else set()
+    return {label for label in keys if keys[label] in marks - {*known}}
 
 
 def unpacked(cell: Any) -> Any:
@@ -81,18 +87,27 @@ def listed(cell: Any) -> list[str] | None:
     return list(filter(None, map(cell_text, cell)))
 
 
-def hot_positions(cells: Sequence[Any]) -> list[list[str]] | None:
-    """If the cells are equally long rows of 0 and 1, return where each has its ones, from 0."""
-    found, width = [], None
+def hot_positions(cells: Sequence[Any]) -> list[Marked] | None:
+    """If the cells are equally long rows of 0 and 1, return where each has its ones, from 0.
+
+    A null or -1 is unknown at a position where some row has 0.
+    """
+    rows, width = [], None
     for cell in cells:
+        if isinstance(given := unpacked(cell), list) and not all(map(as_text, given)):
+            cell = [as_text(item) or "-1" * (item != "") for item in given]
         items = listed(cell)
         text = as_text(items).replace("true", "1").replace("false", "0") if items else ""
         text = as_text(cell).strip() if items is None else text
-        bits = re.findall(r"([01])(?:\.0*)?", text)
+        bits = re.findall(r"(-?1|0)(?:\.0*)?", text)
         if text and not (_BITS.fullmatch(text) and width in (None, len(bits))):
             return None
         width = len(bits) or width
-        found.append([str(position) for position, bit in enumerate(bits) if bit == "1"])
+        rows.append([(str(position), bit) for position, bit in enumerate(bits)])
+    found = [Marked(at for at, bit in row if bit == "1") for row in rows]
+    with_zeros = {at for row in rows for at, bit in row if bit == "0"}
+    for marked, row in zip(found, rows, strict=True):
+        marked.unknown = [at for at, bit in row if bit == "-1" and at in with_zeros]
     # With nothing but zeros after the first, these are numbers with a decimal comma.
     numbers = width == 2 and all(listed(cell) is None for cell in cells) and ["1"] not in found
     return found if width and not numbers else None
@@ -106,7 +121,7 @@ def split_labels(cells: Sequence[Any], known: Collection[str]) -> tuple[list[lis
     a list are never split.
     """
     if (hot := hot_positions(cells)) is not None:
-        return hot, []
+        return list(hot), []
     lists, texts = list(map(listed, cells)), [_MISSING.sub("", cell_text(cell)) for cell in cells]
     parts = {text: [text] for text, items in zip(texts, lists, strict=True) if items is None}
     whole, used = set(map(label_key, known)), list[str]()

@@ -72,7 +72,8 @@ def _guess_text(schema: Schema, free: list[Column], may_pair: bool) -> list[Colu
     prose = [c for c in free if c is main or (c.is_prose and c.role not in LABEL_ROLES)]
     if not any(column.name for column in schema.columns):
         return prose
-    titles = [column for column in prose if column.role is Role.TITLE and column.is_prose]
+    titles = [c for c in free if c.role is Role.TITLE and c.kind in (Kind.PROSE, Kind.WORDS)]
+    titles = [column for column in titles if column.is_prose or not column.repeats]
     named = [c for c in free if c.role is Role.TEXT and (c in prose or c.bulk > main.bulk / 4)]
     bodies = [c for c in free if c in named or c is main] if named else prose
     bodies = called(["text"], free) or [column for column in bodies if column not in titles]
@@ -114,6 +115,8 @@ def choose_label(schema: Schema, known_labels: Sequence[str] = ()) -> Column:
     found = found or _likeliest_classes(free, None if texts else _main_text(free))
     paired = not known and sum(c.bulk > 0 and c.variety > 0.5 for c in schema.besides()) > 1
     what = f"the label. {PAIRS_HINT}" if paired else "the label"
+    if found[1:] and all(column.share_in(("0", "1", "-1")) == 1 for column in found):
+        what = "the label. To learn them all, add --task multilabel"
     return schema.only(best(found, lambda c: c.share_in(known)), what, "--label-column")
 
 

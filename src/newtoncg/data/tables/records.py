@@ -9,13 +9,12 @@ from typing import Any
 from newtoncg.data.limits import check_columns
 from newtoncg.data.names import LABEL_ROLES, Role, role_of
 from newtoncg.data.options import ReadOptions
+from newtoncg.data.tables.annotations import annotated, studio_key
 from newtoncg.data.tables.rows import Row, Table, as_text, find_position, is_list_of, peek
 
 logger = logging.getLogger(__name__)
 
 _OFFSETS = {"start", "start_offset", "begin"}  # Such an object marks a span, and stays whole.
-_GUESSES = {"prediction", "predictions", "suggestions", "drafts"}
-_PRODIGY_KEYS = {"label", "spans", "accept", "_input_hash", "_task_hash"}
 
 
 def tabulate(records: Iterator, name: str, form: str, unit: str, options: ReadOptions) -> Table:
@@ -24,8 +23,9 @@ def tabulate(records: Iterator, name: str, form: str, unit: str, options: ReadOp
     if all(isinstance(record, list) for _, record in head) and head:
         rows = ((n, record if isinstance(record, list) else [record]) for n, record in records)
         return Table(name, [], rows, layout, unit)
+    studio = next(filter(None, (studio_key(record) for _, record in head)), None)
     # The fullest record sets the order, which tells a source from its target.
-    flat = sorted((_flatten(_annotated(each)[0]) for _, each in head), key=len, reverse=True)
+    flat = sorted((_flatten(annotated(each, studio)[0]) for _, each in head), key=len, reverse=True)
     columns = defaultdict(list)
     for record in flat:
         for key, cell in record.items():
@@ -38,7 +38,7 @@ def tabulate(records: Iterator, name: str, form: str, unit: str, options: ReadOp
     def spread() -> Iterator[Row]:
         warned = False
         for number, given in records:
-            record, rejection = _annotated(given)
+            record, rejection = annotated(given, studio)
             if rejection and "answer" not in options.column_names:
                 table.rejected[number] = rejection
             values = _flatten(record)
@@ -51,28 +51,6 @@ def tabulate(records: Iterator, name: str, form: str, unit: str, options: ReadOp
 
     table = Table(name, names, spread(), layout, unit, names.index(listed) if listed else None)
     return table
-
-
-def _annotated(record: Any) -> tuple[Any, str | None]:
-    """Return a record less its model's guesses and cancelled work, and why it is rejected."""
-    match record := _without_guesses(record):
-        case {"data": dict(), "annotations": list(annotations)}:  # Label Studio
-            done = [a for a in annotations if isinstance(a, dict) and not a.get("was_cancelled")]
-            reason = "rejected (its annotations were cancelled)" if annotations else "not annotated"
-            record = {**record, "annotations": list(map(_without_guesses, done))}
-            return record, None if done else reason
-        case {"answer": "reject" | "ignore" as answer} if _PRODIGY_KEYS & record.keys():
-            return record, f"rejected ('answer' is {answer!r})"
-        case {"responses": [{"status": "discarded"}, *_]}:  # Argilla
-            return record, "rejected (its response was discarded)"
-    return record, None
-
-
-def _without_guesses(record: Any) -> Any:
-    """A tool's guesses are lists or objects. A plain value of that name is the user's own."""
-    if not isinstance(record, dict) or _GUESSES.isdisjoint(record):
-        return record
-    return {k: v for k, v in record.items() if not (k in _GUESSES and isinstance(v, list | dict))}
 
 
 def _flatten(record: Any) -> dict[str, Any]:

@@ -64,8 +64,9 @@ class TokenRows:
         names, values = [c.name.casefold() for c in schema.columns], [*zip(*rows, strict=True)]
         counters = [i for i, its in enumerate(values[:-2]) if all(map(_NUMBER.fullmatch, its))]
         groups = [i for i, name in enumerate(names) if _SENTENCE_NAME.fullmatch(name) and names[2:]]
-        # Unnamed sentence numbers repeat, where the tokens' own count up.
-        groups += [i for i in counters if 2 * sum(map(eq, values[i], values[i][1:])) > len(rows)]
+        # Unnamed sentence numbers come before the token. They repeat, where its own count up.
+        firsts = [i for place, i in enumerate(counters) if i == place and len(set(values[i])) > 1]
+        groups += [i for i in firsts if 2 * sum(map(eq, values[i], values[i][1:])) > len(rows)]
         rest = [column.index for column in schema.besides(*schema.texts)] or [0]
         free = [i for i in rest if i not in groups + counters]
         self._group, self._numbered = next(iter(groups), None), 0 in counters

@@ -16,6 +16,7 @@ from newtoncg.data.tagged.sentences import Tagged
 from newtoncg.errors import InputError
 
 _SPAN_NAMES = {"spans", "entities", "label", "labels", "annotations"}
+_REFUSALS = ("reject", "ignore")
 
 
 class Fields(NamedTuple):
@@ -26,6 +27,7 @@ class Fields(NamedTuple):
     sure: bool
     spans: bool
     prefixed: bool = True
+    chunks: bool = False  # noun phrases and the like, which stand beside entities
 
 
 def find_fields(schema: Schema) -> list[Fields]:
@@ -42,7 +44,7 @@ def find_fields(schema: Schema) -> list[Fields]:
         elif text is not label and _aligned(lists[text], lists[label]):
             prefixed = schemes.are_prefixed(tags := list(chain(*lists[label])))
             sure = (prefixed and "O" in tags) or (not raw and text.name.casefold() in TOKEN_NAMES)
-            found.append(Fields(text, label, sure, spans=False, prefixed=prefixed))
+            found.append(Fields(text, label, sure, False, prefixed, "B-NP" in tags))
         elif raw and label.name.casefold() in _SPAN_NAMES and all(v == [] for v in values[label]):
             found.append(Fields(text, label, sure=False, spans=True))
 
@@ -54,7 +56,8 @@ def find_fields(schema: Schema) -> list[Fields]:
     def label_rank(fields: Fields) -> tuple[bool, ...]:
         name = fields.label.name
         named = "ner" in name.casefold() or "entit" in name.casefold()
-        return fields.sure, name == schema.trained_on.label, named, fields.prefixed
+        entities = named or (fields.prefixed and not fields.chunks)
+        return fields.sure, name == schema.trained_on.label, entities, fields.prefixed
 
     found = best(best(found, label_rank), text_rank)
     return [fields for fields in found if fields.text is found[0].text]
@@ -97,9 +100,10 @@ def _row(tokens: list[str], tags: list[str], table: Table, line: int) -> schemes
 
 
 def _items(cell: Any) -> list[Any]:
-    """Return a cell's spans, unwrapping spaCy's `entities`."""
+    """Return a cell's spans, unwrapping spaCy's `entities`, less those rejected in Prodigy."""
     cell = cell.get("entities", cell) if isinstance(cell, dict) else cell
-    return cell if isinstance(cell, list) else [cell] * bool(as_text(cell).strip())
+    items = cell if isinstance(cell, list) else [cell] * bool(as_text(cell).strip())
+    return [i for i in items if not isinstance(i, dict) or i.get("answer") not in _REFUSALS]
 
 
 def _aligned(tokens: Sequence[list[str]], tags: Sequence[list[str]]) -> bool:

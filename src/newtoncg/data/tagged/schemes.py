@@ -19,10 +19,10 @@ RUNS = "runs"  # A run of one tag other than O is an entity.
 PLAIN = "plain"  # Each token is an entity, as with parts of speech.
 SPANS = "spans"
 
-_PREFIXED = re.compile(r"([BIESLUM])(?:[-_](\S.*))?", re.IGNORECASE)
-_SUFFIXED = re.compile(r"(\S.*)[-_]([BIESLUM])", re.IGNORECASE)
+_PREFIXED = re.compile(r"([BIESLUM])(?:[-_.:/](\S.*))?", re.IGNORECASE)
+_SUFFIXED = re.compile(r"(\S.*)[-_.:/]([BIESLUM])", re.IGNORECASE)
 _SAME = {"L": "E", "U": "S", "M": "I"}
-_OUTSIDE = ("O", "o", "0")
+_OUTSIDE = ("O", "o", "0", "-", "_")
 _UNNAMED = "entity"
 
 
@@ -84,15 +84,18 @@ def to_sentences(rows: Sequence[Row], place: str, known: str = "") -> tuple[list
 
 
 def entities(tags: Sequence[str], scheme: str) -> list[Span]:
-    """Return spans of tokens. As in conlleval, an I that continues nothing starts an entity."""
+    """Return spans of tokens. As in conlleval, an I that continues nothing starts an entity.
+
+    An I without a type continues any entity.
+    """
     if scheme == PLAIN:
         return [Span(index, index + 1, tag) for index, tag in enumerate(tags)]
     if scheme == RUNS:
         tags = ["O" if tag in _OUTSIDE else f"I-{tag}" for tag in tags]
     spans, is_open = list[Span](), False
     for index, (place, label) in enumerate(filter(None, map(_parse, tags))):
-        if is_open and place in "IE" and label == spans[-1].label:
-            spans[-1] = Span(spans[-1].start, index + 1, label)
+        if is_open and place in "IE" and label in (spans[-1].label, _UNNAMED):
+            spans[-1] = spans[-1]._replace(end=index + 1)
         elif place != "O":
             spans.append(Span(index, index + 1, label))
         is_open = place in "BI"

@@ -39,6 +39,7 @@ def as_span(item: Any) -> Span | None:
     """Read `[start, end, label]`, or an object with such keys."""
     if isinstance(item, dict):
         item = [next((item[key] for key in names if key in item), None) for names in _KEYS]
+        item[2] = str(item[2]) if isinstance(item[2], int) else item[2]  # doccano's id of a label
     match item:
         case [int(start), int(end), [str(label)] | str(label), *_] if label.strip():
             return Span(start, end, label.strip())

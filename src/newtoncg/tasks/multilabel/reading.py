@@ -29,7 +29,8 @@ def read_label_sets(source: str, options: ReadOptions, known: Sequence[str] = ()
     """Read a file. `known` labels help to find their column, and decide how labels are spelled."""
     examples = read_labelled(source, options, "set of labels", known)
     found, examples.layout["labels_split_at"] = split_labels(examples.labels, known)
-    unknown = [getattr(cell, "unknown", ()) for cell in examples.labels]
+    marked = zip(examples.labels, found, strict=True)
+    unknown = [getattr(cell, "unknown", getattr(own, "unknown", ())) for cell, own in marked]
     check_classes(source, len(counts := Counter(chain(*found, *unknown))))
     if not (any(found) or known):
         column = f"column {examples.layout['label_column']}"
