@@ -23,6 +23,7 @@ def annotation(label, **more):
     ("key", "values"),
     [
         ("answer", ["accept", "reject", None, "ignore"]),
+        ("answer", ["Accept", "REJECT", None, " Ignore."]),
         ("responses", [[{"status": status}] for status in ["submitted", "discarded"] * 2]),
     ],
 )

@@ -7,6 +7,7 @@ import pytest
 
 from newtoncg.data.options import NO_OPTIONS, ReadOptions
 from newtoncg.data.tagged.reading import is_tagged, read_tagged
+from newtoncg.data.tagged.spans import as_span
 from newtoncg.errors import InputError
 
 TOKENS = [["Ada", "Lim", "said", '"', "null", '"', "."], ["#", "1", ",", "Oslo", "Lima", "."]]
@@ -336,3 +337,9 @@ def test_brat(tmp_path, end, counted):
 def test_the_column_named_as_the_token_is_never_the_tag(tmp_path):
     path = write(tmp_path, "NOUN\tdogs\nVERB\trun\n\n" * 2)
     assert found(path, text_column=("2",)) == [[("dogs", "NOUN"), ("run", "VERB")]] * 2
+
+
+@pytest.mark.parametrize("spell", [float, str])
+def test_offsets_may_be_spelled_as_a_spreadsheet_does(spell):
+    assert as_span({"start": spell(0), "end": spell(3), "labels": ["PER"]}) == (0, 3, "PER")
+    assert as_span({"start": spell(0.5), "end": spell(3), "labels": ["PER"]}) is None

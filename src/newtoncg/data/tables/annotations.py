@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from typing import Any
+from unicodedata import normalize
 
 from newtoncg.data.tables.rows import as_text, is_list_of
 
@@ -32,7 +33,7 @@ def annotated(record: Any, studio: str | None) -> tuple[Any, str | None]:
         record[studio], reason = _agreed(record[studio] if studio_key(record) else [])
         return record, reason
     match record:
-        case {"answer": "reject" | "ignore" as answer} if _PRODIGY_KEYS & record.keys():
+        case {"answer": str(answer)} if _PRODIGY_KEYS & record.keys() and _rejects(answer):
             return record, f"rejected ('answer' is {answer!r})"
         case {"annotation_agent": _, "annotation": given}:  # Argilla's first layout
             discarded = record.get("status") == "Discarded"
@@ -46,6 +47,10 @@ def annotated(record: Any, studio: str | None) -> tuple[Any, str | None]:
             record[key] = kept or value[:1]  # An empty list would make a column of its own.
             reasons.append(reason)
     return record, reasons[0] if reasons and all(reasons) else None
+
+
+def _rejects(answer: str) -> bool:
+    return normalize("NFKC", answer).casefold().strip(" .") in ("reject", "ignore")
 
 
 def _are_responses(key: str, value: Any) -> bool:

@@ -43,7 +43,11 @@ def as_span(item: Any) -> Span | None:
     match item:
         case [int(start), int(end), [str(label)] | str(label), *_] if label.strip():
             return Span(start, end, label.strip())
-        case [str(start), str(end), str(label)] if all(map(_OFFSET.fullmatch, (start, end))):
+        case [float(start), float(end), label, *_] if start.is_integer() and end.is_integer():
+            return as_span([int(start), int(end), label])
+        case [str(start), str(end), [str(label)] | str(label)] if all(
+            map(_OFFSET.fullmatch, (start, end))
+        ):
             return None if label.isdigit() else as_span([int(start), int(end), label])
     return None
 
