@@ -47,6 +47,10 @@ def outline(leads: Sequence[float]) -> str:
     return f"{wins}, {times(statistics.median_low(leads))}, {times(min(leads))}"
 
 
+def _raced(boards: list[Board]) -> dict[str, str]:
+    return {peer: title for peer, title in _PEERS.items() if any(b.best(peer) for b in boards)}
+
+
 def _headline(boards: list[Board]) -> str:
     peers, rows = ("adamw", "muon", *UNTUNED), []
     for kind in dict.fromkeys(board.workload.kind for board in boards):
@@ -67,16 +71,16 @@ def _headline(boards: list[Board]) -> str:
 
 def _leads(boards: list[Board]) -> str:
     def row(board: Board, ours: str) -> list[str]:
-        leads = [board.lead(peer, ours) for peer in _PEERS]
-        return [*(times(x and x.time) for x in leads), times(leads[0] and leads[0].steps)]
+        leads, adamw = (board.lead(peer, ours) for peer in peers), board.lead("adamw", ours)
+        return [*(times(x and x.time) for x in leads), times(adamw and adamw.steps)]
 
-    rows = []
+    peers, rows = _raced(boards), []
     for board in boards:
         costs = map(times, (board.step_cost, board.memory))
         rows.append([board.name, *row(board, "newton-cg"), *costs])
         if board.workload.closure:
             rows.append([f"{board.name}, no closure", *row(board, "no-closure"), *[_NOT_RUN] * 2])
-    return markdown(["Workload", *_PEERS.values(), "Fewer steps", "Step cost", "Memory"], rows)
+    return markdown(["Workload", *peers.values(), "Fewer steps", "Step cost", "Memory"], rows)
 
 
 def _losses(boards: list[Board]) -> str:
@@ -85,12 +89,12 @@ def _losses(boards: list[Board]) -> str:
             return "diverged" if result else _NOT_RUN
         return f"{result.best:#.4g}" + "".join(f" ({x:#.3g})" for x in result.figures.values())
 
-    rows = []
+    peers, rows = _raced(boards), []
     for board in boards:
-        results = [board.whole("newton-cg"), *map(board.best, _PEERS)]
+        results = [board.whole("newton-cg"), *map(board.best, peers)]
         figures = "".join(f" ({name})" for name in results[0].figures) if results[0] else ""
         rows.append([board.name + figures, *map(cell, results)])
-    return markdown(["Workload", TITLES["newton-cg"], *_PEERS.values()], rows)
+    return markdown(["Workload", TITLES["newton-cg"], *peers.values()], rows)
 
 
 def _workloads(boards: list[Board]) -> str:
