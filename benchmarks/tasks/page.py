@@ -33,9 +33,11 @@ def write() -> None:
 
 
 def _table(rows: list[dict]) -> str:
-    def cell(value: str | float) -> str:
-        return value if isinstance(value, str) else f"{value:.{3 if value < 3 else 0}f}"
+    def cell(row: dict, key: str) -> str:
+        if isinstance(value := row.get(key, ""), str):
+            return value
+        return f"{value:.0f}" if key == "seconds" or value > 100 else f"{value:.3f}"
 
     keys = sorted(dict.fromkeys(key for row in rows for key in row), key="seconds".__eq__)
     header = [key if key.startswith("ms") else key[0].upper() + key[1:] for key in keys]
-    return pages.markdown(header, ([cell(row.get(key, "")) for key in keys] for row in rows))
+    return pages.markdown(header, ([cell(row, key) for key in keys] for row in rows))
