@@ -11,7 +11,6 @@ from newtoncg import NewtonCG
 OURS = {"newton-cg": "NewtonCG", "no-closure": "NewtonCG, no closure"}
 TUNED = {"adamw": "AdamW", "muon": "Muon", "soap": "SOAP"}
 UNTUNED = {"schedule-free": "Schedule-Free", "prodigy": "Prodigy"}
-TITLES = OURS | TUNED | UNTUNED
 
 Settings = Mapping[str, float]
 

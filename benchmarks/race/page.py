@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Sequence
 
 from benchmarks.pages import DOCS, RESULTS, markdown, write_page
-from benchmarks.race.optimizers import FIRST, TITLES, TUNED, UNTUNED
+from benchmarks.race.optimizers import FIRST, OURS, TUNED, UNTUNED
 from benchmarks.race.runs import Result
 from benchmarks.race.standings import Board, read_boards
 from benchmarks.race.workloads.catalogue import WORKLOADS
@@ -94,7 +94,7 @@ def _losses(boards: list[Board]) -> str:
         results = [board.whole("newton-cg"), *map(board.best, peers)]
         figures = "".join(f" ({name})" for name in results[0].figures) if results[0] else ""
         rows.append([board.name + figures, *map(cell, results)])
-    return markdown(["Workload", TITLES["newton-cg"], *peers.values()], rows)
+    return markdown(["Workload", OURS["newton-cg"], *peers.values()], rows)
 
 
 def _workloads(boards: list[Board]) -> str:
@@ -109,7 +109,7 @@ def _workloads(boards: list[Board]) -> str:
 def _settings(boards: list[Board]) -> str:
     names, rows = ["matrix", *FIRST], []
     for board in boards:
-        lacking = {"embedding", "head"} - set(board.store.about["parts"])
+        lacking = board.search.lacking
         for peer, title in TUNED.items():
             if best := board.best(peer):
                 cells = {name: f"{value:.2g}" for name, value in best.run.settings.items()}

@@ -15,6 +15,7 @@ from benchmarks.race.workloads.catalogue import Workload
 from benchmarks.race.workloads.task import Task
 from newtoncg.data.text.batches import shuffled_batches
 from newtoncg.experiments.records import rounded
+from newtoncg.training.optimizers import schedule
 
 
 @dataclass(frozen=True)
@@ -107,13 +108,11 @@ def _steps(workload: Workload, run: Run, task: Task, optimizers: list) -> Iterat
     deal = partial(shuffled_batches, task.lengths, len(task.lengths) // workload.batch)
     epochs = (deal(np.random.default_rng([run.seed, epoch])) for epoch in count())
     rise = warm_up(run.settings, run.steps)
-    groups = [(group, group["lr"]) for each in optimizers for group in each.param_groups]
-    weights = [weight for group, _ in groups for weight in group["params"]]
+    weights = [w for each in optimizers for group in each.param_groups for w in group["params"]]
     for step, rows in enumerate(chain.from_iterable(epochs)):
         torch.default_generator.manual_seed(hash((run.seed, step)))
-        factor = min((step + 1) / rise, (run.steps - step) / (run.steps - rise + 1))
-        for group, peak in groups if run.optimizer != "schedule-free" else ():
-            group["initial_lr"], group["lr"] = peak, factor * peak
+        for optimizer in optimizers if run.optimizer != "schedule-free" else ():
+            schedule(optimizer, step, run.steps, rise)
         if workload.closure and run.optimizer == "newton-cg":
             yield optimizers[0].step(partial(task.loss, rows)).item()
             continue

@@ -49,12 +49,12 @@ class Search:
     """One workload's searches. `parts` names the kinds of weights that its model trains."""
 
     def __init__(self, workload: Workload, parts: Collection[str], evaluate: Evaluate) -> None:
-        self._workload, self._parts, self._evaluate = workload, parts, evaluate
+        self._workload, self._evaluate = workload, evaluate
+        self.lacking = {"embedding", "head"} - set(parts)
 
     def searched(self, peer: str) -> list[str]:
         names = self._workload.adamw if peer == "adamw" else self._workload.matrix
-        lacking = {"embedding", "head"} - set(self._parts)
-        return [name for name in names if name not in lacking and peer in TUNED]
+        return [name for name in names if name not in self.lacking and peer in TUNED]
 
     def best(self, peer: str, seed: int = 0) -> Result:
         """The peer's run with the lowest loss. Later seeds repeat the first one's choice."""

@@ -4,14 +4,12 @@ import json
 import os
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Run:
     out: str
-    seconds: float
     cpu_seconds: float
 
     @property
@@ -21,7 +19,6 @@ class Run:
 
 def python(*arguments: object) -> Run:
     """Time a fresh interpreter."""
-    started = time.perf_counter()
     command = [sys.executable, *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         out = process.stdout.read()
@@ -29,7 +26,7 @@ def python(*arguments: object) -> Run:
     if status:
         sys.exit(f"failed: {' '.join(command)}")
     cpu_seconds = usage.ru_utime + usage.ru_stime
-    return Run(out, time.perf_counter() - started, cpu_seconds)
+    return Run(out, cpu_seconds)
 
 
 def newtoncg(*arguments: object) -> Run:

@@ -86,11 +86,11 @@ def make_optimizer(
         raise InputError(f"The optimizer {name} refuses its settings: {error}") from error
 
 
-def schedule(optimizer: optim.Optimizer, step: int, steps: int) -> None:
+def schedule(optimizer: optim.Optimizer, step: int, steps: int, warm_up: int | None = None) -> None:
     """Warm the rate up and decay it linearly to zero. The classic algorithm keeps its rate."""
     if isinstance(optimizer, ClassicNewtonCG):
         return
-    warm_up = max(1, round(_WARM_UP * steps))
+    warm_up = warm_up or max(1, round(_WARM_UP * steps))
     factor = min((step + 1) / warm_up, (steps - step) / (steps - warm_up + 1))
     for group in optimizer.param_groups:
         if "lr" in group:

@@ -30,9 +30,10 @@ def _size(entry: Entry, entries: Sequence[Entry], scale: Tensor) -> float:
     weights = max(_mean_square(entry, entry.read(entry.param)) ** 0.5, K.SMALL_WEIGHT)
     if role == "embedding":
         # If all its rows move in every step it may be the head too, whose changes add up in logits.
-        unread = entry.rows is not None or _mean_square(entry, 1.0 * ~entry.gradient.any(1))
+        rare = not state["pretrained"] and (
+            entry.rows is not None or _mean_square(entry, 1.0 * ~entry.gradient.any(1))
+        )
         tied = K.TIED_STEP / max(state["inputs"], K.BLOCK / 4)
-        rare = unread and not state["pretrained"]
         return K.EMBEDDING_STEP * weights**0.5 if rare else tied * share**2
     if role == "adapter":  # Its factors' own sizes say nothing, since one starts at zero.
         return K.MATRIX_STEP * K.PRETRAINED_SHARE**0.5 / root
