@@ -4,13 +4,19 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+RUNS = Path(os.environ.get("NEWTONCG_RUNS", "runs/benchmarks"))
 
 
 @dataclass(frozen=True)
 class Run:
     out: str
     cpu_seconds: float
+    megabytes: float  # at the peak, on Linux
 
     @property
     def json(self) -> dict:
@@ -26,8 +32,17 @@ def python(*arguments: object) -> Run:
     if status:
         sys.exit(f"failed: {' '.join(command)}")
     cpu_seconds = usage.ru_utime + usage.ru_stime
-    return Run(out, cpu_seconds)
+    return Run(out, cpu_seconds, usage.ru_maxrss / 1024)
 
 
 def newtoncg(*arguments: object) -> Run:
     return python("-m", "newtoncg", *arguments, "--json")
+
+
+def once(name: str, measure: Callable[[], Any]) -> Any:
+    """Keep the JSON values that `measure` gives in `RUNS`, so that a stopped benchmark goes on."""
+    path = RUNS / f"{name}.json"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(measure()), "utf-8")
+    return json.loads(path.read_bytes())

@@ -33,6 +33,4 @@ def export(folder: Path, /, *, out: Path) -> None:
             )
         exported.write(scratch)
     name = printable(str(out))
-    print(f"Exported to {name}. To use it:")
-    print(f"transformers.pipeline({exported.pipeline!r}, {name!r})(text, {exported.arguments})")
-    print(f"It learnt on {exported.tuned.max_length} tokens at once, and has no windows for more.")
+    print(f"Exported to {name}. To use it:", *exported.usage(name), sep="\n")

@@ -8,5 +8,10 @@ from newtoncg.data.options import ReadOptions
 
 ReadFlags = Annotated[
     ReadOptions,
-    Parameter(name="*", group="Reading the file", negative_iterable=(), parse="^(?!trained_on)"),
+    Parameter(
+        name="*",
+        group="Reading the file",
+        negative_iterable=(),
+        parse="^(?!trained_on|whole_lists)",
+    ),
 ]

@@ -5,10 +5,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from newtoncg.cli.output import JsonFlag, print_json, printable
+from newtoncg.cli.output import JsonFlag, print_json, print_report, printable
 from newtoncg.cli.read_flags import ReadFlags
 from newtoncg.cli.task_flags import TargetFlag, settings_for
 from newtoncg.data.options import NO_OPTIONS
+from newtoncg.tasks.report import Report
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
 
@@ -65,3 +66,4 @@ def train(
         folds = f", in {report['folds']} folds" if "folds" in report else ""
         print(f"Validation on {settings.spec.headline(scores)}{folds}")
     print(f"Trained in {report['train_seconds']:.1f} s and saved to {printable(str(folder))}")
+    print_report(Report(report, settings.spec.closing(report)), json=False)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.columns import Schema
 from newtoncg.data.schema.indicators import fold_indicators
 from newtoncg.data.schema.roles import choose_label, choose_score
+from newtoncg.data.tables.rows import is_blank
 from newtoncg.errors import InputError
 
 
@@ -35,6 +37,17 @@ def glimpse(source: str, options: ReadOptions) -> Glimpse:
             cells = {table.place(line): cells[column.index] for line, cells in rows}
             return Glimpse(cells if table.names[1:] else {}, "indicator_columns" in table.layout)
     return Glimpse({})
+
+
+def first_records(source: str, options: ReadOptions) -> list[dict[str, Any]]:
+    """Return none for a pipe, or for a file that its reader will refuse."""
+    if Path(source).is_file():
+        with quietly(), suppress(InputError, OSError):
+            table, rows, _ = read_table(source, replace(options, whole_lists=True), limit=100)
+            names = [name.strip().casefold() for name in table.names]
+            filled = (cells for _, cells in rows if not is_blank(cells))
+            return [dict(zip(names, cells, strict=False)) for cells in filled]
+    return []
 
 
 @contextmanager

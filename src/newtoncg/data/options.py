@@ -64,6 +64,8 @@ class ReadOptions:
         A model's columns, which are preferred to a guess where the file has them. Not a flag.
     trained_on_pairs
         Whether that model takes pairs, whose second text is the last of its columns. Not a flag.
+    whole_lists
+        Whether a list in a record stays one cell, as the turns of a conversation must. Not a flag.
     """
 
     text_column: tuple[str, ...] = ()
@@ -80,6 +82,7 @@ class ReadOptions:
     encoding: str = "utf-8"
     trained_on: ColumnNames = NO_NAMES
     trained_on_pairs: bool = False
+    whole_lists: bool = False
 
     def __post_init__(self) -> None:
         if self.skip_rows is not None and self.skip_rows < 0:

@@ -57,6 +57,12 @@ class Export:
             own = self._tokenizing() if name == _TOKENIZING else {}
             (folder / name).write_text(json.dumps({**entries, **own}, indent=2) + "\n", "utf-8")
 
+    def usage(self, folder: str) -> list[str]:
+        return [
+            f"transformers.pipeline({self.pipeline!r}, {folder!r})(text, {self.arguments})",
+            f"It learnt on {self.tuned.max_length} tokens at once, and has no windows for more.",
+        ]
+
     @torch.no_grad()
     def _fold(self) -> None:
         output = self.tuned.network.output

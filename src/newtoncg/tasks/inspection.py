@@ -22,7 +22,7 @@ def examples_report(
 ) -> Report:
     """Show a summary of examples. `counted` and `labels` tell of their labels."""
     first = [(r["line"], spell(r["label"]), shorten(r["text"])) for r in summary["first_rows"]]
-    most, unit = int(USUAL["max_length"]), examples.unit
+    most, unit = USUAL["max_length"], examples.unit
     summary["long_texts"] = long = count_long(zip(*sides(examples.texts), strict=True), most)
     blocks: list[Block] = [
         f"{name}: {summary['rows']:,} rows, {counted}, {summary['skipped']:,} skipped",

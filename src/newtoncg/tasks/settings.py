@@ -23,8 +23,10 @@ _FEWEST_SUBWORDS = 257  # Every byte, and the end of a sentence.
 _EVERY_TASK_USES = {"task", "model", "optimizer", "limit", "seed", "init_from", "clip"}
 _EVERY_TASK_USES |= {"validation", "validation_labels"}
 
-# A task's `defaults` may replace any of these.
-USUAL = {
+# The `defaults` of a task, and then those of its model, may replace any of these.
+USUAL: dict[str, Any] = {
+    "embeddings": "sentence-transformers/all-MiniLM-L6-v2",
+    "tune": "head",
     "validation": 0.1,
     "max_length": 512,
     "width": 64,
@@ -61,13 +63,13 @@ class TrainSettings:
     device: str = "auto"
     """cpu, mps, cuda or cuda:N."""
 
-    embeddings: str = "sentence-transformers/all-MiniLM-L6-v2"
+    embeddings: str = _BY_TASK
     """A Hugging Face model, a vector file, or random."""
     embeddings_encoding: str = "utf-8"
     """The encoding of a vector file."""
     train_embeddings: bool = False
     """Train pretrained embeddings too."""
-    tune: Literal["head", "lora", "all"] = "head"
+    tune: Literal["head", "lora", "all"] = _BY_TASK
     """What learns in --model pretrained."""
     init_from: Path | None = None
     """Go on training this saved network."""
@@ -99,7 +101,7 @@ class TrainSettings:
 
     def __post_init__(self) -> None:
         usual_batch = self.batch_size is _BY_TASK
-        for name, default in task_defaults(self.task).items():
+        for name, default in task_defaults(self.task, self.model).items():
             if getattr(self, name) is _BY_TASK:
                 object.__setattr__(self, name, default)
         self._check_values()
@@ -178,8 +180,9 @@ class TrainSettings:
         return replace(options, labels=labels)
 
     def chosen(self) -> list[str]:
-        """Name the settings that differ from the task's defaults."""
-        defaults = vars(TrainSettings(task=self.task))
+        """Name the settings that differ from the defaults of the task and its model."""
+        usual = {"model": task_defaults(self.task)["model"]}
+        defaults = vars(TrainSettings(task=self.task, model=self.model)) | usual
         return [name for name, default in defaults.items() if getattr(self, name) != default]
 
     def _used(self) -> set[str]:
@@ -216,7 +219,9 @@ class TrainSettings:
             raise InputError(f"{flag(name)} must be {requirement}, not {getattr(self, name)}.")
 
 
-def task_defaults(task: str) -> dict[str, Any]:
-    """Return the defaults that depend on the task."""
+def task_defaults(task: str, model: str | None = None) -> dict[str, Any]:
+    """Return the defaults that depend on the task, or on its model."""
     spec = registry.find(task)
-    return {"model": next(iter(spec.models)), **USUAL, **spec.defaults}
+    model = model or next(iter(spec.models))
+    own = spec.models[model].defaults if model in spec.models else {}
+    return {"model": model, **USUAL, **spec.defaults, **own}

@@ -4,22 +4,21 @@ import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from newtoncg.data.corpora.inputs import Input, Inputs, read_inputs
-from newtoncg.data.glimpse import Glimpse, glimpse
+from newtoncg.data.glimpse import Glimpse, first_records, glimpse
 from newtoncg.data.options import NO_OPTIONS, ColumnNames, ReadOptions
 from newtoncg.data.text.cleaning import clean_text
 from newtoncg.errors import InputError
 from newtoncg.tasks.options import Option
-from newtoncg.tasks.report import Report
+from newtoncg.tasks.report import Block, Report
 
 if TYPE_CHECKING:
-    from newtoncg.inference.exporting import Export
     from newtoncg.storage.model_folder import Parts
 
 
@@ -63,6 +62,11 @@ class Data:
         """The labels at the top of a table, read once for all the tasks' `claims`."""
         return glimpse(self.source, self.options)
 
+    @cached_property
+    def first_records(self) -> list[dict[str, Any]]:
+        """The first rows of a table, by the columns' names in lower case, with lists left whole."""
+        return first_records(self.source, self.options)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSpec:
@@ -73,12 +77,14 @@ class ModelSpec:
         uses: The settings that affect it, beyond those that affect all the task's models.
         tuning_uses: Those that affect it too when `--tune` has it trained in minibatches.
         heads: Its attention heads, which must divide `--width`.
+        defaults: Its own values for any of `settings.USUAL`, which come before the task's.
     """
 
     convex: bool
     uses: frozenset[str] = frozenset()
     tuning_uses: frozenset[str] = frozenset()
     heads: int = 1
+    defaults: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Model(Protocol):
@@ -97,6 +103,18 @@ class Model(Protocol):
 
     def to_stored(self) -> tuple[dict[str, Any], "Parts"]:
         """Return its own entries for `model.json`, with `kind` among them, and its parts."""
+        ...
+
+
+class Exportable(Protocol):
+    """A model in the layout of another library."""
+
+    def write(self, folder: Path) -> None:
+        """Fill an empty folder."""
+        ...
+
+    def usage(self, folder: str) -> list[str]:
+        """Return the lines that tell how to use it."""
         ...
 
 
@@ -197,6 +215,10 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     def headline(self, validation: dict[str, Any]) -> str:
         """Word the validation figures of a training record, to follow "Validation on"."""
 
+    def closing(self, report: dict[str, Any]) -> Sequence[Block]:
+        """Return what `train` shows last, given its report."""
+        return ()
+
     @abstractmethod
     def restore(self, stored: Stored, device: str) -> ModelT:
         """Rebuild a model. A `ValueError` or a `KeyError` is reported as a damaged folder."""
@@ -214,7 +236,7 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     def responder(self, model: ModelT, options: Mapping[str, Any]) -> Responder:
         """Return how `predict` answers."""
 
-    def export(self, model: ModelT) -> "Export | None":
+    def export(self, model: ModelT) -> Exportable | None:
         """Return the model as `transformers` would hold it, if that has its architecture."""
         return None
 

@@ -32,7 +32,27 @@ def read_json(lines: Iterator[str], start: int, name: str, options: ReadOptions)
         found = _find_records(found[0], name, options.sheet, options)
     elif all(is_list_of(value, dict) for value in found):
         found = list(chain.from_iterable(found))
+    found = [question for record in found for question in _questions(record)]
     return tabulate(enumerate(found, 1), name, "json", "record", options)
+
+
+def _questions(record: Any) -> list[Any]:
+    """Give each question in an article of SQuAD a record, as Hugging Face's copy has them."""
+    match record:
+        case {"paragraphs": [{"qas": list()}, *_] as parts}:
+            title = {"title": record.get("title")}
+            return [title | q for part in parts for q in _questions(part) if isinstance(q, dict)]
+        case {"context": context, "qas": questions} if is_list_of(questions, dict):
+            return [
+                {"context": context, **each, "answers": {"text": _answer_texts(each)}}
+                for each in questions
+            ]
+    return [record]
+
+
+def _answer_texts(question: dict[str, Any]) -> list[Any]:
+    answers = question.get("answers", [])
+    return [answer.get("text") for answer in answers] if is_list_of(answers, dict) else []
 
 
 def _parse(text: str, line: int, name: str) -> Iterator[Any]:

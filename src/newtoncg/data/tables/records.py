@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -25,14 +26,15 @@ def tabulate(records: Iterator, name: str, form: str, unit: str, options: ReadOp
         return Table(name, [], rows, layout, unit)
     studio = next(filter(None, (studio_key(record) for _, record in head)), None)
     # The fullest record sets the order, which tells a source from its target.
-    flat = sorted((_flatten(annotated(each, studio)[0]) for _, each in head), key=len, reverse=True)
+    flatten = partial(_flatten, whole_lists=options.whole_lists)
+    flat = sorted((flatten(annotated(each, studio)[0]) for _, each in head), key=len, reverse=True)
     columns = defaultdict(list)
     for record in flat:
         for key, cell in record.items():
             columns[key].append(cell)
     names = list(columns) or ["text"]
     check_columns(name, len(names))
-    if listed := _listed_texts(columns, options):
+    if listed := None if options.whole_lists else _listed_texts(columns, options):
         logger.info("%s: each text in the lists of %r is a row.", name, listed)
 
     def spread() -> Iterator[Row]:
@@ -41,7 +43,7 @@ def tabulate(records: Iterator, name: str, form: str, unit: str, options: ReadOp
             record, rejection = annotated(given, studio)
             if rejection and "answer" not in options.column_names:
                 table.rejected[number] = rejection
-            values = _flatten(record)
+            values = flatten(record)
             texts = values.get(listed or "")
             for text in texts if texts and isinstance(texts, list) else [texts]:
                 yield number, [text if key == listed else values.get(key) for key in names]
@@ -53,15 +55,15 @@ def tabulate(records: Iterator, name: str, form: str, unit: str, options: ReadOp
     return table
 
 
-def _flatten(record: Any) -> dict[str, Any]:
+def _flatten(record: Any, whole_lists: bool = False) -> dict[str, Any]:
     """Return nested objects' values under keys such as `user.name`; a bare value is a text."""
     if not isinstance(record, dict):
         return {"text": record}
     flat: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict):
-            flat |= {f"{key}.{inner}": cell for inner, cell in _flatten(value).items()}
-        elif is_list_of(value, dict) and all(map(_OFFSETS.isdisjoint, value)):
+            flat |= {f"{key}.{inner}": cell for inner, cell in _flatten(value, whole_lists).items()}
+        elif not whole_lists and is_list_of(value, dict) and all(map(_OFFSETS.isdisjoint, value)):
             flat |= {f"{key}.{inner}": cell for inner, cell in _merge(value).items()}
         else:
             flat[key] = value

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from newtoncg.tasks.settings import TrainSettings
+from newtoncg.tasks.settings import USUAL, TrainSettings
 
 Model = Literal["rnn", "attention"]
 ExperimentName = Literal["comparison", "handover", "rates", "grid", "lengths"]
@@ -22,7 +22,7 @@ class StudySettings:
     rates and values of tau, and lengths four maximum lengths."""
     data: str = "imdb"
     """The reviews: the aclImdb folder, or a file with two labels. imdb has 25,000 of them."""
-    embeddings: str = TrainSettings.embeddings
+    embeddings: str = USUAL["embeddings"]
     """A word-vector file such as fastText's, a Hugging Face model name or folder, or random."""
     embeddings_encoding: str = TrainSettings.embeddings_encoding
     """The text encoding of a word-vector file."""

@@ -20,7 +20,7 @@ from newtoncg.tasks import registry
 from newtoncg.tasks.families.minibatch import Learner, epoch_count
 from newtoncg.tasks.options import flag
 from newtoncg.tasks.saved import load
-from newtoncg.tasks.settings import TrainSettings
+from newtoncg.tasks.settings import TrainSettings, task_defaults
 from newtoncg.tasks.spec import Data
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
 from newtoncg.training.generators import generators_restored
@@ -184,6 +184,8 @@ def _adopt(settings: TrainSettings, saved: Any) -> TrainSettings:
                 f"{flag(name)} {shape[name]}. Leave it out."
             )
     logger.info("Fine-tuning --model %(model)s with --max-length %(max_length)d.", shape)
-    settings = replace(settings, embeddings=TrainSettings.embeddings, **shape)
+    usual = task_defaults(settings.task, shape["model"])
+    unchosen = {name: usual[name] for name in usual.keys() - settings.chosen()}
+    settings = replace(settings, **unchosen | {"embeddings": usual["embeddings"]} | shape)
     frozen = settings.model == "pretrained" and not settings.tuned
     return replace(settings, tune="all") if frozen else settings
