@@ -2,6 +2,7 @@
 
 import locale
 import re
+from collections.abc import Iterable
 from enum import Enum, auto
 
 
@@ -60,6 +61,8 @@ _REGION = re.compile(r"(?i)(?<=^[a-z]{2})[-_]([a-z]{2}|han[st])$|\s*\(.*\)$")  #
 _HALF = re.compile(r"[ _.#-]*[12]$|[ _.-](a|b|pair|left|right)$|(?<=text)[ab]$|(?<=sentence)[ab]$")
 _PAIRS = """hypothesis/premise hypothesis/text answer/question passage/question question/sentence
     document/query passage/query claim/evidence prompt/response"""
+_DIALOGUES = """role/content from/value instruction/output instruction/response prompt/completion
+    prompt/response chosen/rejected"""
 
 
 def role_of(name: str) -> Role | None:
@@ -108,6 +111,12 @@ def looks_paired(first: str, second: str) -> bool:
     """Whether two columns are named as the texts of a pair, like `sentence1` and `sentence2`."""
     stems = {_HALF.sub("", name.strip().casefold()) for name in (first, second)}
     return len(stems) == 1 or "/".join(sorted(stems)) in _PAIRS.split()
+
+
+def is_dialogue(names: Iterable[str]) -> bool:
+    """Whether columns are named as those of messages, or of prompts and their answers."""
+    ends = {name.rpartition(".")[2].strip().casefold() for name in names}
+    return any(ends.issuperset(pair.split("/")) for pair in _DIALOGUES.split())
 
 
 def words_of(name: str) -> list[str]:

@@ -38,7 +38,7 @@ def load_pretrained(files: ModelFiles, auto_class: str = "AutoModel") -> Loaded:
     folder = files.require("config.json").parent
     files.weights()
     _fetch_tokenizer(files)
-    for name in _GENERATION if "Causal" in auto_class else ():
+    for name in _GENERATION if auto_class.endswith("LM") else ():
         files.find(name)
     safely = {"trust_remote_code": False, "local_files_only": True}
     try:
@@ -71,6 +71,16 @@ def load_pretrained(files: ModelFiles, auto_class: str = "AutoModel") -> Loaded:
     return Loaded(network.float().eval(), tokenizer, max_length)
 
 
+def has_encoder(files: ModelFiles) -> bool:
+    """Whether a model is an encoder-decoder, which its `config.json` need not say."""
+    config = files.read_json(files.require("config.json").name)
+    kind = str(config.get("model_type")) if isinstance(config, dict) else ""
+    known: Any = kind in transformers.CONFIG_MAPPING and transformers.CONFIG_MAPPING[kind]
+    return known in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING and bool(
+        config.get("is_encoder_decoder", True)
+    )
+
+
 def is_causal(config: Any) -> bool:
     """An encoder loads as a causal model too, and would then read the token that it predicts."""
     masked = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
@@ -89,8 +99,24 @@ def config_of(network: Any) -> dict[str, Any]:
     return json.loads(network.config.to_json_string())
 
 
+def taken_apart(network: Any) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    """Return JSON values and weights. One with two names, as a tied head has, comes once."""
+    tied = _second_names(network)
+    weights = {name: weight for name, weight in network.state_dict().items() if name not in tied}
+    return {"network": config_of(network), "tied": tied}, weights
+
+
+def _second_names(network: Any) -> dict[str, str]:
+    first = {weight: name for name, weight in network.named_parameters()}
+    named = network.named_parameters(remove_duplicate=False)
+    return {name: first[weight] for name, weight in named if name != first[weight]}
+
+
 def rebuild_network(
-    config: dict[str, Any], weights: dict[str, torch.Tensor], auto_class: str = "AutoModel"
+    config: dict[str, Any],
+    weights: dict[str, torch.Tensor],
+    auto_class: str = "AutoModel",
+    tied: dict[str, str] | None = None,
 ) -> Any:
     """Build a saved network, with no download. Parts that do not fit raise a `ValueError`."""
     # These entries could name code on the Hub, which the library would fetch and run.
@@ -101,7 +127,12 @@ def rebuild_network(
             if getattr(shape, "num_hidden_layers", 0) > max(len(weights), 100):
                 raise ValueError("it has too many layers")
             network = getattr(transformers, auto_class).from_config(shape, trust_remote_code=False)
-        network.float().load_state_dict(weights)
+        # Flan-T5's head is its own, though its configuration has it tied.
+        for name in () if tied is None else _second_names(network).keys() - tied.keys():
+            owner, _, own = name.rpartition(".")
+            setattr(network.get_submodule(owner), own, deepcopy(network.get_parameter(name)))
+        seconds = {name: weights[first] for name, first in (tied or {}).items()}
+        network.float().load_state_dict(weights | seconds)
     except Exception as error:  # The library's errors have no common base.
         raise ValueError(f"the network does not fit its configuration: {error}") from error
     return network.eval()

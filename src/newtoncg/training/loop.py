@@ -28,7 +28,8 @@ _INNER = ("cg_iterations", "damping", "step_size", "fallback_fraction")
 class Task(Protocol):
     """A model and what it should learn.
 
-    A task may also have `last_accuracy()`, the accuracy on the rows that `loss` saw last.
+    A task may also have `last_accuracy()`, the accuracy on the rows that `loss` saw last, and
+    `pieces(rows)`, which divides a batch that is too large for memory.
     """
 
     @property
@@ -140,6 +141,11 @@ def take_steps(
     """
     length, now = steps_an_epoch(task), clock(task.model)
     accuracy = getattr(task, "last_accuracy", lambda: None)
+    divide: Any = getattr(task, "pieces", lambda _: [])
+
+    def piece_loss(piece: np.ndarray, whole: int) -> torch.Tensor:
+        return task.loss(piece) * (len(piece) / whole)
+
     for position in positions:
         epoch, index = divmod(position, length)
         if index == 0 or position == positions.start:
@@ -151,7 +157,8 @@ def take_steps(
             schedule(optimizer, decay_over.index(position), len(decay_over))
         task.model.train()
         started = now()
-        loss = take_step(optimizer, partial(task.loss, rows), share, clip, create_graph)
+        pieces = [partial(piece_loss, piece, len(rows)) for piece in divide(rows)]
+        loss = take_step(optimizer, partial(task.loss, rows), share, clip, create_graph, pieces)
         seconds = now() - started
         yield Step(loss, accuracy(), seconds, getattr(optimizer, "last_step", None))
 

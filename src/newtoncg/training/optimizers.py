@@ -103,12 +103,16 @@ def take_step(
     share: float,
     clip: float | None,
     create_graph: bool = False,
+    pieces: Sequence[Callable[[], torch.Tensor]] = (),
 ) -> float:
     """Update the weights and return the loss before. This rank holds `share` of the batch.
 
     `create_graph` is for optimizers that differentiate the gradient again, such as AdaHessian.
+    `pieces` give losses that add up to the closure's, for the optimizers that need only gradients.
     """
-    if isinstance(optimizer, SecondOrderOptimizer):
+    if isinstance(optimizer, NewtonCG) and pieces:
+        clip = None
+    elif isinstance(optimizer, SecondOrderOptimizer):
         return optimizer.step(closure).item()  # These reduce across ranks themselves.
     weights = [weight for group in optimizer.param_groups for weight in group["params"]]
     losses = []
@@ -116,8 +120,11 @@ def take_step(
     @torch.enable_grad()
     def evaluate() -> Any:
         optimizer.zero_grad()
-        loss = _differentiable_gradients(closure, weights) if create_graph else _gradients(closure)
-        ranks.average([loss, *(weight.grad for weight in weights)], share)
+        if create_graph:
+            loss = _differentiable_gradients(closure, weights)
+        else:
+            loss = torch.stack([_gradients(piece) for piece in pieces or [closure]]).sum()
+        ranks.average([loss, *(w.grad for w in weights if w.grad is not None)], share)
         if clip is not None:
             nn.utils.clip_grad_norm_(weights, clip)
         losses.append(loss)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from newtoncg.data.schema.roles import LABELS_HINT, choose_sides
 from newtoncg.data.source import suffix_of
 from newtoncg.data.tables.delimited import open_quote
 from newtoncg.data.tables.opening import open_table
-from newtoncg.data.tables.rows import as_text
+from newtoncg.data.tables.rows import Table, as_text
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -50,17 +51,22 @@ def _table(path: str | Path, options: ReadOptions, flag: str) -> Pairs:
     layout = {**table.layout, "text_column": [str(source)], "label_column": str(target)}
     columns = ColumnNames((source.name,) if source.name else (), target.name)
     pairs = Pairs(table.source, unit=table.unit, layout=layout, columns=columns)
-    sides, mark = [source.index, target.index], None if options.quote else layout.get("delimiter")
+    sides = [source.index, target.index]
     for row in rows:
         first, second = (table.text(*row, [side]) for side in sides)
-        # A text of several lines may be real, but not with a delimiter that prose would not have.
-        spread = (text for text in (first, second) if mark and "\n" in text)
-        if any(re.search(re.escape(str(mark)) + r"[^\s\d]", text) for text in spread):
-            raise open_quote(table.place(row[0]))
+        check_quotes(table, row[0], (first, second), options)
         items = row[1][target.index] if isinstance(row[1][target.index], list) else ()
         listed = sum(" " in as_text(item).strip() for item in items) > 1 and "several targets"
         pairs.take(row[0], first, second, table.fault(row, sides) or listed or None)
     return pairs
+
+
+def check_quotes(table: Table, line: int, texts: Iterable[str], options: ReadOptions) -> None:
+    """A text of several lines may be real, but not with a delimiter that prose would not have."""
+    if (mark := table.layout.get("delimiter")) and not options.quote:
+        astray = re.compile(re.escape(mark) + r"[^\s\d]")
+        if any("\n" in text and astray.search(text) for text in texts):
+            raise open_quote(table.place(line))
 
 
 def _aligned(source: str | Path, target: Path, options: ReadOptions, flag: str) -> Pairs:

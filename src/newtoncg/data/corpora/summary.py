@@ -16,10 +16,10 @@ def summarise(examples: Examples, **about_labels: Any) -> dict[str, Any]:
     return _summary(examples, figures, "text", "label")
 
 
-def summarise_pairs(pairs: Pairs) -> dict[str, Any]:
+def summarise_pairs(pairs: Pairs, sides: tuple[str, str] = ("source", "target")) -> dict[str, Any]:
     """Return the same for pairs, with each side's lengths."""
-    figures = {"source": _lengths(pairs.sources), "target": _lengths(pairs.targets)}
-    return _summary(pairs, figures, "source", "target")
+    figures = {sides[0]: _lengths(pairs.sources), sides[1]: _lengths(pairs.targets)}
+    return _summary(pairs, figures, *sides)
 
 
 def _summary(examples: Examples, figures: dict[str, Any], text: str, label: str) -> dict[str, Any]:

@@ -11,10 +11,10 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, TypeVar
 
-from newtoncg.data.names import Role, is_number, role_of
+from newtoncg.data.names import Role, is_dialogue, is_number, role_of
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.labels import label_key
-from newtoncg.data.tables.rows import SAMPLE, Row, Table, as_text, find_position
+from newtoncg.data.tables.rows import SAMPLE, Row, Table, as_text, find_position, is_turns
 from newtoncg.errors import InputError
 
 T = TypeVar("T")
@@ -23,7 +23,6 @@ _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _SPELLED_DATE = rf"(\w+,? )?(\d+[ -]{_MONTH}|{_MONTH} \d+)[-, ]+\d\d[-+\w: ]{{,22}}"
 _UNSPACED_WORD = re.compile("[\u0e00-\u0eff\u3040-\u9fff]{2}")  # Thai, Lao, Japanese, Chinese
 _TURNS = re.compile(r"""\[\s*\{\s*["'](role|from|content)["']""")
-_DIALOGUES = "role/content from/value instruction/output instruction/response prompt/completion"
 
 
 class Kind(Enum):
@@ -71,6 +70,11 @@ class Column:
     @property
     def is_prose(self) -> bool:
         return self.kind is Kind.PROSE and self.role is not Role.OTHER
+
+    @cached_property
+    def has_turns(self) -> bool:
+        """Whether its cells are lists of messages, or spell such lists."""
+        return any(map(is_turns, self.cells)) or self.mostly(_TURNS.match)
 
     @property
     def is_key(self) -> bool:
@@ -155,15 +159,13 @@ class Schema:
 
     def refuse_dialogue(self) -> None:
         """Refuse chats and prompts with their answers, unless a flag or a label says what to do."""
-        names = {column.name.rpartition(".")[2].strip().casefold() for column in self.columns}
-        found = any(names.issuperset(pair.split("/")) for pair in _DIALOGUES.split())
-        found = found or any(column.mostly(_TURNS.match) for column in self.columns)
-        if found and not (
-            self._taken or called(self.trained_on.text, self.columns) or "label" in names
-        ):
+        names = [column.name for column in self.columns]
+        found = is_dialogue(names) or any(column.has_turns for column in self.columns)
+        told = called(self.trained_on.text, self.columns) or called(["label"], self.columns)
+        if found and not (self._taken or told):
             raise InputError(
-                f"{self.source} holds conversations, or prompts and their answers, which no task "
-                "learns. To use one column as plain text, name it with --text-column."
+                f"{self.source} holds conversations, or prompts and their answers, which are for "
+                "--task respond. To use one column as plain text, name it with --text-column."
             )
 
 

@@ -15,7 +15,10 @@ from newtoncg.data.text.pairing import join_pair
 
 logger = logging.getLogger(__name__)
 
-PAIRS_HINT = "If these are sentence pairs, add --task translate"
+PAIRS_HINT = (
+    "If these are sentence pairs, add --task translate; if prompts and their answers, --task "
+    "respond; if queries and the texts to find, --task embed"
+)
 LABELS_HINT = "If these are labelled texts, leave out --task translate"
 
 

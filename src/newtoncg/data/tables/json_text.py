@@ -10,7 +10,7 @@ from newtoncg.data.limits import MAX_DEPTH, check_columns
 from newtoncg.data.names import LABEL_ROLES, language_of, role_of
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.records import tabulate
-from newtoncg.data.tables.rows import Table, choose_sheet, is_list_of
+from newtoncg.data.tables.rows import Table, choose_sheet, is_list_of, is_turns
 from newtoncg.errors import InputError
 
 _DECODER = json.JSONDecoder(strict=False)
@@ -28,7 +28,10 @@ def read_json_lines(lines: Iterator[str], start: int, name: str, options: ReadOp
 def read_json(lines: Iterator[str], start: int, name: str, options: ReadOptions) -> Table:
     """Return the records in one document, or in several values in a row, as `jq` prints them."""
     found = list(_parse("\n".join(lines), start, name))
-    if len(found) == 1:
+    first = found[0] if found and options.whole_lists else None
+    if any(map(is_turns, first.values() if isinstance(first, dict) else [first])):
+        pass  # Each value is one conversation.
+    elif len(found) == 1:
         found = _find_records(found[0], name, options.sheet, options)
     elif all(is_list_of(value, dict) for value in found):
         found = list(chain.from_iterable(found))

@@ -11,7 +11,7 @@ from newtoncg.data.limits import check_columns
 from newtoncg.data.names import LABEL_ROLES, Role, role_of
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.annotations import annotated, studio_key
-from newtoncg.data.tables.rows import Row, Table, as_text, find_position, is_list_of, peek
+from newtoncg.data.tables.rows import Row, Table, as_text, find_position, is_list_of, is_turns, peek
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +20,8 @@ _OFFSETS = {"start", "start_offset", "begin"}  # Such an object marks a span, an
 
 def tabulate(records: Iterator, name: str, form: str, unit: str, options: ReadOptions) -> Table:
     """Return numbered records as rows, with a column for each key that the first of them use."""
+    if options.whole_lists:
+        records = ((n, {"messages": each} if is_turns(each) else each) for n, each in records)
     (head, records), layout = peek(records), {"format": form}
     if all(isinstance(record, list) for _, record in head) and head:
         rows = ((n, record if isinstance(record, list) else [record]) for n, record in records)

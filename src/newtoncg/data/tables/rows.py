@@ -106,6 +106,12 @@ def is_list_of(value: Any, kind: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(i, kind) for i in value)
 
 
+def is_turns(value: Any) -> bool:
+    """Whether a value is a list of messages, in OpenAI's form or ShareGPT's."""
+    keys = {str(key).casefold() for key in value[0]} if is_list_of(value, dict) else set()
+    return keys >= {"role", "content"} or keys >= {"from", "value"}
+
+
 def find_position(wanted: str, names: list[str]) -> list[int]:
     """Return the indices that a flag's value may mean: a name in any case, or a position from 1.
 

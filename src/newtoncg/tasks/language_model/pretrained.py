@@ -43,21 +43,15 @@ class Causal(nn.Module):
         return output.logits
 
     def taken_apart(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        """Return JSON values and weights. One with two names, as a tied head has, comes once."""
-        weights, tied = self.inner.state_dict(), {}
-        first = {weight: name for name, weight in self.inner.named_parameters()}
-        for name, weight in self.inner.named_parameters(remove_duplicate=False):
-            if name != first[weight]:
-                tied[name] = first[weight]
-                del weights[name]
-        config = hugging_face.config_of(self.inner)
-        return {"network": config, "tied": tied, "export": self.files}, weights
+        config, weights = hugging_face.taken_apart(self.inner)
+        return config | {"export": self.files}, weights
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Self:
         config, weights = parts.config, as_tensors(parts.arrays)
-        weights |= {name: weights[first] for name, first in config["tied"].items()}
-        inner = hugging_face.rebuild_network(config["network"], weights, _AUTO_CLASS)
+        inner = hugging_face.rebuild_network(
+            config["network"], weights, _AUTO_CLASS, config["tied"]
+        )
         if config["max_length"] > hugging_face.positions(inner):
             raise ValueError("max_length is more than the network has positions for")
         return cls(inner, dict(config.get("export", {})))

@@ -12,26 +12,37 @@ from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.roles import choose_source
 from newtoncg.tasks.families import HEADS, NETWORK_SETTINGS
 from newtoncg.tasks.report import Report
-from newtoncg.tasks.spec import Data, ModelSpec, Reply, Responder, Stored, TaskSpec
+from newtoncg.tasks.respond.options import KIND, pretrained
+from newtoncg.tasks.spec import Data, Exportable, ModelSpec, Reply, Responder, Stored, TaskSpec
 from newtoncg.tasks.translate.options import BEAM
 from newtoncg.tasks.translate.reports import evaluation_report, inspection_report
 
 if TYPE_CHECKING:
     from newtoncg.tasks.translate.translator import Translator
 
-_TRANSFORMER = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"layers"}, heads=HEADS)
-_RECURRENT = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"attention"})
+_TRANSFORMER = ModelSpec(
+    convex=False, uses=NETWORK_SETTINGS | {"layers", "vocabulary"}, heads=HEADS
+)
+_RECURRENT = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"attention", "vocabulary"})
+_PRETRAINED = pretrained("google/flan-t5-small")
 
 
 class Translate(TaskSpec[Pairs, "Translator"]):
     model_noun = "translator"
     data_noun = "sentence pairs"
-    trainer = f"{__name__}.train:TranslateRun"
-    models = MappingProxyType({"transformer": _TRANSFORMER, "lstm": _RECURRENT, "gru": _RECURRENT})
+    trainer = f"{__name__}.train:translate_run"
+    models = MappingProxyType(
+        {
+            "transformer": _TRANSFORMER,
+            "lstm": _RECURRENT,
+            "gru": _RECURRENT,
+            "pretrained": _PRETRAINED,
+        }
+    )
     defaults = MappingProxyType(
         {"validation": 0.03, "max_length": 128, "width": 128, "layers": 2, "label_smoothing": 0.1}
     )
-    uses = frozenset({"validation_target", "vocabulary"})
+    uses = frozenset({"validation_target"})
     examples_a_run = 112_000
     takes_target = True
     evaluate_options = predict_options = (BEAM,)
@@ -40,7 +51,7 @@ class Translate(TaskSpec[Pairs, "Translator"]):
     def kinds(self) -> Collection[str]:
         from newtoncg.tasks.translate.translator import Translator
 
-        return {Translator.kind}
+        return {Translator.kind, KIND}
 
     def claims(self, data: Data) -> bool:
         return data.target is not None
@@ -54,9 +65,13 @@ class Translate(TaskSpec[Pairs, "Translator"]):
     def headline(self, validation: dict[str, Any]) -> str:
         return "{rows:,} rows: BLEU {bleu:.2f}, loss {loss:.4f}".format(**validation)
 
-    def restore(self, stored: Stored, device: str) -> "Translator":
+    def restore(self, stored: Stored, device: str) -> Any:
         from newtoncg.tasks.translate.translator import Translator
 
+        if stored.manifest["kind"] == KIND:
+            from newtoncg.tasks.translate.pretrained import TunedTranslator  # It needs an extra.
+
+            return TunedTranslator.from_stored(stored, device)
         return Translator.from_parts(stored.parts, device, stored.columns)
 
     def evaluate(self, model: "Translator", rows: Pairs, options: Mapping[str, Any]) -> Report:
@@ -73,6 +88,9 @@ class Translate(TaskSpec[Pairs, "Translator"]):
             return [Reply({"translation": text}, [text], [text]) for text in translations]
 
         return Responder(["translation"], answer)
+
+    def export(self, model: Any) -> Exportable | None:
+        return model.export() if model.kind == KIND else None
 
 
 SPEC = Translate()

@@ -1,6 +1,6 @@
 """Scoring translations against references, with sacreBLEU."""
 
-import re
+import logging
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,25 +8,22 @@ from typing import Any
 
 from sacrebleu.metrics import BLEU, CHRF
 
-from newtoncg.inference.likelihood import pair_figures
+from newtoncg.tasks.bleu import bleu_for
 from newtoncg.tasks.translate.options import BEAM
-from newtoncg.tasks.translate.translator import Translator
+
+logger = logging.getLogger(__name__)
 
 _BANDS = (0, 10, 20, 30, 50)  # Each holds the lengths above it, up to the next.
-_HAN = re.compile("[\u3400-\u9fff]")
-# Thai, Lao, Burmese, Khmer and kana.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff]")
 
 
 def score(
-    translator: Translator, sources: Sequence[str], targets: Sequence[str], beam: int = BEAM.default
+    translator: Any, sources: Sequence[str], targets: Sequence[str], beam: int = BEAM.default
 ) -> dict[str, Any]:
     """Translate the sources, and compare with the targets as plain, cased text.
 
     BLEU and chrF run from 0 to 100. `loss` is by token, without label smoothing.
     """
     translations = translator.predict(sources, beam=beam)
-    figures = pair_figures(translator.network, *map(translator.encode, (sources, targets)))
     bleu, chrf = bleu_for(targets), CHRF()
     split, bands = bleu_for(sources).tokenizer, defaultdict(list)
     for source, translation, target in zip(sources, translations, targets, strict=True):
@@ -34,7 +31,7 @@ def score(
         bands[bisect_left(_BANDS, length)].append((length, translation, target))
     return {
         "rows": len(sources),
-        "loss": figures["loss"],
+        "loss": translator.pair_loss(sources, targets),
         "bleu": bleu.corpus_score(translations, [targets]).score,
         "chrf": chrf.corpus_score(translations, [targets]).score,
         "bleu_signature": str(bleu.get_signature()),
@@ -44,13 +41,12 @@ def score(
     }
 
 
-def bleu_for(texts: Sequence[str]) -> BLEU:
-    """Return a BLEU that finds the words in these texts: the usual one needs spaces for that."""
-    text = "".join(texts)
-    if len(_UNSPACED.findall(text)) > len(text) / 10:
-        return BLEU(tokenize="char", force=True)
-    chinese = len(_HAN.findall(text)) > len(text) / 10
-    return BLEU(tokenize="zh" if chinese else "13a", force=True)
+def validation_scores(
+    translator: Any, sources: Sequence[str], targets: Sequence[str]
+) -> dict[str, Any]:
+    logger.info("Translating the %d validation pairs.", len(sources))
+    scores = score(translator, sources, targets)
+    return {name: scores[name] for name in ("rows", "loss", "bleu", "chrf")}
 
 
 def _band(bleu: BLEU, rows: list[tuple[int, str, str]]) -> dict[str, Any]:

@@ -2,24 +2,25 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from newtoncg.data.corpora.pairs import Pairs
-from newtoncg.data.corpora.read_pairs import read_pairs
 from newtoncg.data.text.pairing import join_pair
 from newtoncg.data.text.subwords import encode, train_subwords
 from newtoncg.errors import InputError
 from newtoncg.inference.likelihood import pair_figures, pair_logits
 from newtoncg.models.translation.network import EncoderDecoder, Shape
+from newtoncg.storage.model_folder import read_manifest
 from newtoncg.tasks.families.minibatch import Learner
 from newtoncg.tasks.families.run import Run, Trained
+from newtoncg.tasks.respond.options import KIND
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
-from newtoncg.tasks.translate.bleu import score
+from newtoncg.tasks.translate.bleu import validation_scores
+from newtoncg.tasks.translate.reading import read_both
 from newtoncg.tasks.translate.translator import Translator
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
 
@@ -39,15 +40,24 @@ class Encoded(NamedTuple):
         return np.array([list(map(len, ids)) for ids in (self.source_ids, self.target_ids)])
 
 
+def translate_run(data: Data, settings: TrainSettings) -> Run:
+    """A saved model decides which kind is trained, as `--model` does without one."""
+    tuned = settings.model == "pretrained"
+    if settings.init_from:
+        tuned = read_manifest(settings.init_from.expanduser()).get("kind") == KIND
+    if not tuned:
+        return TranslateRun(data, settings)
+    from newtoncg.tasks.translate.pretrained import TunedTranslateRun  # It needs an extra.
+
+    return TunedTranslateRun(data, settings)
+
+
 class TranslateRun(Run):
     """The vocabulary is learnt from the training pairs alone."""
 
     def __init__(self, data: Data, settings: TrainSettings) -> None:
         super().__init__(settings)
-        pairs, given = read_pairs(data.source, data.options, data.target), Pairs("")
-        if file := settings.validation_file:
-            options = replace(data.options, trained_on=pairs.columns)
-            given = read_pairs(file, options, settings.validation_target, "--validation-target")
+        pairs, given = read_both(data, settings)
         texts = list(map(join_pair, pairs.sources, pairs.targets))
         others = list(map(join_pair, given.sources, given.targets))
         kept, held, bridges = map(pairs.select, self.split(texts, [None] * len(texts), others))
@@ -100,9 +110,7 @@ class TranslateRun(Run):
         details = self.fit_network(task := self.make(), checkpoints)
         translator, validation = self.translator(task.model), None
         if self.validation is not self.training:
-            logger.info("Translating the %d validation pairs.", self.validation_rows)
-            scores = score(translator, self.validation.sources, self.validation.targets)
-            validation = {name: scores[name] for name in ("rows", "loss", "bleu", "chrf")}
+            validation = validation_scores(translator, *self.validation[:2])
         return Trained(translator, {"validation": validation, "skipped": self.skipped, **details})
 
 

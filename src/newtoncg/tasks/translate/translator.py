@@ -13,6 +13,7 @@ from newtoncg.data.text.batches import pad, sorted_batches
 from newtoncg.data.text.cleaning import clean_text
 from newtoncg.inference.beam import beam_search
 from newtoncg.inference.cuts import note_cuts
+from newtoncg.inference.likelihood import pair_figures
 from newtoncg.inference.tensors import network_in, parts_of, tokenizer_in
 from newtoncg.inference.texts import as_strings
 from newtoncg.models.translation.network import EncoderDecoder, Shape
@@ -61,6 +62,9 @@ class Translator:
     def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
         """Return the ids that the network reads of each text."""
         return subwords.encode(self.tokenizer, texts, self.network.shape.max_length)
+
+    def pair_loss(self, sources: Sequence[str], targets: Sequence[str]) -> float:
+        return pair_figures(self.network, *map(self.encode, (sources, targets)))["loss"]
 
     def _translate(self, sources: Sequence[np.ndarray], beam: int) -> list[str]:
         ids, mask = pad(sources, self.network.bias.device)
