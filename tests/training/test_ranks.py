@@ -11,8 +11,10 @@ import pytest
 import torch
 
 import newtoncg
+from tests.fixtures.make_assistants import FOLDER, write_chats
 from tests.toy import quick, same_weights, saved_weights, toy_rows, write_rows
 
+ASSISTANT = FOLDER / "v2" / "causal"
 # 33 training rows: batches of 11 divide unevenly, and batches of 2 would leave one row over.
 COMMANDS = [
     ["ngram", "--limit", "12"],
@@ -23,6 +25,15 @@ COMMANDS = [
     ["halves", *quick(optimizer="sgd", dropout=0, class_weight="balanced")],
     ["refused", *quick(batch_size=1)],
     ["translator", "--task", "translate", "--width", "8", "--epochs", "1", "--max-length", "8"],
+    [
+        "answers",
+        "--task",
+        "respond",
+        "--init-from",
+        str(ASSISTANT),
+        "--tune=all",
+        "--optimizer=sgd",
+    ],
 ]
 
 
@@ -40,6 +51,7 @@ def folder(tmp_path_factory):
 def run(folder):
     write_rows(folder / "toy.csv", toy_rows(37))
     plan = [(free_port(), ["train", "toy.csv", "--json", "--out", *rest]) for rest in COMMANDS]
+    plan[-1][1][1] = str(write_chats(folder / "chats.jsonl"))
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     address = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     return subprocess.run(
@@ -62,6 +74,7 @@ def test_only_rank_0_prints_and_convex_models_do_not_wait(run, folder):
         "broken",
         "halves",
         "translator",
+        "answers",
     ]
     assert reports[2]["cached_fraction"] == reports[5]["cached_fraction"] == 1.0
     assert run.stderr.count("Resuming") == run.stderr.count("trains in one process") == 1
@@ -72,6 +85,12 @@ def test_two_ranks_on_uneven_halves_train_as_one_process_does(run, folder, cli):
     alone = cli("train", folder / "toy.csv", "--json", "--out", folder / "alone", *COMMANDS[5][1:])
     assert alone.json["train_rows"] == 33
     torch.testing.assert_close(saved_weights(folder / "halves"), saved_weights(folder / "alone"))
+
+
+def test_two_ranks_learn_answers_as_one_process_does(run, folder, cli):
+    assert cli("train", folder / "chats.jsonl", "--out", folder / "one", *COMMANDS[-1][1:]).out
+    both, one = (newtoncg.load(folder / name).network.state_dict() for name in ("answers", "one"))
+    torch.testing.assert_close(both, one, atol=1e-4, rtol=0)
 
 
 def test_ctrl_c_on_one_rank_stops_all_and_loses_nothing(run, folder):

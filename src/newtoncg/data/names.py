@@ -37,7 +37,7 @@ _WORDS = {
         topic tag emotion genre stance y kategorie catégorie categorie categoria categoría
         subcategory sentimiento категория 类别 分类 カテゴリ""",
     Role.GRADE: "rating star score grade type",
-    Role.DETAIL: "name word author user source language lang country product note value",
+    Role.DETAIL: "name word author user source language lang country product note value completion",
     Role.OTHER: """id idx index uid uuid guid key no nr row unnamed date time timestamp datetime
         created updated at url link path file filename split fold set length len count confidence
         probability weight datum fecha""",

@@ -21,4 +21,11 @@ def add_adapters(network: Any) -> Callable[[], object]:
     config = peft.LoraConfig(r=_RANK, lora_alpha=2 * _RANK, target_modules="all-linear")
     with warnings.catch_warnings():  # PEFT reports that it has noticed GPT-2's transposed layers.
         warnings.filterwarnings("ignore", "fan_in_fan_out")
-        return peft.LoraModel(network.base_model, config, "default").merge_and_unload
+        adapted = peft.LoraModel(network.base_model, config, "default")
+
+    def merge() -> None:
+        with warnings.catch_warnings():  # And that Flan-T5's head is not tied, as it never was.
+            warnings.filterwarnings("ignore", "Input and output embeddings")
+            adapted.merge_and_unload()
+
+    return merge

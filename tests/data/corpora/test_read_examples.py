@@ -462,7 +462,7 @@ def test_labels_at_both_ends_of_a_line_need_the_flag(read):
 TURNS = [("user", "How much is the iron?"), ("assistant", "It is ninety crowns.")]
 
 
-@pytest.mark.parametrize("task", [None, "multilabel", "language-model", "tag"])
+@pytest.mark.parametrize("task", ["classify", "multilabel", "language-model", "tag"])
 @pytest.mark.parametrize(
     "record",
     [
@@ -473,9 +473,9 @@ TURNS = [("user", "How much is the iron?"), ("assistant", "It is ninety crowns."
         {"prompt": TURNS[0][1], "completion": TURNS[1][1]},
     ],
 )
-def test_chats_and_prompts_are_refused(cli, tmp_path, record, task):
+def test_chats_and_prompts_are_refused_by_other_tasks(cli, tmp_path, record, task):
     (tmp_path / "a.json").write_text(json.dumps([record] * 3))
-    run = cli("inspect", tmp_path / "a.json", *(["--task", task] if task else []))
+    run = cli("inspect", tmp_path / "a.json", "--task", task)
     assert (run.status, "holds conversations, or prompts" in run.err) == (2, True)
 
 

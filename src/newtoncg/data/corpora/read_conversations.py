@@ -38,16 +38,15 @@ _SYSTEMS = "system", "system_prompt", "system_message"
 def holds_conversations(records: Sequence[Mapping[str, Any]], options: ReadOptions) -> bool:
     """Whether these are chats, or prompts and answers by name, with no sign that they have classes.
 
-    A label column or a flag is such a sign, unless it names answers of several words.
+    A label column or a flag is such a sign, unless it names answers that are sentences, and seldom repeat.
     """
     names = {name for record in records for name in record}
     cells = (as_list(cell) for record in records for cell in record.values())
     if options.text_column or options.pair_column or "label" in names:
         return False
     if asked := (options.label_column or "").casefold():
-        worded = sum(len(as_text(record.get(asked)).split()) > 3 for record in records)
-        if asked not in _ANSWERS.split() or 2 * worded <= len(records):
-            return False
+        worded = {text for r in records if len((text := as_text(r.get(asked))).split()) > 3}
+        return asked in _ANSWERS.split() and len(worded) > 0.8 * len(records)
     return is_dialogue(names) or any(map(is_turns, cells))
 
 

@@ -154,6 +154,7 @@ def _likeliest_classes(columns: list[Column], text: Column | None) -> list[Colum
 
 def choose_score(schema: Schema) -> Column:
     """Return the column of numbers to learn: one that is named so, or else the only one."""
+    schema.refuse_dialogue()
     free = schema.besides(*schema.texts)
     if given := [schema.label] if schema.label else called([schema.trained_on.label], free):
         if not any(map(readings, given[0].distinct)):

@@ -52,6 +52,8 @@ def guess_format(
     lines, suffix = [line.strip() for line in head if line.strip()], suffix_of(name)
     if options.delimiter or (lines and delimited.SEPARATOR_LINE.fullmatch(lines[0])):
         return "csv"
+    if lines[1:] and is_name(lines[0]) and re.match(r""""\[\{["']""", lines[1]):
+        return "csv"  # One column, whose cells are lists of objects
     if not lines:
         return "lines"
     if json := _json_format(lines, suffix):

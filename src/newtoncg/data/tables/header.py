@@ -18,6 +18,7 @@ from newtoncg.errors import InputError
 logger = logging.getLogger(__name__)
 
 _REACH = 20  # rows in which a header is looked for
+_MANY = 30
 _NUMBERED = re.compile(r"(v|x|c|f|col|column|field|var|unnamed:)[ _]?\d+", re.IGNORECASE)
 _NO_NAMES = {"na", "n/a", "nan", "inf", "none", "null", *map(str.lower, names.SPREADSHEET_ERRORS)}
 
@@ -111,6 +112,8 @@ class FirstRows:
             odd = _are_wordy(below) and len({cell[0].isupper() for cell in cells}) == 1
             sure = any(numbers or (odd and 1 not in Counter(columns[c]).values()) for c in closed)
             doubt = bool(closed) or (odd and " " not in "".join(cells))
+            # Single words, as in `mr,ref`, above many rows that all have a sentence
+            sure |= not closed and len(below) >= _MANY and all(_are_wordy([r]) for r in below)
             if odd and not doubt:
                 logger.warning("%s: %s is read as data; for names, pass --header.", source, cells)
         else:  # A form's questions stand above its answers.
