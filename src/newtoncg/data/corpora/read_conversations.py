@@ -38,7 +38,7 @@ _SYSTEMS = "system", "system_prompt", "system_message"
 def holds_conversations(records: Sequence[Mapping[str, Any]], options: ReadOptions) -> bool:
     """Whether these are chats, or prompts and answers by name, with no sign that they have classes.
 
-    A label column or a flag is such a sign, unless it names answers that are sentences, and seldom repeat.
+    A label column or a flag is such a sign, unless it names answers that are different sentences.
     """
     names = {name for record in records for name in record}
     cells = (as_list(cell) for record in records for cell in record.values())
