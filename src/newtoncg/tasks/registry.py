@@ -11,6 +11,7 @@ DEFAULT = "classify"
 _TASKS: dict[str, str] = {
     "classify": "newtoncg.tasks.classify:SPEC",
     "translate": "newtoncg.tasks.translate:SPEC",
+    "embed": "newtoncg.tasks.embed:SPEC",
     "tag": "newtoncg.tasks.tag:SPEC",
     "multilabel": "newtoncg.tasks.multilabel:SPEC",
     "regress": "newtoncg.tasks.regress:SPEC",
