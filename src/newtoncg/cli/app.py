@@ -26,6 +26,8 @@ _COMMANDS: dict[str, Callable[[Any], Any]] = {
     "train": with_settings,
     "evaluate": lambda command: with_options(command, lambda spec: spec.evaluate_options),
     "predict": lambda command: with_options(command, lambda spec: spec.predict_options),
+    "index": lambda command: command,
+    "search": lambda command: command,
     "compare": lambda command: with_settings(command, compared=True),
     "study": lambda command: command,
     "export": lambda command: command,

@@ -78,14 +78,15 @@ def filling(folder: Path) -> Iterator[Path]:
         if any(path.name not in ours for path in found):
             raise InputError(f"{folder} is not empty. Choose a new or empty folder for --out.")
         for path in found - {folder / _LOCK, note}:
-            path.unlink()
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
         try:
             yield scratch
             note.write_text("\n".join(path.name for path in scratch.iterdir()), "utf-8")
-            for path in list(scratch.iterdir()):
+            for path in filter(Path.is_file, scratch.rglob("*")):
                 path.chmod(scratch.stat().st_mode & 0o666)  # By the umask; safetensors ignores it.
+            for path in list(scratch.iterdir()):
                 path.replace(folder / path.name)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)

@@ -39,6 +39,7 @@ class Inputs:
     columns: list[str]
     items: Iterator[Input]
     layout: dict[str, object]
+    texts: Sequence[Column] = ()  # those that make the text
 
 
 def read_inputs(
@@ -56,7 +57,7 @@ def read_inputs(
     source = None if path == Path("-") else path
     if source and source.is_dir():
         raise InputError(
-            f"{source} is a folder, and predict reads one file. Gather the texts in a table, or "
+            f"{source} is a folder, and this reads one file. Gather the texts in a table, or "
             "one a line. To score a folder with one folder for each class, use evaluate."
         )
     with ExitStack() as stack:
@@ -74,7 +75,7 @@ def read_inputs(
                 if table.names[1:]:
                     logger.info("%s: the text is column %s.", table.source, texts)
         names = [name or f"column_{i}" for i, name in enumerate(table.names, 1)]
-        return Inputs(names, _items(table, texts, stack.pop_all()), table.layout)
+        return Inputs(names, _items(table, texts, stack.pop_all()), table.layout, texts.all)
 
 
 def _doubted(table: Table, options: ReadOptions) -> Iterator[Row]:

@@ -6,11 +6,13 @@ import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate, chain
 from typing import Any
 
+from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.text.documents import PASSAGE, Documents, Passage
-from newtoncg.data.text.pairing import is_pair, sides
+from newtoncg.data.text.pairing import is_pair, join_pair, sides
 
 _FEW_ROWS = 10  # A group of no more is never too large to hold out.
 _FEWEST_PASSAGES, _SHORTEST_PASSAGE = 200, 32
@@ -103,6 +105,28 @@ def apart_from(texts: Sequence[str], rows: Sequence[int], held: Iterable[int]) -
     shared = among([texts[row] for row in rows], [texts[row] for row in held])
     kept = [row for row, shares in zip(rows, shared, strict=True) if not shares]
     return kept if 2 * len(kept) >= len(rows) else list(rows)
+
+
+def split_matches(rows: Examples, share: float, seed: int) -> tuple[Examples, Examples]:
+    """Divide queries, whose labels are their text and any wrong ones, with no text on both sides.
+
+    A wrong text of the other side is dropped. To validate takes two texts, or else none are held.
+    """
+
+    def without(side: Examples, others: Iterable[str]) -> Examples:
+        keys = {*map(plain, others)}
+        labels = [(t, *(w for w in wrong if plain(w) not in keys)) for t, *wrong in side.labels]
+        return replace(side, labels=labels)
+
+    pairs = list(map(join_pair, rows.texts, right := [texts[0] for texts in rows.labels]))
+    spared = hold_out(pairs, [None] * len(rows), max(share, min(2 / len({*right}), 0.5)), seed)
+    kept = apart_from(pairs, [row for row in range(len(rows)) if row not in spared], spared)
+    trained = {plain(text) for row in kept for text in (rows.texts[row], right[row])}
+    clear = (n for n in sorted(spared) if not trained & {plain(rows.texts[n]), plain(right[n])})
+    held = without(rows.select(clear), trained)
+    train = without(rows.select(kept), chain(held.texts, *held.labels))
+    enough = all(len({*map(plain, chain(*side.labels))}) > 1 for side in (train, held))
+    return (train, held) if enough else (rows, rows.select([]))
 
 
 def _groups(texts: Sequence[str], labels: Sequence[Any]) -> list[list[int]]:

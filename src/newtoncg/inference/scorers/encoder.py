@@ -52,7 +52,7 @@ class Encoder:
         files = ModelFiles(source)
         network, wrapper, most = load_pretrained(files)
         if network.config.is_encoder_decoder:
-            raise files.refusal("it has a decoder, and --model pretrained needs an encoder alone.")
+            raise files.refusal("it has a decoder, but an encoder alone is needed.")
         usage, advised = Usage.read(files)
         tokenizer, length = wrapper.backend_tokenizer, min(max_length, most, advised or most)
         tokenizer.no_padding()

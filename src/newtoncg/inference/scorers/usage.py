@@ -110,8 +110,8 @@ def read_dense(files: ModelFiles, width: int) -> list[Dense]:
             width = len(layers[-1](torch.zeros(width)))
         except (AttributeError, LookupError, RuntimeError, SafetensorError, ValueError) as error:
             raise files.refusal(
-                f"its {kind} module {path} cannot be applied ({error}). Choose another model, or "
-                "add --tune lora or --tune all, which train a head in its place."
+                f"its {kind} module {path} cannot be applied ({error}). Choose another model. To "
+                "learn labels or numbers, --tune lora and --tune all train a head in its place."
             ) from error
     return layers
 

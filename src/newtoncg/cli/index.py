@@ -1,0 +1,32 @@
+"""`newtoncg index`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from newtoncg.cli.output import JsonFlag, print_json
+from newtoncg.cli.read_flags import ReadFlags
+from newtoncg.data.corpora.inputs import read_inputs
+from newtoncg.data.corpora.matches import choose_searched
+from newtoncg.data.options import NO_OPTIONS
+from newtoncg.tasks.settings import USUAL
+
+
+def index(
+    texts: Annotated[Path, Parameter(allow_leading_hyphen=True, help="Lines, or a table.")],
+    /,
+    *,
+    out: Annotated[Path, Parameter(help="The index's folder.")],
+    embeddings: Annotated[str, Parameter(help="An encoder, or its folder.")] = USUAL["embeddings"],
+    overwrite: Annotated[bool, Parameter(negative=(), help="Replace the index in --out.")] = False,
+    device: str = "auto",
+    json: JsonFlag = False,
+    options: ReadFlags = NO_OPTIONS,
+) -> None:
+    """Prepare up to a million texts for `search`."""
+    from newtoncg.tasks.searching import write_index
+
+    inputs = read_inputs(texts, options, choose=choose_searched)
+    rows = write_index(inputs, out.expanduser(), embeddings, device, overwrite)
+    print_json({"rows": rows}) if json else print(f"Indexed {rows:,} texts.")

@@ -1,0 +1,72 @@
+"""Tune an encoder so that each query's vector is nearest to that of its text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any
+
+from newtoncg.data.corpora.matches import Matches, are_matches, hinted, read_matches
+from newtoncg.data.corpora.summary import summarise
+from newtoncg.tasks.families import ENCODER_SETTINGS, TUNING_SETTINGS
+from newtoncg.tasks.report import Block, Report, Table
+from newtoncg.tasks.spec import Data, Exportable, ModelSpec, Reply, Responder, Stored, TaskSpec
+
+_SETTINGS = (ENCODER_SETTINGS | TUNING_SETTINGS) - {"label_smoothing"}
+_FIGURES = "recall at 1 {recall_at_1:.1%}, at 10 {recall_at_10:.1%}, MRR {mrr:.3f}"
+
+
+class Embed(TaskSpec[Matches, Any]):
+    model_noun = "sentence encoder"
+    data_noun = "queries with their texts"
+    trainer = f"{__name__}.train:EmbedRun"
+    models = MappingProxyType({"pretrained": ModelSpec(convex=False, uses=_SETTINGS)})
+    kinds = frozenset({"sentence-encoder"})
+    defaults = MappingProxyType({"tune": "all"})
+    examples_a_run = 5000
+    takes_pairs = True
+
+    def claims(self, data: Data) -> bool:
+        top = data if any(map(any, data.first_records)) else Data(data.source, hinted(data.options))
+        return are_matches(top.first_records, data.options)
+
+    def read(self, data: Data, model: Any = None) -> Matches:
+        return read_matches(data.source, data.options)
+
+    def inspect(self, rows: Matches, name: str) -> Report:
+        from newtoncg.tasks.inspection import layout_table, skip_table
+
+        summary = summarise(replace(rows, labels=[texts[0] for texts in rows.labels]))
+        first = [(r["line"], r["text"][:80], r["label"][:80]) for r in summary["first_rows"]]
+        counts = f"{name}: {len(rows):,} pairs, {len(rows.skipped):,} skipped"
+        tables = layout_table(rows.layout), Table([rows.unit, "query", "text"], first)
+        return Report(summary, [counts, *tables, skip_table(summary["skipped_rows"], rows.unit)])
+
+    def headline(self, validation: dict[str, Any]) -> str:
+        return ("{rows:,} rows, among {texts:,} texts: " + _FIGURES).format(**validation)
+
+    def closing(self, report: dict[str, Any]) -> Sequence[Block]:
+        return [f"{s.title()} tuning: {_FIGURES.format(**report[s])}" for s in ("before", "after")]
+
+    def restore(self, stored: Stored, device: str) -> Any:
+        from newtoncg.tasks.embed.embedder import Embedder
+
+        return Embedder.from_stored(stored, device)
+
+    def evaluate(self, model: Any, rows: Matches, options: Mapping[str, Any]) -> Report:
+        figures = model.figures(rows) | {"skipped": len(rows.skipped)}
+        return Report(figures, [self.headline(figures)])
+
+    def responder(self, model: Any, options: Mapping[str, Any]) -> Responder:
+        def answer(texts: Sequence[str]) -> list[Reply]:
+            vectors = model.predict(texts).astype(float).round(8).tolist()
+            return [Reply({"vector": v}, v, list(map(str, v))) for v in vectors]
+
+        return Responder([f"vector_{n + 1}" for n in range(model.predict([]).shape[1])], answer)
+
+    def export(self, model: Any) -> Exportable:
+        from newtoncg.tasks.embed.export import SentenceExport
+
+        return SentenceExport(model.sentences)
+
+
+SPEC = Embed()
