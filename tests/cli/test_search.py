@@ -110,7 +110,8 @@ def test_squad_is_indexed_by_paragraph_and_asked_by_question(cli, index):
         }
         for n in range(8)
     ]
-    assert index(data := write_records(Path("squad.jsonl"), records)).json == {"rows": 4}
+    data = write_records(Path("squad.jsonl"), records)
+    assert index(data).json == {"rows": 4}
     lines = cli("search", "index", data, "--json").json_lines
     assert [line["hits"][0]["text"] for line in lines] == [r["context"] for r in records]
 

@@ -1,6 +1,7 @@
 """`newtoncg search`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,12 +10,10 @@ from cyclopts import Parameter
 from newtoncg.cli.output import JsonFlag, print_json, printable
 from newtoncg.cli.read_flags import ReadFlags
 from newtoncg.data.corpora.inputs import read_inputs
-from newtoncg.data.corpora.matches import choose_query
-from newtoncg.data.options import NO_OPTIONS
+from newtoncg.data.options import NO_OPTIONS, ColumnNames
 from newtoncg.data.tables.rows import as_text
 from newtoncg.errors import InputError
 from newtoncg.inference.stream import ready_batches
-from newtoncg.tasks.report import shorten
 
 
 def search(
@@ -38,10 +37,12 @@ def search(
     from newtoncg.tasks.searching import Index
 
     index = Index(folder.expanduser(), embeddings, device)
-    for batch in ready_batches(read_inputs(Path(queries), options, choose=choose_query).items, 256):
+    options = replace(options, trained_on=ColumnNames(("question",)))  # As SQuAD and FAQs have it.
+    for batch in ready_batches(read_inputs(Path(queries), options).items, 256):
         for hits in index.search([item.text for item in batch], top_k, word_weight):
             for hit in () if json else hits:
-                cells = [hit["row"], f"{hit['score']:.3f}", hit["text"], *hit["columns"].values()]
-                print(*(printable(shorten(as_text(cell), 300)) for cell in cells), sep="\t")
+                cells = [*map(as_text, hit["columns"].values())]  # They may spell out the text.
+                cells = [hit["text"]] * (hit["text"] not in " ".join(cells)) + cells
+                print(hit["row"], f"{hit['score']:.3f}", *map(printable, cells), sep="\t")
             print_json({"hits": hits}) if json else print()
         print(end="", flush=True)

@@ -22,7 +22,6 @@ from newtoncg.training.progress import activity
 
 MAX_TEXTS = 1_000_000
 _SEGMENT = 1_000_000  # bytes of records, each of which has over 16, so a posting can number them
-_PROBE = "Who found 42 cafés?"
 _SAME = 1e-4  # Devices and releases of PyTorch move a vector by less, and tuning by more.
 
 
@@ -55,7 +54,7 @@ def write_index(inputs: Inputs, out: Path, source: str, device: str, overwrite: 
         with activity("", rows) as show:
             while texts := [json.loads(r)["text"] for r in files["records"].readlines(_SEGMENT)]:
                 if not done:
-                    encoder, probes = open_encoder(source, device, texts), [_PROBE, texts[0][:200]]
+                    encoder, probes = open_encoder(source, device, texts), ["Who?", texts[0][:200]]
                     about |= {"probes": probes, "vectors": _signature(encoder, probes).tolist()}
                 keys, weights = segment(texts, characters / rows)
                 append(files, postings=keys, weights=weights, segments=[len(keys), len(texts)])

@@ -86,6 +86,12 @@ def test_squad_gives_questions_and_paragraphs(cli, tmp_path):
     assert cli("inspect", path, "--task", "embed", "--json").json["rows"] == 24
 
 
+def test_keywords_that_repeat_are_queries(table):
+    data = Data(str(table(query=["shoes", "hats"] * 6, positive=TEXTS)))
+    assert registry.choose(None, data) == "embed"
+    assert read_matches(data.source, data.options).texts == ["shoes", "hats"] * 6
+
+
 def test_other_names_go_by_order_or_by_flags(table):
     path = table(de=QUERIES, en=TEXTS)
     assert read_matches(path, ReadOptions()).texts == QUERIES

@@ -84,7 +84,7 @@ def test_tuning_learns_and_the_saved_model_is_the_one_reported(cli, tmp_path, st
     assert report["tuning_helped"]
     assert report["after"]["mrr"] > 1.2 * report["before"]["mrr"]
     scores = cli("evaluate", out, data, "--json").json
-    assert scores == pytest.approx(report["validation"] | {"skipped": 0}, abs=1e-4)
+    assert scores == pytest.approx(report["validation"], abs=1e-4)
     lines = cli("predict", out, "--json", stdin="soup\n\n").json_lines
     vectors = newtoncg.load(out).predict(["soup", ""])
     np.testing.assert_allclose([line["vector"] for line in lines], vectors, atol=1e-6)
@@ -120,7 +120,6 @@ def test_rows_that_share_a_text_are_not_each_other_s_negatives(tmp_path, start):
         prepare(Data(str(data), ReadOptions(pair_column="2")), settings).make(),
         stock(start),
     )
-    task.model.eval()
     others = [
         "snow fog tennis",
         "goal snow fog tennis",
@@ -129,10 +128,22 @@ def test_rows_that_share_a_text_are_not_each_other_s_negatives(tmp_path, start):
         "bread goal snow",
         "bread goal snow",
     ]
-    losses = []
-    for (query, text, _), wrong in zip(rows, others, strict=True):
-        logits = 20 * model.predict([text, *wrong.split()]) @ model.predict([query])[0]
-        losses.append(np.logaddexp.reduce(logits) - logits[0])
+    askers = [
+        "rain wind fog",
+        "rain wind fog",
+        "cheese rain wind fog",
+        "soup cheese wind fog",
+        "soup cheese soup rain",
+        "soup cheese soup rain",
+    ]
+
+    def loss(text, right, wrong):
+        logits = 20 * model.predict([*right, *wrong.split()]) @ model.predict([text])[0]
+        return np.logaddexp.reduce(logits) - np.logaddexp.reduce(logits[: len(right)])
+
+    losses = [loss(q, [t], wrong) for (q, t, _), wrong in zip(rows, others, strict=True)]
+    right = [["soup", "cheese"]] * 2 + [[query] for query, *_ in rows[2:]]
+    losses += [loss(row[1], *each) for row, *each in zip(rows, right, askers, strict=True)]
     assert task.loss(np.arange(6)).item() == pytest.approx(np.mean(losses), rel=1e-4)
 
 

@@ -38,7 +38,8 @@ def hinted(options: ReadOptions) -> ReadOptions:
 
 def _named(columns: list[Column], *patterns: str) -> list[Column]:
     """Return the columns of texts, and not of classes, whose names fit, by order of pattern."""
-    texts = [c for c in columns if c.bulk and not (c.has_classes and c.mostly(_CLASS))]
+    classes = [c for c in columns if c.has_classes and c.mostly(_CLASS) and patterns != (_QUERY,)]
+    texts = [column for column in columns if column.bulk and column not in classes]
     return [c for p in patterns for c in texts if re.fullmatch(rf"(?i)({p})(\.text)?", c.name)]
 
 
@@ -52,7 +53,7 @@ def are_matches(records: list[dict[str, Any]], options: ReadOptions) -> bool:
     """Whether a file starts with queries and their texts, and has nothing that may be a label."""
     names = records[0] if records and not options.label_column else {}
     columns = [Column(i, name, [r.get(name) for r in records]) for i, name in enumerate(names)]
-    used = _named(columns, _QUERY, _POSITIVE, _NEGATIVE, _PASSAGE)
+    used = _named(columns, _QUERY) + _named(columns, _POSITIVE, _NEGATIVE, _PASSAGE)
     others = [c for c in columns if c not in used and not c.name.endswith("_scores")]
     labels = [c for c in others if c.role not in (Role.OTHER, Role.TITLE) and not c.is_key]
     if _named(columns, _POSITIVE) and not options.text_column:
@@ -69,11 +70,6 @@ def choose_searched(schema: Schema) -> TextColumns:
         return TextColumns(choose_texts(schema, schema.label).all)
     prose = [c for c in schema.besides(schema.label) if c.is_prose]
     return TextColumns(prose) if prose else choose_texts(schema, schema.label)
-
-
-def choose_query(schema: Schema) -> TextColumns:
-    named = schema.texts or _named(schema.columns, _QUERY)[:1]
-    return TextColumns(named or choose_texts(schema, schema.label).all)
 
 
 def records_of(inputs: Inputs) -> Iterator[dict[str, Any]]:

@@ -53,8 +53,7 @@ class Embed(TaskSpec[Matches, Any]):
         return Embedder.from_stored(stored, device)
 
     def evaluate(self, model: Any, rows: Matches, options: Mapping[str, Any]) -> Report:
-        figures = model.figures(rows) | {"skipped": len(rows.skipped)}
-        return Report(figures, [self.headline(figures)])
+        return Report(figures := model.figures(rows), [self.headline(figures)])
 
     def responder(self, model: Any, options: Mapping[str, Any]) -> Responder:
         def answer(texts: Sequence[str]) -> list[Reply]:
@@ -64,9 +63,7 @@ class Embed(TaskSpec[Matches, Any]):
         return Responder([f"vector_{n + 1}" for n in range(model.predict([]).shape[1])], answer)
 
     def export(self, model: Any) -> Exportable:
-        from newtoncg.tasks.embed.export import SentenceExport
-
-        return SentenceExport(model.sentences)
+        return model
 
 
 SPEC = Embed()

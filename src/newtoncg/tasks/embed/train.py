@@ -13,7 +13,7 @@ from newtoncg.data.corpora.matches import read_matches
 from newtoncg.data.corpora.split import among, plain, sample, split_matches
 from newtoncg.errors import InputError
 from newtoncg.tasks.embed.embedder import SCALE, Embedder
-from newtoncg.tasks.families.minibatch import Learner, batch_count
+from newtoncg.tasks.families.minibatch import Learner
 from newtoncg.tasks.families.run import Run, Trained
 from newtoncg.tasks.searching import open_encoder
 from newtoncg.tasks.settings import TrainSettings
@@ -21,8 +21,6 @@ from newtoncg.tasks.spec import Data
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
 
 logger = logging.getLogger(__name__)
-
-_STEP_FACTOR = 3.0  # NewtonCG's own under a new head. This model too is tuned for one job.
 
 
 class EmbedRun(Run):
@@ -41,8 +39,7 @@ class EmbedRun(Run):
             self.rows, self.held = rows, read_matches(share, options)
         self.warn_of_split(bool(self.held), sum(among(self.held.texts, self.rows.texts)))
         self.train_rows, self.validation_rows = len(self.rows), len(self.held or self.rows)
-        for name, side in ("training", self.rows), ("validation", self.held):
-            self.identity[f"the {name} data"] = fingerprint(side.texts, side.labels)
+        self.identity["the data"] = fingerprint([(x.texts, x.labels) for x in (rows, self.held)])
         source, most = settings.embeddings, settings.max_length
         start = self.start or Embedder(open_encoder(source, "cpu", rows.texts, most))
         self.start = replace(start, columns=rows.columns)
@@ -57,8 +54,6 @@ class EmbedRun(Run):
 
     def train(self, checkpoints: Checkpoints) -> Trained:
         """To be kept, tuning must beat the start, and chance by two standard errors."""
-        if self.settings.optimizer == "newton-cg" and self.settings.tune == "all":
-            self.settings = replace(self.settings, lr=self.settings.lr or _STEP_FACTOR)
         before = (task := self.make()).validate()
         details = self.fit_network(task, checkpoints)
         after = details["history"][details["best_epoch"] - 1]["validation"]
@@ -85,11 +80,7 @@ class EmbedLearner(Learner):
         self._matching = defaultdict(set)
         for query, text, *_ in self._keys:
             self._matching[query].add(text)
-
-    def batches(self, random: np.random.Generator) -> list[np.ndarray]:
-        """At random, since batches by length would always pit the same texts against each other."""
-        steps = batch_count(len(self.rows), self.settings.batch_size)
-        return np.array_split(random.permutation(len(self.rows)), steps)
+        self.lengths = np.ones(len(rows))  # Batches by length would always hold the same rivals.
 
     def loss(self, rows: np.ndarray) -> torch.Tensor:
         """A row is spared the texts of rows that share one with it, and all that fit its query."""
@@ -100,10 +91,14 @@ class EmbedLearner(Learner):
             related = {*chain(*(own for own in keys if {query, right, *wrong} & {*own}))}
             related = (related - {*wrong} | self._matching[query]) - {right}
             spared.append([text in related for text in texts])
+        self.model.eval()  # So few epochs leave dropout little to prevent.
         queries = self.embedder.sentences.pooled([self.rows[row] for row in rows], "query")
         vectors = self.embedder.sentences.pooled([self._ids[text][0] for text in texts], "document")
         logits = (SCALE * queries @ vectors.T).masked_fill(torch.tensor(spared), -2 * SCALE)
-        return self.token_loss(logits, torch.tensor([texts.index(own[1]) for own in keys]))
+        wanted = torch.tensor([texts.index(own[1]) for own in keys])
+        fitting = wanted[:, None] == wanted  # (texts, queries): each text picks its queries too.
+        back = logits.T[wanted].log_softmax(1).masked_fill(~fitting, -torch.inf).logsumexp(1)
+        return (self.token_loss(logits, wanted) - back.mean()) / 2
 
     def validate(self) -> dict[str, float]:
         return self.embedder.figures(self._held)
