@@ -129,7 +129,7 @@ def test_another_encoder_is_refused_and_a_moved_one_is_not(cli, index, search, e
     run = cli("search", "index", stdin="soup")
     assert (run.status, run.out, "is another encoder" in run.err) == (2, "", True)
     shutil.rmtree("own")
-    assert "Name it with --embeddings" in cli("search", "index", stdin="soup").err
+    assert "by --embeddings" in cli("search", "index", stdin="soup").err
     assert search("soup", "--embeddings", encoder) == hits
 
 

@@ -1,7 +1,4 @@
-"""Scoring texts for a query: by their windows' vectors, and by BM25.
-
-A posting is a word's 48-bit key, and in the low bits the number of its text within a segment.
-"""
+"""Scoring texts for a query: by their windows' vectors, and by BM25."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -21,7 +18,7 @@ def cosines(queries: np.ndarray, vectors: np.ndarray, windows: np.ndarray) -> It
 
 
 def segment(texts: Sequence[str], mean_length: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sorted postings of all but punctuation, and their weights in BM25."""
+    """Return sorted postings, each a word's 48-bit key and its text's number, and their weights."""
     folded = [normalize(text) or " " for text in texts]
     joined, (words,) = "".join(folded), cut(folded, "word", 1)
     spelled = np.array([joined[start].isalnum() for start in words.starts.tolist()], bool)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -44,11 +44,11 @@ class SentenceEncoder:
 
     def pooled(self, rows: Sequence[np.ndarray], role: str) -> torch.Tensor:
         """Map rows of ids to unit vectors on the CPU. Rows of similar length share a batch."""
-        network, usage, start, vectors = self.encoder.network, self.encoder.usage, 0, {}
+        network, usage, start = self.encoder.network, self.encoder.usage, 0
         if self.prompts[role] and not usage.include_prompt:
             special = self.encoder.tokenizer.encode(self.prompts[role]).special_tokens_mask
             start = len(special) - sum(special[-1:])
-        waiting = sorted(range(len(rows)), key=lambda n: -len(rows[n]))
+        waiting, vectors = sorted(range(len(rows)), key=lambda n: -len(rows[n])), dict[int, Any]()
         while len(vectors) < len(rows):
             longest = len(rows[waiting[done := len(vectors)]])
             fitting = waiting[done : done + 1 + 2048 // longest]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,13 +21,13 @@ TYPES = {"offsets": "<u8", "postings": "<u8", "vectors": "<f4", "windows": "<u4"
 TYPES |= {"weights": "<f4", "segments": "<u4", "records": "u1"}
 
 
-def append(files: dict[str, IO[bytes]], **arrays: Any) -> None:
+def append(files: dict[str, Any], **arrays: Any) -> None:
     for name, values in arrays.items():
         files[name].write(np.asarray(values, TYPES[name]).tobytes())
 
 
 @contextmanager
-def writing(folder: Path, about: dict[str, Any], overwrite: bool) -> Iterator[dict[str, IO[bytes]]]:
+def writing(folder: Path, about: dict[str, Any], overwrite: bool) -> Iterator[dict[str, Any]]:
     """Yield a file for each array. If the block succeeds, they and `about` become the index."""
     with locked(folder), naming(folder), ExitStack() as stack:
         if (folder / NAME).exists() and not overwrite:

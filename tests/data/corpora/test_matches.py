@@ -84,6 +84,7 @@ def test_squad_gives_questions_and_paragraphs(cli, tmp_path):
     rows = read_matches(path, ReadOptions())
     assert (rows.texts[::2], rows.labels[::2]) == (QUERIES, [(text,) for text in TEXTS])
     assert cli("inspect", path, "--task", "embed", "--json").json["rows"] == 24
+    assert "add --task embed" in cli("inspect", path).err
 
 
 def test_keywords_that_repeat_are_queries(table):

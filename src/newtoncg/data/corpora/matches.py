@@ -52,6 +52,8 @@ def _passage(columns: list[Column]) -> list[Column]:
 def are_matches(records: list[dict[str, Any]], options: ReadOptions) -> bool:
     """Whether a file starts with queries and their texts, and has nothing that may be a label."""
     names = records[0] if records and not options.label_column else {}
+    if {"context", "answers.text"} <= {*names} and not (options.text_column or "label" in names):
+        raise InputError("For SQuAD, add --task embed to find texts, or --task respond to answer.")
     columns = [Column(i, name, [r.get(name) for r in records]) for i, name in enumerate(names)]
     used = _named(columns, _QUERY) + _named(columns, _POSITIVE, _NEGATIVE, _PASSAGE)
     others = [c for c in columns if c not in used and not c.name.endswith("_scores")]
@@ -95,7 +97,8 @@ def read_matches(source: str | Path, options: ReadOptions) -> Matches:
     right = right or _named(free, _POSITIVE, _PASSAGE, "answer")[:1]
     rest = _named([column for column in free if column not in right], ".*")
     if not (query and right) and len(rest) != 2 - bool(query) - bool(right):
-        raise schema.question("need a query and its text", "--text-column and --pair-column")
+        problem = "need a query and its text" if rows else "it has no rows"
+        raise schema.question(problem, "--text-column and --pair-column")
     query, text = query or rest[:1], (right or rest)[-1]
     judging = [c for c in schema.columns if c is schema.label or re.fullmatch(_VERDICT, c.name)]
     verdicts = [c for c in judging if {*map(str.lower, c.distinct)} <= _NO | _YES]

@@ -1,7 +1,6 @@
 """Tune an encoder so that each query's vector is nearest to that of its text."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
@@ -35,8 +34,8 @@ class Embed(TaskSpec[Matches, Any]):
     def inspect(self, rows: Matches, name: str) -> Report:
         from newtoncg.tasks.inspection import layout_table, skip_table
 
-        summary = summarise(replace(rows, labels=[texts[0] for texts in rows.labels]))
-        first = [(r["line"], r["text"][:80], r["label"][:80]) for r in summary["first_rows"]]
+        summary = summarise(rows)
+        first = [(r["line"], r["text"][:80], r["label"][0][:80]) for r in summary["first_rows"]]
         counts = f"{name}: {len(rows):,} pairs, {len(rows.skipped):,} skipped"
         tables = layout_table(rows.layout), Table([rows.unit, "query", "text"], first)
         return Report(summary, [counts, *tables, skip_table(summary["skipped_rows"], rows.unit)])

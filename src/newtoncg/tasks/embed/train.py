@@ -60,7 +60,7 @@ class EmbedRun(Run):
         luck = 1 / np.arange(1, after["texts"] + 1)
         sure = after["mrr"] >= min(float(luck.mean() + 2 * luck.std() / after["rows"] ** 0.5), 1)
         if not (kept := sure and (after["mrr"], -after["loss"]) > (before["mrr"], -before["loss"])):
-            logger.warning("Tuning did not help, so the starting encoder is kept.")
+            logger.warning("Tuning did not help beyond chance, so the starting encoder is kept.")
         details |= {"before": before, "after": after, "tuning_helped": kept}
         details["validation"] = (after if kept else before) if self.held else None
         return Trained(task.embedder if kept else self.start, details)
