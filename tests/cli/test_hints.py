@@ -32,6 +32,7 @@ def messages():
 
 def test_every_flag_and_choice_in_a_message_exists(cli):
     commands = "inspect", "train", "evaluate", "predict", "compare", "study", "export"
+    commands += "index", "search"
     helps = "".join(cli(command, "--help").out for command in commands)
     text = "\n".join(messages())
     assert set(FLAG.findall(text)) <= set(FLAG.findall(helps))
