@@ -12,6 +12,7 @@ _TASKS: dict[str, str] = {
     "classify": "newtoncg.tasks.classify:SPEC",
     "translate": "newtoncg.tasks.translate:SPEC",
     "respond": "newtoncg.tasks.respond:SPEC",
+    "embed": "newtoncg.tasks.embed:SPEC",
     "tag": "newtoncg.tasks.tag:SPEC",
     "multilabel": "newtoncg.tasks.multilabel:SPEC",
     "regress": "newtoncg.tasks.regress:SPEC",
