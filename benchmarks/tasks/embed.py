@@ -59,8 +59,9 @@ def tuned() -> dict:
 
     def measure() -> dict:
         with tempfile.TemporaryDirectory() as folder:
-            run = newtoncg("train", write_pairs("train", folder), "--out", MODEL, "--overwrite")
-            return {"seconds": run.cpu_seconds, "val": _recall("val"), "report": run.json}
+            files = write_pairs("train", folder), "--validation", write_pairs("val", folder)
+            run = newtoncg("train", *files, "--out", MODEL, "--overwrite")
+            return {"seconds": run.cpu_seconds, "val": run.json["validation"]["recall_at_1"]}
 
     return once("embed-newtoncg", measure)
 

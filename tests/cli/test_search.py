@@ -183,3 +183,15 @@ def test_stored_indexes_answer_as_they_did(folder):
     opened = searching.Index(folder, str(FIXTURES / "encoders" / stored["encoder"]), "cpu")
     for hits, expected in zip(opened.search(PROBES, 3, 0.6), stored["hits"], strict=True):
         assert hits == [hit | {"score": pytest.approx(hit["score"], abs=1e-5)} for hit in expected]
+
+
+def test_each_file_of_a_folder_is_a_text(index, search, cli):
+    Path("notes/old").mkdir(parents=True)
+    for name, text in zip(("a.txt", "old/b.md", ".hidden"), TEXTS, strict=False):
+        Path("notes", name).write_text(text, "utf-8")
+    assert index("notes").json == {"rows": 2}
+    assert {hit["columns"]["file"]: hit["text"] for hit in search("soup")} == {
+        "a.txt": TEXTS[0],
+        "old/b.md": TEXTS[1],
+    }
+    assert "lies among the texts" in cli("index", "notes", "--out", "notes/index").err

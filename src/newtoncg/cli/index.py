@@ -7,14 +7,14 @@ from cyclopts import Parameter
 
 from newtoncg.cli.output import JsonFlag, print_json
 from newtoncg.cli.read_flags import ReadFlags
-from newtoncg.data.corpora.inputs import read_inputs
-from newtoncg.data.corpora.matches import choose_searched
+from newtoncg.data.corpora.matches import read_searched
 from newtoncg.data.options import NO_OPTIONS
+from newtoncg.errors import InputError
 from newtoncg.tasks.settings import USUAL
 
 
 def index(
-    texts: Annotated[Path, Parameter(allow_leading_hyphen=True, help="Lines, or a table.")],
+    texts: Annotated[Path, Parameter(allow_leading_hyphen=True, help="A file or a folder.")],
     /,
     *,
     out: Annotated[Path, Parameter(help="The index's folder.")],
@@ -27,6 +27,8 @@ def index(
     """Prepare up to a million texts for `search`."""
     from newtoncg.tasks.searching import write_index
 
-    inputs = read_inputs(texts, options, choose=choose_searched)
+    if texts.is_dir() and out.expanduser().resolve().is_relative_to(texts.resolve()):
+        raise InputError(f"--out {out} lies among the texts in {texts}. Choose another.")
+    inputs = read_searched(texts, options)
     rows = write_index(inputs, out.expanduser(), embeddings, device, overwrite)
     print_json({"rows": rows}) if json else print(f"Indexed {rows:,} texts.")

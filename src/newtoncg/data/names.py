@@ -27,7 +27,7 @@ FASTTEXT_PREFIX = "__label__"
 
 _WORDS = {
     Role.TEXT: """text sentence review body content message msg sms tweet post comment utterance
-        query question document doc description abstract article phrase feedback input prompt
+        query anchor question document doc description abstract article phrase feedback input prompt
         narrative transcript pattern example texte texto testo tekst satz frase kommentar
         nachricht commentaire comentario mensaje текст 文本 内容 评论 句子 テキスト 本文 텍스트""",
     Role.TITLE: "title headline subject summary titel titre titulo título заголовок 标题",

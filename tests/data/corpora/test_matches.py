@@ -113,3 +113,10 @@ def test_grades_are_not_taken_for_verdicts(table, caplog):
     rows = read_matches(table(query=QUERIES, passage=TEXTS, score=[0, 1, 2] * 4), ReadOptions())
     assert len(rows) == 12
     assert "every row is a match" in caplog.text
+
+
+def test_two_aligned_files_give_pairs(tmp_path):
+    for name, lines in ("queries", QUERIES), ("texts", TEXTS):
+        (tmp_path / name).write_text("\n".join(lines), "utf-8")
+    read = read_matches(tmp_path / "queries", ReadOptions(), tmp_path / "texts")
+    assert (read.texts, read.labels) == (QUERIES, list(zip(TEXTS)))

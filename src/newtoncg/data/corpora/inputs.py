@@ -57,7 +57,7 @@ def read_inputs(
     source = None if path == Path("-") else path
     if source and source.is_dir():
         raise InputError(
-            f"{source} is a folder, and this reads one file. Gather the texts in a table, or "
+            f"{source} is a folder, and this command reads one file. Gather the texts in a table, or "
             "one a line. To score a folder with one folder for each class, use evaluate."
         )
     with ExitStack() as stack:

@@ -10,13 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from newtoncg.data.corpora.examples import Examples, Skipped, report_skipped
-from newtoncg.data.corpora.inputs import Inputs
+from newtoncg.data.corpora.folders import TABLES, read_text, visible_files
+from newtoncg.data.corpora.inputs import Input, Inputs, read_inputs
+from newtoncg.data.corpora.read_pairs import read_pairs
 from newtoncg.data.corpora.two_files import read_table
 from newtoncg.data.names import LABEL_ROLES, Role, is_name
 from newtoncg.data.options import ColumnNames, ReadOptions
 from newtoncg.data.schema.columns import Column, Kind, Schema, called
 from newtoncg.data.schema.roles import TextColumns, choose_texts
 from newtoncg.data.tables.rows import cell_text
+from newtoncg.data.text.cleaning import clean_text
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -28,12 +31,6 @@ _NOUN = rf"s?([_ ](text|doc|ctx|{_PASSAGE})s?)?"
 _POSITIVE, _NEGATIVE = f"pos(itive)?{_NOUN}", rf"(hard.)?neg(ative)?{_NOUN}(.?\d+)?"
 _VERDICT, _CLASS = "(?i)label|score|relevan(t|ce)|is_duplicate", re.compile("[!-~]+").fullmatch
 _NO, _YES = {"0", "0.0", "-1", "false", "no"}, {"1", "1.0", "true", "yes"}
-
-
-def hinted(options: ReadOptions) -> ReadOptions:
-    """Without a hint, the header `anchor,positive` passes for a text and its sentiment."""
-    names = options.trained_on if options.trained_on.text else ColumnNames(("anchor",))
-    return replace(options, trained_on=names, whole_lists=True)
 
 
 def _named(columns: list[Column], *patterns: str) -> list[Column]:
@@ -74,6 +71,21 @@ def choose_searched(schema: Schema) -> TextColumns:
     return TextColumns(prose) if prose else choose_texts(schema, schema.label)
 
 
+def read_searched(source: Path, options: ReadOptions) -> Inputs:
+    """Open the texts to index: lines, a table, or a folder with one text in each file."""
+    if not source.is_dir():
+        return read_inputs(source, options, choose=choose_searched)
+
+    def items() -> Iterator[Input]:
+        for number, path in enumerate(visible_files(source), 1):
+            if path.suffix.lower() in TABLES:
+                raise InputError(f"{path} is a table. Index it alone, or move it out.")
+            text = clean_text(read_text(path, options.encoding))
+            yield Input(number, text, [path.relative_to(source).as_posix()])
+
+    return Inputs(["file"], items(), {"format": "folder"})
+
+
 def records_of(inputs: Inputs) -> Iterator[dict[str, Any]]:
     """Yield each text to index, with its row's number and other cells. SQuAD repeats paragraphs."""
     names = [f"{n}_{i + 1}" if n in inputs.columns[:i] else n for i, n in enumerate(inputs.columns)]
@@ -85,9 +97,18 @@ def records_of(inputs: Inputs) -> Iterator[dict[str, Any]]:
         last = text
 
 
-def read_matches(source: str | Path, options: ReadOptions) -> Matches:
-    """Go by flags, then by names, and last by order. A list of right texts gives a row each."""
-    table, rows, _ = read_table(str(source), hinted(options))
+def read_matches(
+    source: str | Path, options: ReadOptions, target: Path | None = None, flag: str = "--target"
+) -> Matches:
+    """Go by flags, then by names, and last by order. A list of right texts gives a row each.
+
+    With a `target`, each of its lines is the text for that line of the source.
+    """
+    if target:
+        pairs = read_pairs(source, options, target, flag)
+        about = pairs.lines, pairs.skipped, pairs.source, pairs.unit, pairs.layout
+        return Matches(pairs.sources, [(text,) for text in pairs.targets], *about)
+    table, rows, _ = read_table(str(source), replace(options, whole_lists=True))
     schema = Schema(table, rows, options)
     free = [column for column in schema.besides(*schema.texts, schema.label) if not column.is_key]
     query = schema.texts or called(schema.trained_on.text, free) or _named(free, _QUERY)[:1]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
-from newtoncg.data.corpora.matches import Matches, are_matches, hinted, read_matches
+from newtoncg.data.corpora.matches import Matches, are_matches, read_matches
 from newtoncg.data.corpora.summary import summarise
 from newtoncg.tasks.families import ENCODER_SETTINGS, TUNING_SETTINGS
 from newtoncg.tasks.report import Block, Report, Table
@@ -22,14 +22,14 @@ class Embed(TaskSpec[Matches, Any]):
     kinds = frozenset({"sentence-encoder"})
     defaults = MappingProxyType({"tune": "all"})
     examples_a_run = 5000
-    takes_pairs = True
+    uses = frozenset({"validation_target"})
+    takes_pairs = takes_target = True
 
     def claims(self, data: Data) -> bool:
-        top = data if any(map(any, data.first_records)) else Data(data.source, hinted(data.options))
-        return are_matches(top.first_records, data.options)
+        return are_matches(data.first_records, data.options)
 
     def read(self, data: Data, model: Any = None) -> Matches:
-        return read_matches(data.source, data.options)
+        return read_matches(data.source, data.options, data.target)
 
     def inspect(self, rows: Matches, name: str) -> Report:
         from newtoncg.tasks.inspection import layout_table, skip_table

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 class EmbedRun(Run):
     def __init__(self, data: Data, settings: TrainSettings) -> None:
         super().__init__(settings)
-        settings, rows = self.settings, read_matches(data.source, data.options)
+        settings, rows = self.settings, read_matches(data.source, data.options, data.target)
         rows = rows.select(sample(len(rows), settings.limit, settings.seed))
         if not settings.tuned or settings.batch_size < 2:
             raise InputError("An encoder needs --tune lora or all, and a --batch-size over 1.")
@@ -36,7 +36,8 @@ class EmbedRun(Run):
             self.rows, self.held = split_matches(rows, share, settings.seed)
         else:
             options = replace(data.options, trained_on=rows.columns)
-            self.rows, self.held = rows, read_matches(share, options)
+            target = settings.validation_target, "--validation-target"
+            self.rows, self.held = rows, read_matches(share, options, *target)
         self.warn_of_split(bool(self.held), sum(among(self.held.texts, self.rows.texts)))
         self.train_rows, self.validation_rows = len(self.rows), len(self.held or self.rows)
         self.identity["the data"] = fingerprint([(x.texts, x.labels) for x in (rows, self.held)])
