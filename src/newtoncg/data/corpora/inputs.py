@@ -57,8 +57,8 @@ def read_inputs(
     source = None if path == Path("-") else path
     if source and source.is_dir():
         raise InputError(
-            f"{source} is a folder, and this command reads one file. Gather the texts in a table, or "
-            "one a line. To score a folder with one folder for each class, use evaluate."
+            f"{source} is a folder, and this command reads one file. Gather the texts in a table, "
+            "or one a line. To score a folder with one folder for each class, use evaluate."
         )
     with ExitStack() as stack:
         table = stack.enter_context(open_table(source, options, known_labels, columns=False))
