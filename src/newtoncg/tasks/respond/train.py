@@ -29,6 +29,9 @@ logger = logging.getLogger(__name__)
 _EXAMPLES_A_RUN, _MOST_EPOCHS = 2000, 10  # Minutes on a laptop, and then a file is known by heart.
 _FEWEST_TOKENS = 64  # An answer may have twice the tokens of the longest learnt, or this many.
 _MOST_UNKNOWN = 0.02  # the share of the answers' tokens that the model may be unable to write
+# Adapters start from nothing, and travel as far as the root of their steps. So a run of fewer
+# steps than this takes longer ones.
+_LONG_RUN, _MOST_FACTOR = 1000, 3
 _SHOWN = 3
 
 
@@ -106,6 +109,10 @@ class RespondRun(Run):
         return AnswerLearner(network, self.training, self.validation, settings)
 
     def train(self, checkpoints: Checkpoints) -> Trained:
+        if (settings := self.settings).tune == "lora" and settings.optimizer == "newton-cg":
+            steps = self.epochs * len(self.training) / settings.batch_size
+            factor = min(max((_LONG_RUN / steps) ** 0.5, 1), _MOST_FACTOR)
+            self.settings = replace(settings, lr=factor * (settings.lr or 1))
         details = self.fit_network(task := self.make(), checkpoints)
         model = replace(self.model, network=task.model)
         longest = max(max(map(_answer_length, self.training)) * 2, _FEWEST_TOKENS)
