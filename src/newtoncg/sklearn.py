@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -26,6 +26,7 @@ from newtoncg.storage.destination import locked
 from newtoncg.storage.model_folder import holds_model
 from newtoncg.tasks import saved
 from newtoncg.tasks.classify.train import train_classifier
+from newtoncg.tasks.families import auto
 from newtoncg.tasks.regress.regressor import Regressor
 from newtoncg.tasks.regress.train import prepare
 from newtoncg.tasks.settings import OptimizerName, TrainSettings
@@ -36,35 +37,22 @@ __all__ = ["TextClassifier", "TextRegressor"]
 _DEFAULTS = TrainSettings()
 
 
+@dataclass(eq=False, repr=False)
 class _TextEstimator(BaseEstimator):
-    def __init__(
-        self,
-        model: str = _DEFAULTS.model,
-        *,
-        optimizer: OptimizerName = _DEFAULTS.optimizer,
-        embeddings: str = _DEFAULTS.embeddings,
-        train_embeddings: bool = _DEFAULTS.train_embeddings,
-        tune: Literal["head", "lora", "all"] = _DEFAULTS.tune,
-        validation: float = 0.1,
-        max_length: int = _DEFAULTS.max_length,
-        epochs: int | None = _DEFAULTS.epochs,
-        batch_size: int | None = None,
-        lr: float | None = _DEFAULTS.lr,
-        seed: int = _DEFAULTS.seed,
-        device: str = _DEFAULTS.device,
-    ) -> None:
-        self.model = model
-        self.optimizer = optimizer
-        self.embeddings = embeddings
-        self.train_embeddings = train_embeddings
-        self.tune = tune
-        self.validation = validation
-        self.max_length = max_length
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.lr = lr
-        self.seed = seed
-        self.device = device
+    model: str = _DEFAULTS.model
+    _: KW_ONLY
+    optimizer: OptimizerName = _DEFAULTS.optimizer
+    embeddings: str = _DEFAULTS.embeddings
+    train_embeddings: bool = _DEFAULTS.train_embeddings
+    tune: Literal["head", "lora", "all"] = _DEFAULTS.tune
+    validation: float = 0.1
+    max_length: int = _DEFAULTS.max_length
+    epochs: int | None = _DEFAULTS.epochs
+    batch_size: int | None = None
+    lr: float | None = _DEFAULTS.lr
+    seed: int = _DEFAULTS.seed
+    device: str = _DEFAULTS.device
+    time: float = _DEFAULTS.time
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model as `newtoncg train --out` does, for `newtoncg.load` and the commands."""
@@ -85,6 +73,7 @@ class _TextEstimator(BaseEstimator):
         return tags
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TextClassifier(ClassifierMixin, _TextEstimator):
     """Trains as `newtoncg train` does, on a list of strings, and writes no file until `save`.
 
@@ -96,38 +85,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
     array([1])
     """
 
-    def __init__(
-        self,
-        model: str = _DEFAULTS.model,
-        *,
-        optimizer: OptimizerName = _DEFAULTS.optimizer,
-        embeddings: str = _DEFAULTS.embeddings,
-        train_embeddings: bool = _DEFAULTS.train_embeddings,
-        tune: Literal["head", "lora", "all"] = _DEFAULTS.tune,
-        class_weight: Literal["balanced"] | None = None,
-        validation: float = 0.1,
-        max_length: int = _DEFAULTS.max_length,
-        epochs: int | None = _DEFAULTS.epochs,
-        batch_size: int | None = None,
-        lr: float | None = _DEFAULTS.lr,
-        seed: int = _DEFAULTS.seed,
-        device: str = _DEFAULTS.device,
-    ) -> None:
-        super().__init__(
-            model,
-            optimizer=optimizer,
-            embeddings=embeddings,
-            train_embeddings=train_embeddings,
-            tune=tune,
-            validation=validation,
-            max_length=max_length,
-            epochs=epochs,
-            batch_size=batch_size,
-            lr=lr,
-            seed=seed,
-            device=device,
-        )
-        self.class_weight = class_weight
+    class_weight: Literal["balanced"] | None = None
 
     def fit(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> Self:
         """Train on texts and one label for each.
@@ -187,7 +145,7 @@ class TextRegressor(RegressorMixin, _TextEstimator):
         examples = _examples(X, y, sample_weight)
         if len(set(examples.labels)) < 2 or abs(y).max() > MAX_MAGNITUDE:
             raise ValueError(f"a regressor needs two different values, within ±{MAX_MAGNITUDE:g}")
-        self._model, self.report_ = prepare(examples, settings).fit(Checkpoints())
+        self._model, self.report_ = auto.fit(prepare(examples, settings), Checkpoints())
         return self
 
     def predict(self, X: Iterable[str]) -> np.ndarray:

@@ -1,12 +1,14 @@
 """The CRF against a sum over every path, in float64."""
 
-from itertools import pairwise, product
+from itertools import combinations_with_replacement, pairwise, product
 
+import numpy as np
 import pytest
 import torch
 from torch.autograd.functional import hessian
 
-from newtoncg.models.crf import Chains, marginals, negative_log_likelihood, viterbi
+from newtoncg.inference.chains import part_probabilities, viterbi
+from newtoncg.models.crf import Chains, negative_log_likelihood
 
 STATES = 3
 LENGTHS = [[1], [3], [2, 4, 1, 2], [1, 1]]
@@ -59,17 +61,19 @@ def test_the_loss_and_its_two_derivatives(lengths, barred):
 
 @pytest.mark.parametrize("barred", [False, True])
 @pytest.mark.parametrize("lengths", LENGTHS)
-def test_the_best_path_and_the_marginals(lengths, barred):
+def test_the_best_path_and_the_probability_of_each_part(lengths, barred):
     scores, transitions, _ = problem(lengths, barred)
-    best, shares = [], []
+    best, parts, shares = [], [], []
     for own in scores.split(lengths):
         paths, totals = every_path(own, transitions)
-        best.append(paths[totals.argmax()])
-        chosen = torch.nn.functional.one_hot(paths, STATES).double()
-        shares.append(torch.einsum("p,pts->ts", totals.softmax(0), chosen))
-    chains = Chains(torch.tensor(lengths))
-    assert viterbi(scores, transitions, chains).tolist() == torch.cat(best).tolist()
-    torch.testing.assert_close(marginals(scores, transitions, chains), torch.cat(shares))
+        agrees = paths == paths[totals.argmax()]
+        for first, last in combinations_with_replacement(range(len(own)), 2):
+            parts.append((len(best) + first, len(best) + last))
+            shares.append(totals.softmax(0)[agrees[:, first : last + 1].all(1)].sum().item())
+        best += paths[totals.argmax()].tolist()
+    chain = scores.numpy(), transitions.numpy(), lengths
+    assert viterbi(*chain).tolist() == best
+    np.testing.assert_allclose(part_probabilities(*chain, np.array(best), np.array(parts)), shares)
 
 
 def test_a_long_sentence_does_not_overflow_in_float32():

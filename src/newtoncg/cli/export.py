@@ -1,36 +1,61 @@
 """`newtoncg export`."""
 
 from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from newtoncg.cli.output import printable
 from newtoncg.errors import InputError
 from newtoncg.tasks import registry
 
 
-def export(folder: Path, /, *, out: Path) -> None:
-    """Write a fine-tuned model in Hugging Face's layout, with its label names.
+def export(
+    folder: Path,
+    /,
+    *,
+    out: Path,
+    format: Literal["transformers", "onnx"] = "transformers",
+    quantize: Annotated[bool, Parameter(negative=())] = False,
+    texts: Path | None = None,
+) -> None:
+    """Write a model for Hugging Face's libraries, or as ONNX to answer without PyTorch.
 
     Parameters
     ----------
     folder
-        A model that `train --model pretrained` made with --tune lora or --tune all.
+        A saved model. For transformers, one that was made with --tune lora or --tune all.
     out
         A new or empty folder.
+    quantize
+        Give the ONNX graph int8 weights.
+    texts
+        Texts to check the ONNX graph on, as `predict` takes them. The first 200 are used.
     """
     from newtoncg.storage.destination import filling
     from newtoncg.tasks.saved import load
 
     out = out.expanduser()
+    name = printable(str(out))
+    if format == "onnx":
+        from newtoncg.tasks.serving import export_onnx
+
+        with filling(out) as scratch:
+            lines = export_onnx(folder.expanduser(), scratch, quantize, texts)
+        print(*lines, f"Exported to {name}. To use it: newtoncg predict {name}", sep="\n")
+        return
+    if quantize or texts:
+        raise InputError("--quantize and --texts need --format onnx.")
     with filling(out) as scratch:
         model = load(folder, device="cpu")
         spec = registry.find(model.task)
         if not (exported := spec.export(model)):
             tunable = any("tune" in each.uses for each in spec.models.values())
             remedy = " Train one by --model pretrained --tune lora or --tune all."
+            remedy += " Or add --format onnx." * ("auto" in spec.models)
             raise InputError(
                 f"{folder}: transformers has no architecture for this {spec.model_noun}. Only a "
                 f"fine-tuned Hugging Face model can be exported.{remedy if tunable else ''}"
             )
         exported.write(scratch)
-    name = printable(str(out))
     print(f"Exported to {name}. To use it:", *exported.usage(name), sep="\n")

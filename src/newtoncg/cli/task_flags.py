@@ -19,7 +19,8 @@ _GROUPS = {
     Group(title, sort_key=place): names
     for place, (title, names) in enumerate(
         {
-            "Task and model": "task model embeddings embeddings_encoding tune init_from device",
+            "Task and model": "task model time embeddings embeddings_encoding tune init_from "
+            "device",
             "Rows": "validation validation_target validation_labels limit class_weight seed",
             "Training a network": "optimizer epochs batch_size lr clip dropout label_smoothing "
             "train_embeddings",
@@ -68,7 +69,7 @@ def with_settings(command: Command, *, compared: bool = False) -> Command:
         frozen=True,
         kw_only=True,
     )
-    parse = "^(?!(optimizer|lr)$)" if compared else None
+    parse = "^(?!(optimizer|lr|time)$)" if compared else None
     spread = Parameter(name="*", negative=(), parse=parse)
     return _with_flags(command, {"settings": (Annotated[flags, spread], flags())})
 

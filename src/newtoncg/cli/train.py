@@ -1,7 +1,9 @@
 """`newtoncg train`."""
 
+import math
+import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -9,9 +11,10 @@ from newtoncg.cli.output import JsonFlag, print_json, print_report, printable
 from newtoncg.cli.read_flags import ReadFlags
 from newtoncg.cli.task_flags import TargetFlag, settings_for
 from newtoncg.data.options import NO_OPTIONS
-from newtoncg.tasks.report import Report
+from newtoncg.tasks.report import Block, Report, Table, figure
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
+from newtoncg.training.deadline import time_limit
 
 Switch = Annotated[bool, Parameter(negative=())]
 
@@ -45,8 +48,8 @@ def train(
     overwrite
         Replace the model or the unfinished run in --out.
     """
-    given = Data(data, options, target, more)
-    settings = settings_for(settings, given)
+    started, given = time.monotonic(), Data(data, options, target, more)
+    named, settings = settings.model or settings.init_from, settings_for(settings, given)
 
     from newtoncg.experiments.report.training_curves import leave_curves
     from newtoncg.storage.model_folder import holds_model
@@ -55,15 +58,30 @@ def train(
     kind = "tuned" if settings.init_from else settings.model
     folder = out.expanduser() if out else Path("runs", f"{Path(data).absolute().stem}-{kind}")
     replaced = holds_model(folder)
-    report = train_into(folder, given, settings, resume=resume, overwrite=overwrite)
+    with time_limit(started + settings.time - time.monotonic() if settings.auto else math.inf):
+        report = train_into(folder, given, settings, resume=resume, overwrite=overwrite)
     if report is None:
         return
     leave_curves(folder, data, report, replaced)
     if json:
         print_json({"out": str(folder), **report})
         return
+    if "candidates" in report:
+        print_report(Report(report, _candidates(report, settings.spec.score)), json=False)
     if scores := report.get("cross_validation") or report["validation"]:
         folds = f", in {report['folds']} folds" if "folds" in report else ""
         print(f"Validation on {settings.spec.headline(scores)}{folds}")
     print(f"Trained in {report['train_seconds']:.1f} s and saved to {printable(str(folder))}")
     print_report(Report(report, settings.spec.closing(report)), json=False)
+    if not named and "auto" in settings.spec.models:
+        print("To try stronger models and keep the best, add --model auto --time 300.")
+
+
+def _candidates(report: dict[str, Any], score: str) -> list[Block]:
+    rows = []
+    for name, value, note, *costs in map(dict.values, report["candidates"]):
+        figures = [""] * 4 if note else [figure(value), *(f"{cost:,.1f}" for cost in costs)]
+        rows.append([name, *figures, note or "kept" * (name == report["kept"])])
+    score = score.replace("_", " ").replace("f1", "F1")
+    header = "Model", score[0].upper() + score[1:], "Training, s", "Answer, ms", "Size, MB", ""
+    return [Table(header, rows, f"Compared on {report['compared_rows']:,} held-out rows"), ""]

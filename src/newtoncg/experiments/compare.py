@@ -52,6 +52,8 @@ def compare_into(
     overwrite: bool,
 ) -> Section:
     """Do the runs that the folder lacks, write the report and return its content."""
+    if settings.auto:
+        raise InputError("--model auto compares models, not optimizers. Give it to train.")
     if settings.convex:
         raise InputError(
             f"--model {settings.model} is linear and is solved exactly, so there are no optimizers "

@@ -1,10 +1,11 @@
-"""Temperature scaling: one number that makes probabilities honest and changes no answer."""
+"""Scaling that makes probabilities honest and changes no answer."""
 
 import math
 
+import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 
 _LOG_BOUNDS = (-10.0, 10.0)
 
@@ -28,3 +29,17 @@ def fit_temperature(
         return (losses * counts).sum().item() + log_temperature**2 / 2
 
     return math.exp(minimize_scalar(negative_log_posterior, bounds=_LOG_BOUNDS).x)
+
+
+def fit_platt(log_odds: np.ndarray, right: np.ndarray) -> tuple[float, float]:
+    """Return the factor and the shift under which log-odds best explain which answers were right.
+
+    The factor's logarithm and the shift have standard normal priors, as the temperature has.
+    """
+
+    def negative_log_posterior(point: np.ndarray) -> float:
+        scaled = np.exp(point[0]) * log_odds + point[1]
+        return np.logaddexp(0, np.where(right, -scaled, scaled)).sum() + point @ point / 2
+
+    log_factor, shift = minimize(negative_log_posterior, [0, 0], bounds=2 * [_LOG_BOUNDS]).x
+    return math.exp(log_factor), float(shift)

@@ -30,7 +30,7 @@ class RecurrentEncoder(nn.Module):
 
     def forward(self, embedding: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
         last = mask.sum(1) - 1
-        texts = torch.arange(len(ids), device=ids.device)
+        texts = torch.arange(ids.shape[0], device=ids.device)
         times = torch.arange(ids.shape[1], device=ids.device)
         mirrored = (last - times[:, None]).clamp(min=0)  # (time, batch)
         rightward, _ = self.rightward(embedding(ids.T))  # (time, batch, width)

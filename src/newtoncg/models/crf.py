@@ -11,8 +11,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_CHUNK_TRANSITIONS = 2**20  # Weighed at once, so that memory does not grow with the sentences.
-
 
 class Chains:
     """Sentences of these lengths, none empty, arranged so that all advance a token at a time.
@@ -46,25 +44,6 @@ def negative_log_likelihood(
     taken = scores.gather(1, states[:, None]).double().sum()
     taken = taken + transitions.double().flatten().gather(0, steps).sum()
     return _LogPartition.apply(scores, transitions, chains) - taken
-
-
-def viterbi(scores: Tensor, transitions: Tensor, chains: Chains) -> Tensor:
-    """Return each token's state on its sentence's best path."""
-    best, size = scores[chains.pack], max(1, _CHUNK_TRANSITIONS // transitions.numel())
-    steps = [rows for (rows,) in chains.steps(best)]
-    for before, now in pairwise(steps):
-        for some, earlier in zip(now.split(size), before[: len(now)].split(size), strict=True):
-            some += (earlier[:, :, None] + transitions).amax(1)
-    path = [steps[-1].argmax(1)]
-    for now in reversed(steps[:-1]):
-        now[: len(path[-1])] += transitions.T[path[-1]]
-        path.append(now.argmax(1))
-    return torch.cat(path[::-1])[chains.unpack]
-
-
-def marginals(scores: Tensor, transitions: Tensor, chains: Chains) -> Tensor:
-    """Return the probability of each state at each token."""
-    return _Lattice(scores, transitions, chains).marginals[0]
 
 
 class _Lattice:

@@ -76,7 +76,7 @@ class PooledGPT(nn.Module):
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         """Padding follows the text, which has at least one token."""
         states, lengths = self.trunk(ids), mask.sum(1, keepdim=True)
-        last = mask.cumsum(1) * mask == lengths
+        last = mask.long().cumsum(1) * mask == lengths
         shares = torch.stack([mask / lengths, last.float()], 1)  # (batch, 2, time)
         return self.output(self.dropout((shares.to(states) @ states).flatten(1)))
 
@@ -135,9 +135,12 @@ def _turns(positions: Tensor, size: int) -> Tensor:
     """Return a unit complex number for each position and pair of units, as (time, 1, size / 2)."""
     rates = _LONGEST_WAVE ** -(torch.arange(0, size, 2, device=positions.device) / size)
     angles = positions[:, None, None] * rates
-    return torch.polar(torch.ones_like(angles), angles)
+    return angles if torch.jit.is_tracing() else torch.polar(torch.ones_like(angles), angles)
 
 
 def _turned(x: Tensor, turns: Tensor) -> Tensor:
+    if not turns.is_complex():  # ONNX has no such numbers, so these are their angles.
+        a, b, cos, sin = x[..., ::2], x[..., 1::2], turns.cos(), turns.sin()
+        return torch.stack([a * cos - b * sin, a * sin + b * cos], -1).flatten(3)
     pairs = torch.view_as_complex(x.float().unflatten(3, (-1, 2)))
     return torch.view_as_real(pairs * turns).flatten(3).to(x.dtype)

@@ -42,6 +42,12 @@ def per_class(scores: torch.Tensor) -> torch.Tensor:
     return torch.cat([-scores, scores], dim=1) / 2 if scores.shape[1] == 1 else scores
 
 
+def compared(first: torch.Tensor, second: torch.Tensor, outlines: torch.Tensor) -> list:
+    """Return the blocks of features of pairs, given their texts' vectors and their `outlines`."""
+    product, plain = first * second, (outlines[:, :2], outlines[:, 2:])
+    return [first, second, (first - second).abs(), product, product.sum(1, keepdim=True), *plain]
+
+
 class SparseMatrix:
     """A constant matrix, stored beside its transpose so that both products read whole rows."""
 

@@ -63,7 +63,7 @@ class PairNetwork(Network):
         return self.output(self.dropout(features))
 
     def _summary(self, ids: Tensor, mask: Tensor) -> Tensor:
-        longest = int(mask.sum(dim=1).max())
+        longest = None if torch.jit.is_tracing() else int(mask.sum(dim=1).max())
         return self.encoder(self.embedding, ids[:, :longest], mask[:, :longest])
 
 

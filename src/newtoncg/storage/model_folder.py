@@ -1,7 +1,8 @@
 """The saved-model folder, whatever the task: a versioned `model.json` and the files it lists.
 
 Each listed file has its checksum in its name, so a new model is written beside the old one, and
-replacing `model.json` switches from one to the other in a single step.
+replacing `model.json` switches from one to the other in a single step. An ONNX folder is
+written only once, and other programs open its files, so they have plain names.
 """
 
 import hashlib
@@ -14,14 +15,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
 
 from newtoncg.errors import InputError
 from newtoncg.storage.files import write_arrays, write_atomically
 
-FORMAT = "newtoncg-model"
-VERSION = 2
+FORMAT, VERSION = "newtoncg-model", 2
+ONNX_FORMAT, ONNX_VERSION = "newtoncg-onnx", 1
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
 UPGRADE = "upgrade: in a clone of newtoncg, run `git pull` and then `pip install .`"
@@ -29,15 +28,7 @@ UPGRADE = "upgrade: in a clone of newtoncg, run `git pull` and then `pip install
 _FILE_NAME = re.compile(r"\w[\w.-]*")
 _CHECKSUM = re.compile(r"-([0-9a-f]{8})(?=\.[^.]*$|$)")
 _USUAL_FILES = (WEIGHTS, "tokenizer.json")
-_MISFITS = (
-    ArithmeticError,
-    AttributeError,
-    LookupError,
-    RuntimeError,
-    SafetensorError,
-    TypeError,
-    ValueError,
-)
+_MISFITS = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -65,13 +56,28 @@ def write_folder(folder: Path, description: dict[str, Any], parts: Parts) -> Non
         for name, data in parts.files.items():
             write_atomically(staged, data)
             written[name] = _rename_by_checksum(staged, name)
-        manifest = {"format": FORMAT, "version": VERSION, **description}
-        manifest |= {"config": parts.config, "files": written}
-        write_atomically(folder / MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
+        _write_manifest(
+            folder, {"format": FORMAT, "version": VERSION, **description}, parts, written
+        )
     finally:  # Whichever model the manifest now describes, the other's files go.
         new = {_stored_path(folder, *entry) for entry in written.items()}
         _remove({staged, *earlier, *new} - _listed_files(folder))
     remove_leftovers(folder)
+
+
+def write_onnx_folder(folder: Path, description: dict[str, Any], parts: Parts) -> None:
+    """Fill an empty folder."""
+    if parts.arrays:
+        write_arrays(folder / WEIGHTS, parts.arrays)
+    for name, data in parts.files.items():
+        (folder / name).write_bytes(data)
+    top = {"format": ONNX_FORMAT, "version": ONNX_VERSION, **description}
+    _write_manifest(folder, top, parts, {p.name: _checksum(p) for p in sorted(folder.iterdir())})
+
+
+def _write_manifest(folder: Path, top: dict[str, Any], parts: Parts, files: dict[str, str]) -> None:
+    manifest = top | {"config": parts.config, "files": files}
+    write_atomically(folder / MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
 
 
 def remove_leftovers(folder: Path) -> None:
@@ -94,11 +100,22 @@ def read_folder(folder: Path) -> tuple[dict[str, Any], Parts]:
     """Return the manifest and the parts, having checked every file against its checksum."""
     manifest = read_manifest(folder)
     with damage_reported(folder):
-        paths = {name: _verified_path(folder, name, sha) for name, sha in manifest["files"].items()}
-        # Copies, because Windows can neither replace nor delete a file that is still mapped.
-        arrays = {name: array.copy() for name, array in load_file(paths.pop(WEIGHTS)).items()}
+        paths, plain = _stored_paths(folder, manifest), manifest["format"] == ONNX_FORMAT
+        for name, path in paths.items():
+            _verify(path, manifest["files"][name])
+        arrays = {} if plain and WEIGHTS not in paths else _read_arrays(paths.pop(WEIGHTS))
         files = {name: path.read_bytes() for name, path in paths.items()}
         return manifest, Parts(manifest["config"], arrays, files)
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Copy them, because Windows can neither replace nor delete a file that is still mapped."""
+    import safetensors.numpy  # A folder of graphs alone opens without it.
+
+    try:
+        return {name: array.copy() for name, array in safetensors.numpy.load_file(path).items()}
+    except safetensors.SafetensorError as error:
+        raise ValueError(error) from error
 
 
 @contextmanager
@@ -130,14 +147,16 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             manifest = json.loads((folder / MANIFEST).read_bytes())
         except ValueError as error:
             raise ValueError(f"{MANIFEST} is not JSON: {error}") from error
-        if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        if not isinstance(manifest, dict) or manifest.get("format") not in (FORMAT, ONNX_FORMAT):
             raise InputError(f"{folder}: its {MANIFEST} does not describe a newtoncg model")
         if type(manifest["version"]) is not int or manifest["version"] < 1:
             raise ValueError("the version must be a whole number from 1")
-        if manifest["version"] > VERSION:
+        if manifest["version"] > (
+            most := VERSION if manifest["format"] == FORMAT else ONNX_VERSION
+        ):
             raise InputError(
                 f"{folder}: saved in format version {manifest['version']}, and this newtoncg "
-                f"reads up to version {VERSION}; {UPGRADE}"
+                f"reads up to version {most}; {UPGRADE}"
             )
     return manifest
 
@@ -150,12 +169,17 @@ def _remove(paths: Iterable[Path]) -> None:
 
 def _listed_files(folder: Path) -> set[Path]:
     with suppress(InputError), damage_reported(folder):
-        return {_stored_path(folder, *entry) for entry in read_manifest(folder)["files"].items()}
+        return set(_stored_paths(folder, read_manifest(folder)).values())
     return set()
 
 
-def _stored_path(folder: Path, name: str, checksum: str) -> Path:
-    stored = f"{Path(name).stem}-{checksum[:8]}{Path(name).suffix}"
+def _stored_paths(folder: Path, manifest: dict[str, Any]) -> dict[str, Path]:
+    plain = manifest["format"] == ONNX_FORMAT
+    return {name: _stored_path(folder, name, sha, plain) for name, sha in manifest["files"].items()}
+
+
+def _stored_path(folder: Path, name: str, checksum: str, plain: bool = False) -> Path:
+    stored = name if plain else f"{Path(name).stem}-{checksum[:8]}{Path(name).suffix}"
     if not (_FILE_NAME.fullmatch(name) and _FILE_NAME.fullmatch(stored)):
         raise ValueError(f"{name!r} is not the name of a file in the folder")
     return folder / stored
@@ -167,13 +191,11 @@ def _rename_by_checksum(path: Path, name: str) -> str:
     return checksum
 
 
-def _verified_path(folder: Path, name: str, checksum: str) -> Path:
-    path = _stored_path(folder, name, checksum)
+def _verify(path: Path, checksum: str) -> None:
     if not path.is_file():
         raise ValueError(f"{path.name} is missing")
     if _checksum(path) != checksum:
         raise ValueError(f"{path.name} has changed or was cut short")
-    return path
 
 
 def _checksum(path: Path) -> str:

@@ -9,6 +9,7 @@ from newtoncg.inference.device import pick_device
 from newtoncg.storage.checkpoint_file import FILE_NAME
 from newtoncg.storage.destination import check_free, check_outside_data, locked
 from newtoncg.storage.model_folder import holds_model
+from newtoncg.tasks.families.auto import fit
 from newtoncg.tasks.families.run import prepare
 from newtoncg.tasks.finished import describe_inputs, finished_report
 from newtoncg.tasks.saved import save
@@ -16,6 +17,7 @@ from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
 from newtoncg.training import ranks
 from newtoncg.training.checkpoint import Checkpoints
+from newtoncg.training.interrupts import interrupt_deferred
 
 logger = logging.getLogger(__name__)
 
@@ -46,10 +48,11 @@ def train_into(
             with nullcontext() if settings.convex else ranks.joined(device):
                 if ranks.anywhere(run is None) or run is None:  # Only the leader sees the folder.
                     return finished
-                model, report = run.fit(Checkpoints(folder, resume))
+                model, report = fit(run, Checkpoints(folder, resume))
             if not leader:
                 return None
-            save(model, folder, report, inputs)
+            with interrupt_deferred() if settings.auto else nullcontext():  # No checkpoint has it.
+                save(model, folder, report, inputs)
         except (KeyboardInterrupt, OSError) as error:
             if checkpoint.exists():
                 error.add_note(f"To go on from {checkpoint}, repeat the command with --resume.")

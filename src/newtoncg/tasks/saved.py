@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, get_args
 from newtoncg.data.options import ColumnNames
 from newtoncg.errors import InputError
 from newtoncg.storage.model_folder import (
+    ONNX_FORMAT,
     UPGRADE,
+    Parts,
     damage_reported,
     read_folder,
     write_folder,
@@ -30,12 +32,16 @@ def save(
     model: Model, folder: Path, training: dict[str, Any], inputs: dict[str, Any] | None = None
 ) -> None:
     """Write the model. `training` and `inputs` record how it was made, and change no answer."""
+    write_folder(folder, *described(model, training, inputs))
+
+
+def described(model: Model, training: dict[str, Any], inputs: Any) -> tuple[dict[str, Any], Parts]:
     from importlib.metadata import version  # Slow to load.
 
     entries, parts = model.to_stored()
     description = {"written_by": f"newtoncg {version('newtoncg')}", "task": model.task, **entries}
     description |= {"columns": asdict(model.columns), "training": training, "inputs": inputs or {}}
-    write_folder(folder, description, parts)
+    return description, parts
 
 
 def load(folder: str | os.PathLike[str], *, device: "str | torch.device" = "auto") -> Any:
@@ -46,11 +52,13 @@ def load(folder: str | os.PathLike[str], *, device: "str | torch.device" = "auto
     folder that is missing, damaged or from a newer release raises a `ValueError` that says so.
     """
     folder = Path(folder).expanduser()
-    if device not in ("auto", "cpu"):  # Those two always work, and the test needs PyTorch.
+    manifest, parts = read_folder(folder)
+    if str(device) not in ("auto", "cpu"):  # Those two always work, and the test needs PyTorch.
+        if manifest["format"] == ONNX_FORMAT:
+            raise InputError(f"{folder}: an ONNX model answers on the CPU. Leave out --device.")
         from newtoncg.inference.device import pick_device
 
         pick_device(device)
-    manifest, parts = read_folder(folder)
     with damage_reported(folder):
         task, kind = manifest["task"], manifest["kind"]
         columns = _column_names(**manifest.get("columns", {}))
@@ -62,6 +70,8 @@ def load(folder: str | os.PathLike[str], *, device: "str | torch.device" = "auto
 
 def _check_config(config: dict[str, Any]) -> None:
     """Refuse values that training never writes. Many would fit the weights, and answer wrongly."""
+    for member in config.get("members", ()):
+        _check_config(member)
     for part in config, *config.get("blocks", ()):
         for name, most in _COUNTS.items():
             if name in part and not (type(part[name]) is int and 1 <= part[name] <= most):

@@ -46,6 +46,8 @@ class TrainSettings:
     """What to learn. By default, the data tells."""
     model: str = _BY_TASK
     """The kind of model."""
+    time: float = 300
+    """Seconds for --model auto."""
     optimizer: OptimizerName = "newton-cg"
     """What trains a network."""
     validation: float | Path = _BY_TASK
@@ -120,7 +122,7 @@ class TrainSettings:
             self._require(name, count is None or count >= 1, "at least 1")
         for name, most in _LIMITS.items():
             self._require(name, getattr(self, name) <= most, f"at most {most:,}")
-        for name in ("lr", "clip"):
+        for name in ("lr", "clip", "time"):
             size = getattr(self, name)
             self._require(name, size is None or 0 < size < math.inf, "a number above 0")
         self._require("seed", 0 <= self.seed < 2**32, f"from 0 to {2**32 - 1}")
@@ -143,6 +145,8 @@ class TrainSettings:
         self._require(
             "width", self.width % heads == 0, f"a multiple of {heads}, the number of heads"
         )
+        if self.auto and (self.init_from or self.optimizer != "newton-cg"):
+            raise InputError("--model auto takes no --init-from or --optimizer. Name a model.")
         if self.convex and self.optimizer != "newton-cg":
             raise InputError(
                 f"--optimizer {self.optimizer} cannot train --model {self.model}, which Newton-CG "
@@ -158,6 +162,10 @@ class TrainSettings:
     def convex(self) -> bool:
         """Whether the model is solved on all rows at once. `init_from` brings a neural one."""
         return self.spec.models[self.model].convex and self.init_from is None and not self.tuned
+
+    @property
+    def auto(self) -> bool:
+        return self.model == "auto"
 
     @property
     def tuned(self) -> bool:
@@ -197,6 +205,7 @@ class TrainSettings:
                 others_use = any(name in model.uses for model in spec.models.values())
                 cause = f"--model {self.model}" if others_use else f"--task {self.task}"
                 remedy = " Add --tune lora or --tune all." if name in own.tuning_uses else ""
+                remedy += " Add --model auto." * (name == "time" and others_use)
                 logger.warning("%s has no effect on %s.%s", flag(name), cause, remedy)
         if self.clip is not None and self.optimizer not in _FIRST_ORDER:
             logger.warning("--clip has no effect on --optimizer %s.", self.optimizer)

@@ -156,6 +156,7 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
         kinds: The values of `kind` in `model.json` that `restore` opens.
         defaults: Its own values for any of `settings.USUAL`.
         uses: The settings that affect all its models, beyond those that affect every task.
+        score: The validation figure by which `--model auto` chooses. Higher is better.
         examples_a_run: About how many rows a network sees if `--epochs` is not given.
         takes_target: Whether its data may be two files, the second named by `--target`.
         takes_labels: Whether `--labels` may name a file with the labels.
@@ -172,6 +173,7 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     models: Mapping[str, ModelSpec]
     defaults: Mapping[str, Any] = MappingProxyType({})
     uses: frozenset[str] = frozenset()
+    score: str = "accuracy"
     examples_a_run: int = 45_000
     takes_target: bool = False
     takes_labels: bool = False
@@ -239,6 +241,14 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     def export(self, model: ModelT) -> Exportable | None:
         """Return the model as `transformers` would hold it, if that has its architecture."""
         return None
+
+    def as_onnx(self, model: ModelT) -> ModelT:
+        """Return the model with ONNX graphs in place of its networks."""
+        raise InputError(f"--format onnx does not apply to a {self.model_noun}.")
+
+    def probe(self, model: ModelT, texts: Sequence[str]) -> Any:
+        """Return rows of probabilities, or of standardised values, to compare graphs by."""
+        raise NotImplementedError
 
 
 def _as_given(item: Input) -> Input:

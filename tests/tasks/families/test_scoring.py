@@ -122,6 +122,7 @@ def test_stored_models_answer_as_recorded(path):
 
 def test_every_kind_has_a_fixture(saved_models):
     manifests = [*MODELS.glob("v*/*/model.json"), *saved_models.glob("*/model.json")]
+    manifests += (MODELS.parent / "served").glob("v*/*/model.json")
     assert {json.loads(path.read_text())["kind"] for path in manifests} == set(KINDS)
 
 

@@ -129,7 +129,7 @@ def test_a_tagger_learns_in_windows_and_goes_on_to_a_new_type(cli):
     assert tagger.scorer.scores([words * 9, words]).shape == (50, len(tagger.states))
     pipeline = exported(cli, "m", "token-classification")
     tokens = pipeline(" ".join(words), ignore_labels=[])
-    best = tagger.scorer.scores([words]).exp().amax(1)
+    best = torch.from_numpy(tagger.scorer.scores([words])).exp().amax(1)
     np.testing.assert_allclose([each["score"] for each in tokens], best, atol=1e-5)
     assert {*pipeline.model.config.id2label.values()} == {"O", "B-LOC", "I-LOC", "B-PER", "I-PER"}
     data.write_text(data.read_text("utf-8").replace("today\tO", "today\tB-DAY"), "utf-8")

@@ -33,12 +33,21 @@ def found(entities):
     return [(each["text"], each["label"]) for each in entities]
 
 
+def placed(entity):
+    return {name: value for name, value in entity.items() if name != "probability"}
+
+
 @pytest.mark.parametrize("folder", sorted(TAGGERS.glob("*/*")), ids=lambda path: path.name)
 def test_released_taggers_answer_as_they_did(folder):
     recorded, tagger = json.loads((folder / "answers.json").read_text()), newtoncg.load(folder)
-    assert tagger.predict(list(recorded["entities"])) == list(recorded["entities"].values())
+    for text, entities in recorded["entities"].items():
+        (answer,) = tagger.predict([text])
+        assert list(map(placed, answer)) == list(map(placed, entities))
+        assert all(0 < each["probability"] < 1 for each in answer)
     scores = tagger.scorer.scores([["we", "met", "Zoë", "4"]])
-    torch.testing.assert_close(scores, torch.tensor(recorded["scores"]), atol=1e-3, rtol=0)
+    torch.testing.assert_close(
+        torch.from_numpy(scores), torch.tensor(recorded["scores"]), atol=1e-3, rtol=0
+    )
 
 
 def test_the_default_needs_no_flags_and_finds_new_names(cli, data, tmp_path):
@@ -48,6 +57,36 @@ def test_the_default_needs_no_flags_and_finds_new_names(cli, data, tmp_path):
     assert "entity F1 1.000" in cli("train", data, "--out", tmp_path / "m").out
     (entities,) = newtoncg.load(tmp_path / "m").predict(["we met Ute in Bonn today."])
     assert found(entities) == [("Ute", "PER"), ("Bonn", "LOC")]
+
+
+@pytest.mark.parametrize("learnt", ["'", "\u2019"])
+def test_apostrophes_are_alike_except_to_a_released_tagger(cli, tmp_path, learnt):
+    rows = [(f"{n} had Bell{learnt}s palsy", [[6, 18, "ILL"]]) for n in range(10)]
+    rows += [(f"{n} had Bell-s palsy", []) for n in range(10)]
+    (path := tmp_path / "a.jsonl").write_text(
+        "\n".join(json.dumps({"text": t, "label": s}) for t, s in rows)
+    )
+    assert cli("train", path, "--out", tmp_path / "m").status == 0
+    texts = [f"1 had Bell{mark}s palsy" for mark in "'\u2019\u02bc"]
+    answers = newtoncg.load(tmp_path / "m").predict(texts)
+    assert list(map(found, answers)) == [[(text[6:], "ILL")] for text in texts]
+    assert len({entity["probability"] for (entity,) in answers}) == 1
+    curly = Sentence(texts[1], [])
+    assert newtoncg.load(CRF).as_read([curly]) == [curly]
+
+
+def test_probabilities_are_calibrated_on_the_validation_entities(cli, tmp_path):
+    """The tagger never saw an exception, but half of the validation's entities are wrong."""
+    for name, every in ("a", 1), ("b", 2):
+        rows = (
+            {"text": f"Ada won {name}{n}", "label": [[0, 3, "PER"]] * (n % every == 0)}
+            for n in range(99)
+        )
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    flags = "--validation", tmp_path / "b.jsonl", "--out", tmp_path / "m"
+    assert cli("train", tmp_path / "a.jsonl", *flags).status == 0
+    ((entity,),) = newtoncg.load(tmp_path / "m").predict(["Ada won b100"])
+    assert entity["probability"] == pytest.approx(0.5, abs=0.1)
 
 
 def test_evaluate_counts_an_unknown_type_as_missed(cli, tmp_path):
@@ -65,7 +104,7 @@ def test_evaluate_counts_an_unknown_type_as_missed(cli, tmp_path):
 def test_offsets_count_the_line_as_it_was_given(cli):
     lines = ["  \xa0Zoe\u0308 van  Dam flew to Oslo. ", "", "\u200b"]
     first, *others = cli("predict", CRF, "--json", stdin="\n".join(lines) + "\n").json_lines
-    assert first["entities"] == [
+    assert list(map(placed, first["entities"])) == [
         {"start": 3, "end": 16, "text": "Zoe\u0308 van  Dam", "label": "PER"},
         {"start": 25, "end": 29, "text": "Oslo", "label": "LOC"},
     ]

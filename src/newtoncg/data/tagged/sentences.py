@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from newtoncg.data.corpora.examples import Skipped
 from newtoncg.data.options import NO_NAMES, ColumnNames
-from newtoncg.data.tagged.words import Bounds, cut, spell
+from newtoncg.data.tagged.words import QUOTES, Bounds, cut, spell
 from newtoncg.errors import InputError
 
 MAX_CHARACTERS = 1_000_000  # of a sentence
@@ -32,6 +32,10 @@ class Sentence(NamedTuple):
         """Return where each word that a model reads stands, and how it is spelled."""
         bounds = cut(self.text)
         return bounds, spell(self.text, bounds)
+
+    def straightened(self) -> "Sentence":
+        """Return it with straight apostrophes and quotes. No character moves."""
+        return self._replace(text=self.text.translate(str.maketrans(QUOTES)))
 
 
 @dataclass(frozen=True)

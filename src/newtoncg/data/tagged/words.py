@@ -24,6 +24,7 @@ _JOINERS = "\xad\u200c\u200d\u1160-\u11ff\U0001f3fb-\U0001f3ff"  # They count as
 _LETTER, _MARK = rf"[\p{{L}}\p{{N}}&&[^{_UNSPACED}]]", rf"[\p{{M}}{_JOINERS}]"
 WORD = rf"{_LETTER}(?:{_LETTER}|{_MARK})*|[^\s\x00\u200b\ufeff▁]{_MARK}*"
 """What `cut` finds, in the syntax of `tokenizers`. To SentencePiece, ▁ is a space."""
+QUOTES = {**dict.fromkeys("\u2018\u2019\u02bc", "'"), **dict.fromkeys("\u201c\u201d", '"')}
 
 
 def cut(text: str) -> list[Bounds]:

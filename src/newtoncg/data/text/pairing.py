@@ -20,6 +20,11 @@ def sides(pairs: Sequence[str]) -> tuple[list[str], list[str]]:
     return [part[0] for part in parts], [part[2] for part in parts]
 
 
+def as_given(texts: Sequence[str]) -> list:
+    """Return texts and pairs as a model's `predict` takes them."""
+    return [text.split(_JOINT) if is_pair(text) else text for text in texts]
+
+
 def shown(text: str) -> str:
     """Return a text or a pair as reports print it."""
     return text.replace(_JOINT, " || ")

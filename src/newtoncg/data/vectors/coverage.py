@@ -12,6 +12,7 @@ logger = logging.getLogger(__name__)
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # English vocabularies give English over 3 letters a token, German about 2.5 and Chinese 1.
 _FEWEST_LETTERS = 2.75
+ENGLISH_LETTERS = 3.1  # The Romance languages share enough words to pass the lower mark.
 _NO_WORD = re.compile(r"[!-~]*(?:[@#/_0-9]|[A-Z]{2})[!-~]*")  # Addresses, handles and codes.
 _SAMPLE, _CHARACTERS = 500, 300
 

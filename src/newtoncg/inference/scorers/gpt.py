@@ -1,16 +1,14 @@
 """Scoring texts with a network that began as one of our language models."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from tokenizers import Tokenizer
 
-from newtoncg.data.text.pairing import sides
-from newtoncg.data.text.token_file import encode_plain
-from newtoncg.inference.cuts import cut_short
-from newtoncg.inference.scorers.neural import BatchScorer, Windows
+from newtoncg.inference.readers import Windows, documents
+from newtoncg.inference.scorers.neural import BatchScorer
+from newtoncg.inference.scorers.scorer import takes_pairs
 from newtoncg.inference.tensors import network_in, parts_of, tokenizer_in
 from newtoncg.models.gpt import GPT, PooledGPT, Shape
 from newtoncg.storage.model_folder import Parts
@@ -43,12 +41,10 @@ class GptScorer(BatchScorer):
         network.trunk.load_state_dict(self.network.trunk.state_dict())
         return replace(self, network=network)
 
-    def encode(self, texts: Sequence[str]) -> Windows:
-        return [[row] for row in self._documents(texts, self.network.shape.max_length)]
-
-    def _documents(self, texts: Sequence[str], most: int) -> list[np.ndarray]:
-        rows = encode_plain(self.tokenizer, list(texts))
-        return cut_short([np.array([self.end, *ids[:most]]) for ids in rows], most)
+    @property
+    def reader(self) -> partial[Windows]:
+        most = self.network.shape.max_length
+        return partial(documents, most=most, end=self.end, paired=takes_pairs(self))
 
     def to_parts(self) -> Parts:
         config = asdict(self.network.shape) | {"end": self.end}
@@ -69,8 +65,3 @@ class GptPairScorer(GptScorer):
     """Reads two texts as one document after another, each in half the window."""
 
     kind: ClassVar[str] = "gpt-pair"
-
-    def encode(self, texts: Sequence[str]) -> Windows:
-        half = max(self.network.shape.max_length // 2, 1)
-        firsts, seconds = (self._documents(side, half) for side in sides(texts))
-        return [[np.concatenate(pair)] for pair in zip(firsts, seconds, strict=True)]

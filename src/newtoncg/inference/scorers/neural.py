@@ -6,19 +6,15 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import torch
 from tokenizers import Tokenizer
 
 from newtoncg.data.text.batches import pad, sorted_batches
-from newtoncg.data.text.tokens import encode
-from newtoncg.inference.cuts import cut_short
+from newtoncg.inference.readers import Windows, first_tokens
+from newtoncg.inference.scorers.scorer import takes_pairs
 from newtoncg.inference.tensors import network_in, parts_of, tokenizer_in
 from newtoncg.models.network import Architecture, Network
 from newtoncg.storage.model_folder import Parts
-
-Windows = list[list[np.ndarray]]
-"""For each text, the ids of one or more inputs to the network, whose logits are averaged."""
 
 
 class BatchScorer(ABC):
@@ -33,9 +29,14 @@ class BatchScorer(ABC):
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
 
+    @property
     @abstractmethod
+    def reader(self) -> partial[Windows]:
+        """One of the `readers`, with its keywords."""
+
     def encode(self, texts: Sequence[str]) -> Windows:
         """Return the ids that the network reads of each text."""
+        return self.reader(self.tokenizer, texts)
 
     @abstractmethod
     def to_parts(self) -> Parts: ...
@@ -77,9 +78,10 @@ class NeuralScorer(BatchScorer):
     def shape(self) -> dict[str, Any]:
         return asdict(self.network.architecture)
 
-    def encode(self, texts: Sequence[str]) -> Windows:
+    @property
+    def reader(self) -> partial[Windows]:
         most = self.network.architecture.max_length
-        return [[row] for row in cut_short(encode(self.tokenizer, texts, most + 1), most)]
+        return partial(first_tokens, most=most, paired=takes_pairs(self))
 
     def to_parts(self) -> Parts:
         return parts_of(self.shape, self.network.state_dict(), self.tokenizer)

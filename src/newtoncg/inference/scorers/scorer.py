@@ -26,6 +26,10 @@ KINDS = {
     "tuned-pair": "newtoncg.inference.scorers.tuned:TunedPairScorer",
     "gpt": "newtoncg.inference.scorers.gpt:GptScorer",
     "gpt-pair": "newtoncg.inference.scorers.gpt:GptPairScorer",
+    "blend": "newtoncg.inference.scorers.blend:BlendScorer",
+    "blend-pair": "newtoncg.inference.scorers.blend:BlendPairScorer",
+    "onnx": "newtoncg.inference.scorers.onnx:OnnxScorer",
+    "onnx-pair": "newtoncg.inference.scorers.onnx:OnnxPairScorer",
 }
 
 

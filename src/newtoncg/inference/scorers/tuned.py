@@ -1,23 +1,23 @@
 """A fine-tuned Hugging Face model. It keeps a stock architecture, so that it can be exported."""
 
-from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import torch
 from tokenizers import Tokenizer, normalizers, processors
 from torch import Tensor, nn
 
-from newtoncg.data.text.pairing import sides
 from newtoncg.errors import InputError
 from newtoncg.inference.device import pick_device
 from newtoncg.inference.hugging_face import config_of, positions, rebuild_network, with_new_head
+from newtoncg.inference.readers import Windows, segments
 from newtoncg.inference.scorers.encoder import Encoder
-from newtoncg.inference.scorers.neural import BatchScorer, Windows
+from newtoncg.inference.scorers.neural import BatchScorer
+from newtoncg.inference.scorers.scorer import takes_pairs
 from newtoncg.inference.tensors import as_tensors, parts_of, tokenizer_in
-from newtoncg.inference.windows import max_length, windows
+from newtoncg.inference.windows import max_length
 from newtoncg.storage.model_folder import Parts
 
 
@@ -73,7 +73,7 @@ class Tuned:
         if getattr(inner.config, "pad_token_id", None) not in range(tokenizer.get_vocab_size()):
             inner.config.pad_token_id = tokenizer.token_to_id(padding or "") or 0
         if encoder.usage.lower_case:
-            _normalize_first(tokenizer, normalizers.Lowercase())
+            normalize_first(tokenizer, normalizers.Lowercase())
         roles = encoder.roles | role("pad_token", tokenizer, inner.config.pad_token_id)
         return cls(Headed(inner), tokenizer, roles)
 
@@ -121,7 +121,7 @@ class TunedScorer(Tuned, BatchScorer):
         scorer = super().on(encoder, outputs)
         tokenizer, replacing = scorer.tokenizer, {"\xa0": " ", "\ufeff": "", "\0": ""}
         replacements = (normalizers.Replace(*pair) for pair in replacing.items())
-        _normalize_first(tokenizer, normalizers.NFC(), *replacements, normalizers.Strip())
+        normalize_first(tokenizer, normalizers.NFC(), *replacements, normalizers.Strip())
         if (end := encoder.roles.get("eos_token")) and not tokenizer.num_special_tokens_to_add(
             True
         ):
@@ -132,13 +132,10 @@ class TunedScorer(Tuned, BatchScorer):
             )
         return scorer
 
-    def encode(self, texts: Sequence[str]) -> Windows:
-        return self._tokens(list(texts))
-
-    def _tokens(self, inputs: list[Any]) -> Windows:
-        nothing = [np.array([(self.network.inner.config.pad_token_id, 0)])]
-        divided = windows(self.tokenizer, inputs, self.whole)
-        return [rows if len(rows[0]) else nothing for rows in divided]
+    @property
+    def reader(self) -> partial[Windows]:
+        padding = self.network.inner.config.pad_token_id
+        return partial(segments, whole=self.whole, padding=padding, paired=takes_pairs(self))
 
     @classmethod
     def from_parts(cls, parts: Parts, device: str) -> Self:
@@ -158,15 +155,12 @@ class TunedPairScorer(TunedScorer):
         if self.max_length < (least := self.tokenizer.num_special_tokens_to_add(True) + 2):
             raise InputError(f"--max-length must be at least {least} to hold a pair.")
 
-    def encode(self, texts: Sequence[str]) -> Windows:
-        return self._tokens(list(zip(*sides(texts), strict=True)))
-
 
 def role(name: str, tokenizer: Tokenizer, token: int) -> dict[str, str]:
     """Return the entry of `roles` that gives a role to the token of this id."""
     return {name: str(tokenizer.id_to_token(token))}
 
 
-def _normalize_first(tokenizer: Tokenizer, *steps: Any) -> None:
+def normalize_first(tokenizer: Tokenizer, *steps: Any) -> None:
     own = [tokenizer.normalizer] if tokenizer.normalizer is not None else []
     tokenizer.normalizer = normalizers.Sequence([*steps, *own])

@@ -10,6 +10,7 @@ from newtoncg.inference.calibration import fit_temperature
 from newtoncg.models.linear import per_class
 from newtoncg.tasks.classify.classifier import Classifier
 from newtoncg.tasks.classify.objective import CrossEntropy, figures
+from newtoncg.tasks.families.auto import fit
 from newtoncg.tasks.families.run import Trained
 from newtoncg.tasks.families.text_run import Measure, Rows, TextRun, warn_if_guessing
 from newtoncg.tasks.metrics import unseen_labels
@@ -27,7 +28,7 @@ def prepare(data: Data | Examples, settings: TrainSettings) -> TextRun:
 
 
 def train_classifier(examples: Examples, settings: TrainSettings) -> Trained:
-    return prepare(examples, settings).fit(Checkpoints())
+    return fit(prepare(examples, settings), Checkpoints())
 
 
 def pose_problem(rows: Rows, settings: TrainSettings, known: list[str]) -> Problem:

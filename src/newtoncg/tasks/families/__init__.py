@@ -13,6 +13,11 @@ ENCODER_SETTINGS = frozenset({"embeddings", "max_length", "device", "tune"})
 TUNING_SETTINGS = NETWORK_SETTINGS - {"width", "dropout"}
 HEADS = 4
 PRETRAINED = ModelSpec(convex=True, uses=ENCODER_SETTINGS, tuning_uses=TUNING_SETTINGS)
+AUTO = ModelSpec(  # As a convex model does, it runs in one process and by Newton-CG.
+    convex=True,
+    uses=(TUNING_SETTINGS - {"label_smoothing"}) | {"embeddings", "time"},
+    defaults={"batch_size": 32},
+)
 
 
 def network(*more: str, heads: int = 1) -> ModelSpec:
@@ -28,6 +33,7 @@ TEXT_MODELS = {
     **dict.fromkeys(("rnn", "lstm", "gru"), network("pooling")),
     "transformer": network("activation", "positions", "layers", heads=HEADS),
     "pretrained": PRETRAINED,
+    "auto": AUTO,
 }
 
 # For targets other than one class, which labels cannot be smoothed over.

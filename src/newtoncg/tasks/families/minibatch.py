@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from newtoncg.training.adapters import add_adapters
 
 _EPOCHS = (2, 40)
 _TUNING_EPOCHS, _TUNING_EXAMPLES = (2, 20), 15_000  # An encoder has less to learn.
+LENT_ENCODER = ContextVar[Any]("encoder", default=None)  # Fetched once, for several runs.
 
 
 class Learner(ABC):
@@ -100,6 +102,8 @@ def fetch_encoder(settings: TrainSettings, texts: Sequence[str], pooled: bool = 
     """Load the encoder that is to read these texts. One that is tuned stays on the CPU."""
     from newtoncg.inference.scorers.encoder import Encoder  # It needs an extra.
 
+    if lent := LENT_ENCODER.get():
+        return lent
     device = torch.device("cpu") if settings.tuned else pick_device(settings.device)
     encoder = Encoder.fetch(settings.embeddings, settings.max_length, device, pooled)
     warn_if_foreign(encoder.tokenizer, texts, encoder.name)

@@ -1,6 +1,7 @@
 """What training means for every task: the model to start from, the split, and the report."""
 
 import logging
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -23,9 +24,11 @@ from newtoncg.tasks.saved import load
 from newtoncg.tasks.settings import TrainSettings, task_defaults
 from newtoncg.tasks.spec import Data
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
+from newtoncg.training.deadline import seconds_left
 from newtoncg.training.generators import generators_restored
 from newtoncg.training.loop import best_epoch, denormals_flushed, train_epochs
 from newtoncg.training.optimizers import make_optimizer
+from newtoncg.training.timed import train_in_time
 
 logger = logging.getLogger(__name__)
 
@@ -139,9 +142,12 @@ class Run(ABC):
         checkpoints.identity.setdefault(source, fingerprint(*task.rows, *frozen))
         optimizer = make_optimizer(task.model, settings.optimizer, settings.lr)
         seed, clip = settings.seed, settings.clip
-        history = train_epochs(
-            task, optimizer, self.epochs, seed=seed, clip=clip, checkpoints=checkpoints
-        )
+        if seconds_left() < math.inf:
+            history = [train_in_time(task, optimizer, self.epochs, seed)]
+        else:
+            history = train_epochs(
+                task, optimizer, self.epochs, seed=seed, clip=clip, checkpoints=checkpoints
+            )
         task.finish()
         if skipped := sum(epoch.skipped_steps for epoch in history):
             logger.warning("%d steps met NaN or infinity and were skipped.", skipped)
@@ -166,8 +172,9 @@ def _adopt(settings: TrainSettings, saved: Any) -> TrainSettings:
     """
     scorer, what = getattr(saved, "scorer", saved), f"--init-from {settings.init_from}"
     if not (shape := getattr(scorer, "shape", None)):
+        linear = "" if scorer.kind.startswith(("blend", "onnx")) else "linear "
         raise InputError(
-            f"{what}: only neural models can be fine-tuned, and this is a linear {scorer.kind} "
+            f"{what}: only neural models can be fine-tuned, and this is a {linear}{scorer.kind} "
             "model. Train on the old and the new data together."
         )
     if (task := getattr(saved, "task", settings.task)) != settings.task:

@@ -15,6 +15,7 @@ from newtoncg.tasks.families.run import Run, Trained
 from newtoncg.tasks.families.text_task import TextTask, label_names
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
+from newtoncg.training.blending import blend
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
 from newtoncg.training.problem import Fitted, Problem
 
@@ -45,6 +46,8 @@ class TextRun(Run):
     `pose` makes the problem, given the labels of any model to start from. `finish` calibrates the
     fitted scorer, and returns the task's model and how to measure it.
     """
+
+    pools = True  # It reads an encoder's one vector for a text.
 
     def __init__(
         self,
@@ -78,13 +81,24 @@ class TextRun(Run):
     def learner(self, settings: TrainSettings) -> ScoringLearner:
         return ScoringLearner(self.problem, settings, self.start)
 
+    @property
+    def texts(self) -> tuple[list[str], list[str]]:
+        return self.problem.train.texts, self.problem.validation.texts
+
     def train(self, checkpoints: Checkpoints) -> Trained:
-        problem = self.problem
         if self.settings.convex:
-            fitted = fit_linear(problem, self.settings, checkpoints)
+            self.fitted = fit_linear(self.problem, self.settings, checkpoints)
         else:
             details = self.fit_network(task := self.make(), checkpoints)
-            fitted = Fitted(task.scorer, task.scorer.logits_of_ids(task.held), details)
+            self.fitted = Fitted(task.scorer, task.scorer.logits_of_ids(task.held), details)
+        return self._measured(self.fitted)
+
+    def blend(self, other: "TextRun") -> Trained:
+        """Join its model with that of a variant, once both are trained."""
+        return self._measured(blend(self.problem, self.fitted, other.fitted))
+
+    def _measured(self, fitted: Fitted) -> Trained:
+        problem = self.problem
         model, measure = self._finish(self.rows, problem, fitted)
         scores: dict[str, Any] = {"validation": None}
         if problem.validation is not problem.train:

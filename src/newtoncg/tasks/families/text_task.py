@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.corpora.inputs import Inputs, read_inputs
 from newtoncg.data.options import ReadOptions
+from newtoncg.data.text.pairing import as_given
 from newtoncg.errors import InputError
 from newtoncg.tasks.spec import Data, Model, Stored, TaskSpec
 
@@ -80,6 +81,14 @@ class TextTask(TaskSpec[Examples, ModelT]):
         from newtoncg.inference.scorers.scorer import restore_scorer
 
         return self.rebuild(restore_scorer(stored.manifest["kind"], stored.parts, device), stored)
+
+    def as_onnx(self, model: Any) -> Any:
+        from newtoncg.inference.tracing import as_onnx
+
+        return replace(model, scorer=as_onnx(model.scorer, len(model.labels)))
+
+    def probe(self, model: Any, texts: Sequence[str]) -> Any:
+        return model.predict_proba(as_given(texts))
 
     @abstractmethod
     def rebuild(self, scorer: "Scorer", stored: Stored) -> ModelT:

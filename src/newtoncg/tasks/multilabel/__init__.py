@@ -26,7 +26,7 @@ class Multilabel(TextTask["Labeller"]):
     model_noun = "multi-label classifier"
     data_noun = "labelled texts"
     trainer = f"{__name__}.train:prepare"
-    models = UNSMOOTHED_MODELS
+    models, score = UNSMOOTHED_MODELS, "micro_f1"
     evaluate_options = (MISTAKES, THRESHOLD)
     predict_options = (THRESHOLD,)
 

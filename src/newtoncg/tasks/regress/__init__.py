@@ -29,7 +29,7 @@ class Regress(TextTask["Regressor"]):
     model_noun = "regressor"
     data_noun = "texts with numbers"
     trainer = f"{__name__}.train:prepare"
-    models = UNSMOOTHED_MODELS
+    models, score = UNSMOOTHED_MODELS, "pearson"
     evaluate_options = (MISTAKES,)
 
     def claims(self, data: Data) -> bool:
@@ -79,6 +79,9 @@ class Regress(TextTask["Regressor"]):
     def export(self, model: "Regressor") -> "Export | None":
         scale, shift = model.scale.deviation, model.scale.mean
         return export_scorer(model, "regression", labels=["value"], scale=scale, shift=shift)
+
+    def probe(self, model: "Regressor", texts: Sequence[str]) -> Any:
+        return model.scale.scores(model.values(texts))[:, None]
 
     def evaluate(self, model: "Regressor", rows: Scores, options: Mapping[str, Any]) -> Report:
         from newtoncg.tasks.regress.metrics import evaluate

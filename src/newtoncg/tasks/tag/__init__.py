@@ -1,7 +1,7 @@
 """Find the entities in a text, or give each of its words a tag."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from newtoncg.data.corpora.inputs import Input, Inputs
 from newtoncg.data.options import ReadOptions
-from newtoncg.data.tagged.sentences import Tagged, check_length
-from newtoncg.tasks.families import HEADS, PRETRAINED, network
+from newtoncg.data.tagged.sentences import Sentence, Tagged, check_length
+from newtoncg.tasks.families import AUTO, HEADS, PRETRAINED, network
 from newtoncg.tasks.metrics import unseen_labels
 from newtoncg.tasks.options import MISTAKES
 from newtoncg.tasks.report import Report
@@ -22,14 +22,6 @@ if TYPE_CHECKING:
     from newtoncg.tasks.tag.tagger import Tagger
 
 logger = logging.getLogger(__name__)
-
-# By name, so that opening one kind does not import the libraries of the others.
-SCORERS = {
-    "crf": "newtoncg.tasks.tag.linear.scorer:CrfScorer",
-    "pretrained": "newtoncg.tasks.tag.linear.scorer:CrfScorer",
-    "neural": "newtoncg.tasks.tag.neural.scorer:NetworkScorer",
-    "tuned": "newtoncg.tasks.tag.neural.tuned:TunedWordScorer",
-}
 
 
 class Tag(TaskSpec[Tagged, "Tagger"]):
@@ -44,11 +36,18 @@ class Tag(TaskSpec[Tagged, "Tagger"]):
             **dict.fromkeys(("rnn", "lstm", "gru"), network()),
             "transformer": network("activation", "positions", "layers", heads=HEADS),
             "pretrained": PRETRAINED,
+            "auto": AUTO,
         }
     )
-    kinds = SCORERS
+    score = "f1"
     takes_several = raw_texts = True
     evaluate_options = (MISTAKES,)
+
+    @property
+    def kinds(self) -> Collection[str]:
+        from newtoncg.tasks.tag.scorers import KINDS
+
+        return KINDS
 
     def claims(self, data: Data) -> bool:
         from newtoncg.data.tagged.reading import is_tagged
@@ -74,11 +73,22 @@ class Tag(TaskSpec[Tagged, "Tagger"]):
     def restore(self, stored: Stored, device: str) -> "Tagger":
         from newtoncg.tasks.tag.tagger import Tagger
 
-        return Tagger.from_stored(stored, SCORERS[stored.manifest["kind"]], device)
+        return Tagger.from_stored(stored, device)
 
     def export(self, model: "Tagger") -> "Export | None":
         scorer: Any = model.scorer
         return scorer.export(model.states.names) if scorer.kind == "tuned" else None
+
+    def as_onnx(self, model: "Tagger") -> "Tagger":
+        from newtoncg.tasks.tag.tracing import as_onnx
+
+        return replace(model, scorer=as_onnx(model.scorer))
+
+    def probe(self, model: "Tagger", texts: Sequence[str]) -> Any:
+        from scipy.special import softmax
+
+        sentences = (Sentence(text, []).words()[1] for text in texts)
+        return softmax(model.scorer.scores(list(filter(None, sentences))), axis=1)
 
     def evaluate(self, model: "Tagger", rows: Tagged, options: Mapping[str, Any]) -> Report:
         from newtoncg.tasks.tag.metrics import evaluate

@@ -15,9 +15,9 @@ from newtoncg.tasks.tag.tagger import Tagger
 def evaluate(model: Tagger, sentences: Sequence[Sentence], mistakes: int = 0) -> dict[str, Any]:
     """Return the scores, beside the baseline's, and the sentences with the most mistakes."""
     found = model.find(sentences)
-    result = score(sentences, found)
-    return result | {
-        "baseline_f1": score(sentences, [model.phrases.find(each) for each in sentences])["f1"],
+    looked_up = list(map(model.phrases.find, model.as_read(sentences)))
+    return score(sentences, found) | {
+        "baseline_f1": score(sentences, looked_up)["f1"],
         "mistakes": nlargest(mistakes, _mistakes(sentences, found), key=_size),
     }
 

@@ -1,54 +1,42 @@
 """A trained tagger as its users meet it: texts in, entities out."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from operator import itemgetter
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 
 from newtoncg.data.options import NO_NAMES, ColumnNames
 from newtoncg.data.tagged.schemes import PLAIN, PREFIXED, RUNS, SPANS
 from newtoncg.data.tagged.sentences import Sentence, Span, check_length
 from newtoncg.data.tagged.states import States, by_character, by_word
 from newtoncg.data.tagged.words import Bounds, cut, spell
+from newtoncg.inference.chains import part_probabilities, viterbi
 from newtoncg.inference.texts import as_strings
-from newtoncg.models.crf import Chains, viterbi
 from newtoncg.storage.model_folder import Parts
 from newtoncg.tasks.spec import Stored
 from newtoncg.tasks.tag.phrases import Phrases
+from newtoncg.tasks.tag.scorers import KINDS, WordScorer
 
 _PHRASES = "phrases.json"
 _CHUNK_CHARACTERS = 2**17  # Tagged at once, so that memory does not grow with the texts' number.
 _CHUNK_SCORES = 2**22
 _LAST_RESORT = 1e4
-
-
-class WordScorer(Protocol):
-    """Gives each word a score for each state. All its results are on the CPU."""
-
-    @property
-    def kind(self) -> str: ...
-
-    @property
-    def transitions(self) -> torch.Tensor:
-        """The score of each state after each other, which is finite."""
-        ...
-
-    def scores(self, sentences: Sequence[Sequence[str]]) -> torch.Tensor:
-        """Return (words, states), sentence after sentence. No sentence is empty."""
-        ...
-
-    def to_parts(self) -> Parts: ...
+_SUREST = 1e-9
 
 
 @dataclass(frozen=True)
 class Tagger:
-    """A scorer, its states, and the training file's scheme, entities and columns."""
+    """A scorer, its states, and the training file's scheme, entities and columns.
+
+    `calibration` is a factor and a shift for the log-odds of an entity. Taggers that were saved
+    before `straightens` existed tell curly apostrophes and quotes from straight ones.
+    """
 
     task: ClassVar[str] = "tag"
 
@@ -57,6 +45,8 @@ class Tagger:
     scheme: str
     phrases: Phrases = field(repr=False)
     columns: ColumnNames = NO_NAMES
+    calibration: tuple[float, float] = 1.0, 0.0
+    straightens: bool = True
 
     @property
     def labels(self) -> list[str]:
@@ -64,38 +54,53 @@ class Tagger:
         return self.states.labels
 
     def predict(self, texts: Iterable[str]) -> list[list[dict[str, Any]]]:
-        """Return each text's entities, in order, with `start`, `end`, `text` and `label`."""
+        """Return each text's entities, in order: `start`, `end`, `text`, `label`, `probability`."""
         sentences = [Sentence(text, []) for text in as_strings(texts)]
         for index, sentence in enumerate(sentences):
             check_length(f"item {index}", len(sentence.text))
         return [
-            [{"start": a, "end": b, "text": text[a:b], "label": label} for a, b, label in spans]
-            for (text, *_), spans in zip(sentences, self.find(sentences), strict=True)
+            [
+                {"start": a, "end": b, "text": text[a:b], "label": label, "probability": p}
+                for (a, b, label), p in zip(found, self._calibrated(found.values()), strict=True)
+            ]
+            for (text, *_), found in zip(sentences, self.weigh(sentences), strict=True)
         ]
+
+    def _calibrated(self, log_odds: Iterable[float]) -> list[float]:
+        factor, shift = self.calibration
+        return [(1 + math.tanh((factor * each + shift) / 2)) / 2 for each in log_odds]
+
+    def as_read(self, sentences: Sequence[Sentence]) -> Sequence[Sentence]:
+        return [each.straightened() for each in sentences] if self.straightens else sentences
 
     def find(self, sentences: Sequence[Sentence]) -> list[list[Span]]:
         """Return each sentence's entities by character. They divide none of its `tokens`."""
+        return list(map(list, self.weigh(sentences)))
+
+    def weigh(self, sentences: Sequence[Sentence]) -> list[dict[Span, float]]:
+        """Find the entities, each with the log-odds of its ends and type over all paths."""
+        sentences = self.as_read(sentences)
         characters = np.cumsum([len(sentence.text) for sentence in sentences])
         size = min(_CHUNK_CHARACTERS, _CHUNK_SCORES // len(self.states))
         chunks = groupby(zip(characters // size, sentences, strict=True), itemgetter(0))
         return [spans for _, chunk in chunks for spans in self._find([each for _, each in chunk])]
 
-    @torch.no_grad()
-    def _find(self, sentences: Sequence[Sentence]) -> list[list[Span]]:
-        found: list[list[Span]] = [[] for _ in sentences]
+    def _find(self, sentences: Sequence[Sentence]) -> list[dict[Span, float]]:
+        found: list[dict[Span, float]] = [{} for _ in sentences]
         bounds = {row: each for row, s in enumerate(sentences) if (each := cut(s.text))}
         if not bounds:
             return found
         lengths = [len(each) for each in bounds.values()]
         words = [spell(sentences[row].text, each) for row, each in bounds.items()]
-        scores = self.scorer.scores(words).numpy()
+        scores = self.scorer.scores(words)
         for row, own in zip(bounds, np.split(scores, np.cumsum(lengths)[:-1]), strict=True):
             self._constrain(own, bounds[row], sentences[row].tokens)
         best = best_spans(scores, self.scorer.transitions, self.states, lengths)
-        for row, spans in zip(bounds, best, strict=True):
-            found[row] = by_character(spans, bounds[row])
+        for row, weighed in zip(bounds, best, strict=True):
+            spans = by_character(weighed, bounds[row])
             if tokens := sentences[row].tokens:  # They may end in characters that no word has.
-                found[row] = by_character(by_word(found[row], tokens), tokens)
+                spans = by_character(by_word(spans, tokens), tokens)
+            found[row] = dict(zip(spans, weighed.values(), strict=True))
         return found
 
     def _constrain(
@@ -114,30 +119,40 @@ class Tagger:
 
     def to_stored(self) -> tuple[dict[str, Any], Parts]:
         parts = self.scorer.to_parts()
-        entries = {"kind": self.scorer.kind, "states": self.states.names, "scheme": self.scheme}
+        entries: dict[str, Any] = {"kind": self.scorer.kind}
+        entries |= {"states": self.states.names, "scheme": self.scheme}
+        entries |= {"calibration": list(self.calibration), "straightens": self.straightens}
         phrases = json.dumps(self.phrases.labels).encode()
         return entries, replace(parts, files=parts.files | {_PHRASES: phrases})
 
     @classmethod
-    def from_stored(cls, stored: Stored, scorer_class: str, device: str) -> Self:
+    def from_stored(cls, stored: Stored, device: str) -> Self:
         """Rebuild it, and catch slips in what people edit by hand."""
         manifest, parts, columns = stored
-        scorer = resolve_name(scorer_class).from_parts(parts, device)
+        scorer = resolve_name(KINDS[manifest["kind"]]).from_parts(parts, device)
         states, scheme = States(manifest["states"]), manifest["scheme"]
         if scheme not in (PREFIXED, RUNS, PLAIN, SPANS):
             raise ValueError(f"{scheme!r} is no scheme of tags")
         scores = scorer.scores([["a"]])
-        if scores.shape[1] != len(states) or not scores.isfinite().all():
+        if scores.shape[1] != len(states) or not np.isfinite(scores).all():
             raise ValueError(f"the weights give no scores to {len(states)} states")
         phrases = Phrases(dict(json.loads(parts.files[_PHRASES])))
-        return cls(scorer, states, scheme, phrases, columns)
+        factor, shift = manifest.get("calibration", cls.calibration)
+        if not (0 < factor < math.inf and math.isfinite(shift)):
+            raise ValueError("the calibration must be a positive number and another number")
+        straightens = manifest.get("straightens", False)
+        return cls(scorer, states, scheme, phrases, columns, (factor, shift), straightens)
 
 
 def best_spans(
-    scores: np.ndarray, transitions: torch.Tensor, states: States, lengths: list[int]
-) -> list[list[Span]]:
-    """Return each sentence's entities by word, on the best path that the states allow."""
-    allowed = torch.from_numpy(scores + states.edges(lengths)).double()
-    transitions = transitions.double() + torch.from_numpy(states.transitions())
-    paths = viterbi(allowed, transitions, Chains(torch.tensor(lengths)))
-    return [states.decode(path.numpy()) for path in paths.split(lengths)]
+    scores: np.ndarray, transitions: np.ndarray, states: States, lengths: list[int]
+) -> list[dict[Span, float]]:
+    """Return each sentence's entities by word on the best allowed path, with their log-odds."""
+    allowed = (scores + states.edges(lengths)).astype(float)
+    chain = allowed, transitions.astype(float) + states.transitions(), lengths
+    path, ends = viterbi(*chain), np.cumsum(lengths)
+    parts = np.array([(start, end - 1) for start, end, _ in states.decode(path)], int)
+    shares = part_probabilities(*chain, path, parts.reshape(-1, 2)).clip(_SUREST, 1 - _SUREST)
+    log_odds = iter(np.log(shares / (1 - shares)).tolist())
+    spans = map(states.decode, np.split(path, ends[:-1]))
+    return [{span: next(log_odds) for span in each} for each in spans]

@@ -3,10 +3,14 @@
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from newtoncg.data.tagged.reading import read_tagged
 from newtoncg.data.tagged.states import States
 from newtoncg.errors import InputError
+from newtoncg.inference.calibration import fit_platt
 from newtoncg.tasks.families.run import Run, Trained
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
@@ -15,6 +19,7 @@ from newtoncg.tasks.tag.linear.fit import fit_crf
 from newtoncg.tasks.tag.metrics import evaluate
 from newtoncg.tasks.tag.neural.learner import TagLearner
 from newtoncg.tasks.tag.phrases import Phrases
+from newtoncg.tasks.tag.scorers import Remembered, WordBlend
 from newtoncg.tasks.tag.tagger import Tagger
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
 
@@ -28,16 +33,18 @@ class TagRun(Run):
     `final` holds the sentences that a last fit may learn from: the training ones come first.
     """
 
+    pools = False  # It reads an encoder's vector for each word.
+
     def __init__(self, data: Data, settings: TrainSettings) -> None:
         super().__init__(settings)
         known = self.start.scheme if self.start else ""
         self.file = read_tagged(Path(data.source), data.options, known)
         options, scheme = replace(data.options, trained_on=self.file.columns), self.file.scheme
         more = (read_tagged(Path(source), options, scheme).sentences for source in data.more)
-        sentences, given = list(chain(self.file.sentences, *more)), []
+        sentences, given = [s.straightened() for s in chain(self.file.sentences, *more)], []
         self.identity["the training data"] = fingerprint([each[:2] for each in sentences])
         if file := settings.validation_file:
-            given = read_tagged(file, options, scheme).sentences
+            given = [each.straightened() for each in read_tagged(file, options, scheme).sentences]
             self.identity["--validation"] = fingerprint([each[:2] for each in given])
         types = [tuple(span.label for span in each.spans) for each in sentences]
         passage = min(max(min(len(types), settings.limit or len(types)) // 100, 1), _PASSAGE)
@@ -56,6 +63,11 @@ class TagRun(Run):
     def learner(self, settings: TrainSettings) -> TagLearner:
         return TagLearner(self.training, self.validation, self.states, settings, self.start)
 
+    @property
+    def texts(self) -> tuple[list[str], list[str]]:
+        train, held = self.training.sentences, self.validation.sentences
+        return [each.text for each in train], [each.text for each in held]
+
     def train(self, checkpoints: Checkpoints) -> Trained:
         if self.settings.convex:
             corpora = self.training, self.validation, self.final
@@ -63,11 +75,25 @@ class TagRun(Run):
         else:
             details = self.fit_network(task := self.make(), checkpoints)
             scorer = validated = task.scorer
+        self.scorer, self.held = scorer, Remembered(validated, self.validation.words)
+        return self._measured(scorer, self.held, details)
+
+    def blend(self, other: "TagRun") -> Trained:
+        """Average its model with another's. Both score in log-odds, so no weight is fitted."""
+        both = [self.scorer, other.scorer], [self.held, other.held]
+        kept, held = (WordBlend(each, [0.5, 0.5]) for each in both)
+        return self._measured(kept, held, {})
+
+    def _measured(self, scorer: Any, held: Any, details: dict[str, Any]) -> Trained:
+        """`held` stands for the scorer as it was before it saw any validation sentence."""
         phrases, validation = Phrases.learn(self.training.sentences), None
-        tagger = Tagger(validated, self.states, self.file.scheme, phrases, self.file.columns)
+        tagger = Tagger(held, self.states, self.file.scheme, phrases, self.file.columns)
         if self.validation is not self.training:
-            scores = evaluate(tagger, self.validation.sentences)
-            validation = {name: scores[name] for name in _REPORTED}
+            scores = evaluate(tagger, sentences := self.validation.sentences)
+            validation, found = {name: scores[name] for name in _REPORTED}, tagger.weigh(sentences)
+            right = [n in s.spans for s, each in zip(sentences, found, strict=True) for n in each]
+            log_odds = [value for each in found for value in each.values()]
+            tagger = replace(tagger, calibration=fit_platt(np.array(log_odds), np.array(right)))
         if self.settings.convex:
-            tagger = replace(tagger, scorer=scorer, phrases=Phrases.learn(self.final.sentences))
-        return Trained(tagger, {"validation": validation, **details})
+            tagger = replace(tagger, phrases=Phrases.learn(self.final.sentences))
+        return Trained(replace(tagger, scorer=scorer), {"validation": validation, **details})

@@ -9,10 +9,11 @@ import torch
 
 from newtoncg.data.ngrams.counts import chunks
 from newtoncg.data.text.pairing import sides
+from newtoncg.inference.readers import outlines
 from newtoncg.inference.scorers.encoder import Encoder
-from newtoncg.inference.scorers.pretrained import PretrainedPairScorer, compared
+from newtoncg.inference.scorers.pretrained import PretrainedPairScorer
 from newtoncg.inference.scorers.scorer import Scorer
-from newtoncg.models.linear import Head
+from newtoncg.models.linear import Head, compared
 from newtoncg.training.linear.design import Design, DesignFor, arranged
 from newtoncg.training.linear.search import Search, SearchState
 
@@ -65,5 +66,5 @@ def vector_pair_designs(encoder: Encoder, pairs: Sequence[str], search: Search) 
     rows = {text: row for row, text in enumerate(dict.fromkeys(firsts + seconds))}
     vectors = encode_texts(encoder, list(rows), search)
     first, second = (vectors[[rows[text] for text in side]] for side in (firsts, seconds))
-    blocks = compared(encoder, pairs, first, second)
+    blocks = compared(first, second, torch.from_numpy(outlines(encoder.tokenizer, pairs)))
     return partial(vector_design, partial(PretrainedPairScorer, encoder), blocks)

@@ -1,6 +1,7 @@
 """Choosing a linear model's regularisation on rows left out, then fitting it in full."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
@@ -13,6 +14,7 @@ from scipy import sparse
 from newtoncg.data.corpora.split import apart_from
 from newtoncg.models.linear import Head, SparseMatrix
 from newtoncg.training.checkpoint import Checkpoints
+from newtoncg.training.deadline import seconds_left
 from newtoncg.training.linear.design import Design, DesignFor, arranged
 from newtoncg.training.linear.folds import choose_folds, side_by_side
 from newtoncg.training.linear.solver import NewtonSolver, ShortlistSolver, Solver
@@ -31,6 +33,7 @@ from newtoncg.training.progress import activity
 logger = logging.getLogger(__name__)
 
 _FINAL_TOLERANCE = 0.01
+_FINAL_SHARE = 0.3  # Of a time limit, what the trials leave to the final fit.
 
 
 @dataclass
@@ -44,10 +47,13 @@ class SearchState:
 
 
 class Search:
-    """Goes on from the checkpoint, and saves one after each C and during any long work."""
+    """Goes on from the checkpoint, and saves one after each C and during any long work.
+
+    Under a time limit, it tries fewer values and ends each solve early, after at least one step.
+    """
 
     def __init__(self, checkpoints: Checkpoints) -> None:
-        self._checkpoints = checkpoints
+        self._checkpoints, self._spare = checkpoints, 0.0
         self.state = SearchState(**checkpoints.load() or {})
 
     def encode(self, encode: Callable[[Any], torch.Tensor], parts: Sequence[Any]) -> torch.Tensor:
@@ -63,16 +69,19 @@ class Search:
 
     def untried(self, values: Sequence[float]) -> Iterator[float]:
         """Raise C for as long as the last trial is the best."""
-        for c in values[len(self.state.trials) :]:
-            if self.state.trials and self.state.best["c"] != self.state.trials[-1]["c"]:
+        trials, left = self.state.trials, seconds_left()
+        self._spare = _FINAL_SHARE * left if 0 < left < math.inf else 0.0
+        for c in values[len(trials) :]:
+            if trials and (self.state.best["c"] != trials[-1]["c"] or self._late()):
                 break
             yield c
+        self._spare = 0.0
 
     def solve(self, solver: NewtonSolver, c: float) -> None:
         if self.state.solver:
             solver.load_state_dict(self.state.solver)
         with activity(f"C = {c:g}") as show:
-            while not solver.done:
+            while not (solver.done or (solver.steps and self._late())):
                 solver.step()
                 show(f"C = {c:g}, Newton step {solver.steps}")
                 self.state.solver = solver.state_dict()
@@ -89,6 +98,9 @@ class Search:
         """Announce the final fit on so many rows, and return JSON values that tell of it."""
         logger.info("Fitting %d rows with C = %g.", rows, self.state.best["c"])
         return {"c": self.state.best["c"], "search": self.state.trials, "fitted_rows": rows}
+
+    def _late(self) -> bool:
+        return seconds_left() < self._spare
 
     def _save_if_due(self) -> None:
         if self._checkpoints.due():

@@ -11,14 +11,15 @@ from torch import Tensor
 from newtoncg.data.tagged.features import learn_features
 from newtoncg.data.tagged.sentences import Span
 from newtoncg.data.tagged.states import States
+from newtoncg.inference.scorers.arrays import ArrayHead
 from newtoncg.inference.stream import full_batches
-from newtoncg.models.linear import Head
 from newtoncg.tasks.families.minibatch import fetch_encoder
 from newtoncg.tasks.metrics import precision_recall_f1
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.tag.corpus import Corpus
-from newtoncg.tasks.tag.linear.scorer import CrfScorer, word_vectors
+from newtoncg.tasks.tag.linear.scorer import CrfScorer
 from newtoncg.tasks.tag.linear.solver import MANY_STATES, CrfSolver, WordFeatures, shared
+from newtoncg.tasks.tag.linear.vectors import word_vectors
 from newtoncg.tasks.tag.tagger import best_spans
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
 from newtoncg.training.linear.search import Search
@@ -78,15 +79,16 @@ def fit_crf(
         mix = shared(torch.eye(len(states)), states)
         rows = support.unpack(own, len(names)) if support else own.numpy()
         rows = rows @ (sparse.csr_array(mix.numpy()) if support else mix.numpy())
-        return CrfScorer(index, rows, transitions), dense @ mix
+        return CrfScorer(index, rows, transitions.numpy()), dense @ mix
 
     def with_encoder(crf: CrfScorer, dense: Tensor) -> CrfScorer:
         weight = dense * scales[:, None]
-        return replace(crf, encoder=encoder, head=Head(weight, -mean @ weight)) if encoder else crf
+        head = ArrayHead(weight.numpy(), (-mean @ weight).numpy())
+        return replace(crf, encoder=encoder, head=head) if encoder else crf
 
     for c in search.untried(_C_VALUES):
         crf, dense = scorer(*(weights := solve(train, c, _SEARCH_TOLERANCE)))
-        scores = (crf.scores(validation.words) + vectors[trained:] @ dense).numpy()
+        scores = crf.scores(validation.words) + (vectors[trained:] @ dense).numpy()
         f1 = _f1(best_spans(scores, crf.transitions, states, validation.lengths), validation.spans)
         logger.info("C = %g: validation F1 %.3f.", c, f1)
         search.record({"c": c, "f1": f1}, f1 >= search.state.best.get("f1", 0), weights=weights)
@@ -96,6 +98,6 @@ def fit_crf(
     return kept, validated, details
 
 
-def _f1(found: list[list[Span]], wanted: list[list[Span]]) -> float:
+def _f1(found: list[dict[Span, float]], wanted: list[list[Span]]) -> float:
     right = sum(len({*a} & {*b}) for a, b in zip(found, wanted, strict=True))
     return precision_recall_f1(right, sum(map(len, found)), sum(map(len, wanted)))["f1"]

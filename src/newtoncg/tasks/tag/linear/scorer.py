@@ -5,17 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import torch
-import torch.nn.functional as F
+import numpy as np
 from scipy import sparse
-from torch import Tensor
 
 from newtoncg.data.tagged.features import find_features
-from newtoncg.data.tagged.subwords import SPECIAL, windows
-from newtoncg.inference.scorers.arrays import weight_arrays, weight_in
-from newtoncg.inference.tensors import as_arrays, as_tensors
-from newtoncg.inference.windows import max_length
-from newtoncg.models.linear import Head
+from newtoncg.inference.scorers.arrays import ArrayHead, weight_arrays, weight_in
 from newtoncg.storage.model_folder import Parts
 
 _FEATURES = "features.json"
@@ -27,60 +21,43 @@ class CrfScorer:
 
     index: dict[str, int]
     weight: Any  # An array or, for very many states, a CSR matrix.
-    transitions: Tensor
+    transitions: np.ndarray
     encoder: Any = None
-    head: Head | None = None
+    head: ArrayHead | None = None
 
     @property
     def kind(self) -> str:
         return "pretrained" if self.head else "crf"
 
-    def scores(self, sentences: Sequence[Sequence[str]]) -> Tensor:
+    def scores(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
         sights, features = find_features(sentences, self.index)
         if sparse.issparse(self.weight):
-            scores = torch.from_numpy((sights @ features @ self.weight).toarray())
+            scores = (sights @ features @ self.weight).toarray()
         else:
-            scores = torch.from_numpy(sights @ (features @ self.weight))
+            scores = sights @ (features @ self.weight)
         if self.head:
-            scores += self.head.logits(word_vectors(self.encoder, sentences))
+            from newtoncg.tasks.tag.linear.vectors import word_vectors  # It needs PyTorch.
+
+            vectors = word_vectors(self.encoder, sentences)
+            scores += (vectors @ vectors.new_tensor(self.head.weight)).numpy() + self.head.bias
         return scores
 
     def to_parts(self) -> Parts:
-        own = as_tensors(weight_arrays(self.weight)) | {"transitions": self.transitions}
-        parts = Parts({}, as_arrays(own))
+        parts = self.encoder.to_parts({}) if self.head else Parts({}, {})
+        own = weight_arrays(self.weight) | {"transitions": self.transitions}
         if self.head:
             own |= {"vectors.weight": self.head.weight, "vectors.bias": self.head.bias}
-            parts = self.encoder.to_parts(own)
         names = json.dumps(list(self.index)).encode()
-        return replace(parts, files=parts.files | {_FEATURES: names})
+        return Parts(parts.config, parts.arrays | own, parts.files | {_FEATURES: names})
 
     @classmethod
     def from_parts(cls, parts: Parts, device: str) -> Self:
-        names, tensors = json.loads(parts.files[_FEATURES]), as_tensors(parts.arrays)
+        names, arrays = json.loads(parts.files[_FEATURES]), parts.arrays
         index = {name: row for row, name in enumerate(names)}
-        crf = cls(
-            index, weight_in(parts.arrays, len(tensors["transitions"])), tensors["transitions"]
-        )
-        if "vectors.weight" not in tensors:
+        crf = cls(index, weight_in(arrays, len(arrays["transitions"])), arrays["transitions"])
+        if "vectors.weight" not in arrays:
             return crf
         from newtoncg.inference.scorers.encoder import Encoder  # It needs an extra.
 
-        head = Head(tensors["vectors.weight"], tensors["vectors.bias"])
+        head = ArrayHead(arrays["vectors.weight"], arrays["vectors.bias"])
         return replace(crf, encoder=Encoder.from_parts(parts, device), head=head)
-
-
-@torch.no_grad()
-def word_vectors(encoder: Any, sentences: Sequence[Sequence[str]]) -> Tensor:
-    """Return the sum of each word's subwords in the middle and the last layer, at length 1.
-
-    A prompt is meant for whole texts, so there is none.
-    """
-    if encoder.usage.lower_case:
-        sentences = [[word.lower() for word in sentence] for sentence in sentences]
-    inputs = windows(encoder.tokenizer, sentences, max_length(encoder.tokenizer))
-    vectors = torch.zeros(sum(map(len, sentences)), encoder.network.config.hidden_size)
-    for batch, layers in encoder.states([window.ids for window in inputs]):
-        words = torch.tensor([inputs[n].words for n in batch])
-        states = F.normalize(layers[len(layers) // 2], dim=2) + F.normalize(layers[-1], dim=2)
-        vectors.index_add_(0, words[words != SPECIAL], states.cpu()[words != SPECIAL])
-    return F.normalize(vectors, dim=1)

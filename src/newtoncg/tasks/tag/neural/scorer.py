@@ -3,16 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from itertools import chain
-from math import ceil
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from newtoncg.data.tagged.subwords import pieces
 from newtoncg.data.text.batches import pad, sorted_batches
+from newtoncg.inference.readers import whole_words
 from newtoncg.inference.tensors import network_in, parts_of, tokenizer_in
 from newtoncg.models.word_network import Shape, WordNetwork
 from newtoncg.storage.model_folder import Parts
@@ -37,11 +36,11 @@ class WindowScorer(ABC):
         """Return (rows, time, states), on the network's device."""
 
     @property
-    def transitions(self) -> torch.Tensor:
-        return torch.zeros(2 * [self.network.output.out_features])
+    def transitions(self) -> np.ndarray:
+        return np.zeros(2 * [self.network.output.out_features], np.float32)
 
-    def scores(self, sentences: Sequence[Sequence[str]]) -> torch.Tensor:
-        return self.scores_of(self.encode(sentences))
+    def scores(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
+        return self.scores_of(self.encode(sentences)).numpy()
 
     @torch.no_grad()
     def scores_of(self, rows: Sequence[np.ndarray]) -> torch.Tensor:
@@ -68,13 +67,12 @@ class NetworkScorer(WindowScorer):
     def shape(self) -> dict[str, Any]:
         return asdict(self.network.shape)
 
+    @property
+    def reader(self) -> partial:
+        return partial(whole_words, most=self.network.shape.max_length)
+
     def encode(self, sentences: Sequence[Sequence[str]]) -> list[np.ndarray]:
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
-        spelled, most = pieces(self.tokenizer, chain(*sentences)), self.network.shape.max_length
-        words = {word: (ids[0], ids[-1], _shape(word)) for word, ids in spelled.items()}
-        whole = (np.array([words[word] for word in each]) for each in sentences)
-        return [row for each in whole for row in np.array_split(each, ceil(len(each) / most))]
+        return self.reader(self.tokenizer, sentences)
 
     def places(self, row: np.ndarray) -> np.ndarray:
         return np.full(len(row), FIRST)
@@ -91,9 +89,3 @@ class NetworkScorer(WindowScorer):
         sizes = torch.from_numpy(parts.arrays["embedding.weight"]), len(parts.arrays["output.bias"])
         network = network_in(parts, lambda: WordNetwork(Shape(**parts.config), *sizes), device)
         return cls(network, tokenizer_in(parts))
-
-
-def _shape(word: str) -> int:
-    """Return a number below `word_network.SHAPES`. Saved models depend on the order."""
-    kinds = word.isdigit(), not word.isalpha(), word.istitle(), word.isupper(), word.islower(), True
-    return kinds.index(True)

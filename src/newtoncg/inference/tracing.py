@@ -1,0 +1,158 @@
+"""Turning scorers into ONNX graphs. Each takes a batch that is padded on the right."""
+
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from newtoncg.errors import InputError
+from newtoncg.inference import readers
+from newtoncg.inference.scorers.arrays import ArrayScorer
+from newtoncg.inference.scorers.blend import Blend
+from newtoncg.inference.scorers.onnx import HEAD, NETWORK, TOKENIZER, OnnxPairScorer, OnnxScorer
+from newtoncg.inference.scorers.scorer import takes_pairs
+from newtoncg.models.linear import Head, compared, per_class
+from newtoncg.models.pooling import max_pool, mean_pool
+from newtoncg.storage.model_folder import Parts
+
+_MOST_BYTES = 2 * 10**9  # Of one protobuf message.
+
+
+def as_onnx(scorer: Any, outputs: int) -> Any:
+    """Return a scorer of texts that needs no PyTorch. One of n-grams is that already."""
+    if isinstance(scorer, Blend):
+        return replace(scorer, members=[as_onnx(member, outputs) for member in scorer.members])
+    if isinstance(scorer, ArrayScorer):
+        return scorer
+    parts = _frozen(scorer, outputs) if hasattr(scorer, "encoder") else network_parts(scorer)
+    return (OnnxPairScorer if takes_pairs(scorer) else OnnxScorer)(parts)
+
+
+def network_parts(scorer: Any) -> Parts:
+    """Trace a `network` that maps the ids from a `reader`, and their mask, to logits."""
+    network, reader, tokenizer = scorer.network, scorer.reader, deepcopy(scorer.tokenizer)
+
+    def stock(ids: Tensor, mask: Tensor, *segments: Tensor) -> Tensor:
+        tokens = torch.stack([ids, *(segments or [ids * 0])], 2)
+        return network(tokens, mask[..., None] > 0)
+
+    if hasattr(network, "inner"):
+        typed = network.segmented and (takes_pairs(scorer) or any(tokenizer.encode("a").type_ids))
+        return traced(stock, network, tokenizer, reader, segments=typed)
+    tokenizer.post_processor = None  # So that other programs get the same ids from it.
+    tokenizer.enable_truncation(reader.keywords["most"])
+    if reader.func is readers.whole_words:
+        return traced(lambda ids, m: network(ids, m[..., 0] > 0), network, tokenizer, reader, [3])
+    sides = [2] * (reader.func is readers.first_tokens and takes_pairs(scorer))
+    return traced(lambda ids, mask: network(ids, mask > 0), network, tokenizer, reader, sides)
+
+
+def traced(
+    function: Callable[..., Any],
+    network: nn.Module,
+    tokenizer: Tokenizer,
+    reader: partial,
+    token: Sequence[int] = (),
+    *,
+    segments: bool = False,
+    outputs: Sequence[str] = ("logits",),
+    head: bytes = b"",
+) -> Parts:
+    """Trace a function of the network. `token` is the shape of one token's ids."""
+    if sum(weight.nbytes for weight in network.parameters()) > _MOST_BYTES:
+        raise InputError("This network is past the limit of 2 GB for an ONNX file.")
+    ids, mask = torch.ones(2, 3, 2, *token, dtype=torch.long)
+    mask[0, -1] = 0  # Without padding, a library may leave the mask out.
+    inputs = {"input_ids": ids, "attention_mask": mask}
+    inputs |= {"token_type_ids": ids * 0} if segments else {}
+    files = {NETWORK: graph(function, inputs, outputs, network), **({HEAD: head} if head else {})}
+    config = {"reader": reader.func.__name__, "keywords": reader.keywords}
+    return Parts(config, {}, files | {TOKENIZER: tokenizer.to_str().encode()})
+
+
+def graph(
+    function: Callable[..., Any],
+    inputs: dict[str, Tensor],
+    outputs: Sequence[str] = ("logits",),
+    network: nn.Module | None = None,
+) -> bytes:
+    """Use the TorchScript exporter, since `torch.export` fixes the length of a plain RNN's text."""
+    whole: Any = nn.ModuleList([network] if network else []).eval()
+    whole.forward, file = function, io.BytesIO()
+    for layer in whole.modules():
+        if isinstance(layer, nn.MultiheadAttention):
+            layer.forward = partial(_attend, layer)  # type: ignore[assignment]
+    axes = {name: {0: "batch", 1: "time"} if network else {0: "batch"} for name in inputs}
+    names: Any = {"input_names": list(inputs), "output_names": [*outputs], "dynamic_axes": axes}
+    with warnings.catch_warnings(action="ignore"), torch.enable_grad():  # So no layer is fused.
+        torch.onnx.export(whole, (*inputs.values(),), file, dynamo=False, **names)  # type: ignore[arg-type]
+    return file.getvalue()
+
+
+def _attend(layer: Any, x: Tensor, *_: Tensor, key_padding_mask: Tensor, **__: Any) -> list[Tensor]:
+    """Stand in for the stock layer's self-attention, whose trace fits only one length."""
+    projected = F.linear(x, layer.in_proj_weight, layer.in_proj_bias)
+    query, key, value = projected.reshape(*x.shape[:2], 3, layer.num_heads, -1).permute(
+        2, 0, 3, 1, 4
+    )
+    mixed = F.scaled_dot_product_attention(query, key, value, key_padding_mask[:, None, None])
+    return [layer.out_proj(mixed.transpose(1, 2).flatten(2))]
+
+
+def layers_of(encoder: Any, ids: Tensor, mask: Tensor) -> list[Tensor]:
+    """Return what `encoder.states` does, for a padded batch."""
+    output = encoder.network(input_ids=ids, attention_mask=mask, output_hidden_states=True)
+    *states, last = output.hidden_states
+    return [*states, output.last_hidden_state if encoder.whole else last]
+
+
+def _frozen(scorer: Any, outputs: int) -> Parts:
+    """The network gives single texts `logits` too, for programs that need no windows."""
+    encoder, usage, paired = scorer.encoder, scorer.encoder.usage, takes_pairs(scorer)
+    head: Head = scorer.head
+
+    def vectors(pooled: Tensor) -> Tensor:
+        if not encoder.dense:
+            return F.normalize(pooled, dim=2).flatten(1)
+        last = reduce(lambda x, layer: layer(x), encoder.dense, pooled[:, 1:].flatten(1))
+        return torch.cat([F.normalize(pooled[:, 0]), F.normalize(last)], 1)
+
+    def logits(pooled: Tensor, *more: Tensor) -> Tensor:
+        features = vectors(pooled)
+        if more:
+            features = torch.cat(compared(features, vectors(more[0]), more[1]), 1)
+        return (per_class if outputs > len(head.bias) else torch.clone)(head.logits(features))
+
+    def network(ids: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+        layers, places = layers_of(encoder, ids, mask), mask.cumsum(1)
+        kept = (mask > 0) & ((places > encoder._unpooled()) | (places == places[:, -1:]))
+        last = (_pooled(mode, layers[-1], kept) for mode in usage.pooling)
+        pooled = torch.stack([mean_pool(layers[(len(layers) - 1) // 2], kept), *last], 1)
+        return (pooled,) if paired else (logits(pooled), pooled)
+
+    one = torch.ones(3, 1 + len(usage.pooling), encoder.network.config.hidden_size)
+    pair = {"first": one, "second": one.clone(), "outlines": torch.ones(3, 4)}
+    ending, names = (
+        graph(logits, pair if paired else {"pooled": one}),
+        ["logits", "pooled"][paired:],
+    )
+    keywords = {"whole": encoder.whole, "prompt": usage.prompt, "lower_case": usage.lower_case}
+    reader = partial(readers.prompted, **keywords)
+    return traced(network, encoder.network, encoder.tokenizer, reader, outputs=names, head=ending)
+
+
+def _pooled(mode: str, states: Tensor, kept: Tensor) -> Tensor:
+    """Apply one of `usage.POOLINGS` to the `kept` tokens."""
+    if mode in ("cls", "max"):
+        return states[:, 0] if mode == "cls" else max_pool(states, kept)
+    ranks, count = kept.float().cumsum(1) * kept, kept.float().sum(1, keepdim=True)
+    shares = {"weightedmean": ranks, "lasttoken": (ranks == count).float()}.get(mode, kept.float())
+    return mean_pool(states, shares) * (count.sqrt() if mode == "mean_sqrt_len" else 1)

@@ -1,0 +1,85 @@
+"""Writing a model as an ONNX folder, and checking that it answers as the model does."""
+
+import logging
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from newtoncg.data.extras import missing_extra
+from newtoncg.data.options import NO_OPTIONS
+from newtoncg.data.text.pairing import join_pair
+from newtoncg.errors import InputError
+from newtoncg.inference.cuts import cuts_summed
+from newtoncg.inference.scorers.onnx import NETWORK
+from newtoncg.inference.scorers.scorer import takes_pairs
+from newtoncg.storage.model_folder import ONNX_FORMAT, read_manifest, write_onnx_folder
+from newtoncg.tasks import registry
+from newtoncg.tasks.evaluation import as_trained
+from newtoncg.tasks.saved import described, load
+
+_TOLERANCE, _MOST_TEXTS = 1e-4, 200
+_PLAIN = "Why was my order late? Dr. Ada Byrne's flight to Oslo cost $120, and it was great fun."
+_SAMPLES = ["", "Zoë “says” 3½ 北京 🙂", " ".join(40 * [_PLAIN])]
+_SAMPLES += [" ".join(_PLAIN.split()[n // 2 : n + 1]) for n in range(17)]
+
+
+def export_onnx(folder: Path, out: Path, quantize: bool, file: Path | None) -> list[str]:
+    """Fill the empty folder `out`, and return lines that tell how near its answers are."""
+    if not find_spec("onnx"):
+        raise missing_extra("onnx", "--format onnx")
+    if (manifest := read_manifest(folder))["format"] == ONNX_FORMAT:
+        raise InputError(f"{folder} is an export already. Name the folder that train wrote.")
+    model = load(folder, device="cpu")
+    spec, texts = registry.find(model.task), _SAMPLES
+    try:
+        served = spec.as_onnx(model)
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{folder}: PyTorch cannot write it as ONNX: {cause}") from error
+    if takes_pairs(model.scorer):
+        texts = list(map(join_pair, texts, texts[::-1]))
+    if file:
+        inputs = spec.read_inputs(model, file, as_trained(NO_OPTIONS, model, folder, file))
+        texts = [item.text for item in islice(inputs.items, _MOST_TEXTS)] + texts[:3]
+
+    def answers(each: Any) -> np.ndarray:
+        with cuts_summed() as cuts:
+            figures = spec.probe(each, texts)
+            cuts.clear()  # One sample is meant to be too long.
+        return figures
+
+    expected, stored = answers(model), described(served, {}, manifest.get("inputs"))
+    if not (gap := abs(answers(served) - expected).max()) <= _TOLERANCE:
+        raise InputError(f"{folder}: the graph is off by {gap:.2g}, so nothing was exported.")
+    if not (graphs := [name for name in stored[1].files if name.endswith(NETWORK)]):
+        write_onnx_folder(out, *stored)
+        return ["This model has no network, so it needs no graph: it answers in NumPy."]
+    for name in graphs if quantize else ():
+        stored[1].files[name] = _quantized(stored[1].files[name], out / name)
+    write_onnx_folder(out, *stored)
+    lines = [f"On {len(texts)} sample texts, the graph is within {gap:.1g} of the model."]
+    if quantize:
+        moved = abs((found := answers(load(out))) - expected)
+        unit = "standard deviations" if moved.shape[1] == 1 else "in probability"
+        lines += [f"int8 moved an answer by {moved.max(1).mean():.2g} {unit} on average, and by "]
+        lines[-1] += f"{moved.max():.2g} at most."
+        if moved.shape[1] > 1:
+            changed = (found.argmax(1) != expected.argmax(1)).mean()
+            lines += [f"The likeliest label changed in {changed:.1%} of them."]
+    return lines
+
+
+def _quantized(graph: bytes, path: Path) -> bytes:
+    """Weights keep 7 bits, because products of 8 overflow on processors without VNNI."""
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    logging.disable(logging.WARNING)  # It advises steps that it takes anyway.
+    try:
+        quantize_dynamic(onnx.load_from_string(graph), path, per_channel=True, reduce_range=True)
+    finally:
+        logging.disable(logging.NOTSET)
+    return path.read_bytes()
