@@ -16,7 +16,7 @@ import newtoncg
 from newtoncg.inference.scorers.blend import BlendScorer
 from newtoncg.inference.scorers.usage import POOLINGS, Dense, Usage
 from newtoncg.models.linear import Head
-from newtoncg.tasks import registry
+from newtoncg.tasks import registry, serving
 from newtoncg.tasks.classify.classifier import Classifier
 from newtoncg.tasks.regress.regressor import Regressor, Scale
 from newtoncg.tasks.saved import save
@@ -112,12 +112,12 @@ for folder in sys.argv[1:]:
 
 
 def test_int8_is_reported_truly_and_does_not_depend_on_the_other_texts(cli):
-    Path("texts.txt").write_text("\n".join(texts := ["rain and fog", "the soup", "goal!"]))
-    said = export(cli, FROZEN, "--quantize", "--texts", "texts.txt")
+    said, texts = export(cli, FROZEN, "--quantize"), serving._SAMPLES
     assert b"MatMulInteger" in Path("served/model.onnx").read_bytes()
     served, model = newtoncg.load("served"), newtoncg.load(FROZEN)
     moved = abs(served.predict_proba(texts) - model.predict_proba(texts)).max()
-    assert 1e-6 < moved <= 1.1 * float(re.search(r"by (\S+) at most", said)[1]) < 0.5
+    assert 1e-6 < moved < 0.5
+    assert f"at most {moved:.2g}\n" in said
     np.testing.assert_allclose(
         served.predict_proba(texts[:1]), served.predict_proba(texts)[:1], 1e-5
     )
@@ -137,7 +137,7 @@ def test_a_graph_that_answers_otherwise_is_not_exported(cli, monkeypatch):
     [
         (["export", FIXTURES / "translators/v1/gru", "--format=onnx"], "not apply to a translator"),
         (["export", SERVED[0], "--format=onnx"], "is an export already"),
-        (["export", FROZEN, "--quantize"], "need --format onnx"),
+        (["export", FROZEN, "--quantize"], "needs --format onnx"),
         (["export", FROZEN], "Or add --format onnx"),
         (["predict", SERVED[0], "--device=cuda"], "answers on the CPU"),
     ],

@@ -1,11 +1,10 @@
 """`newtoncg export`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
+from typing import Literal
 
 from newtoncg.cli.output import printable
+from newtoncg.cli.train import Switch
 from newtoncg.errors import InputError
 from newtoncg.tasks import registry
 
@@ -16,8 +15,7 @@ def export(
     *,
     out: Path,
     format: Literal["transformers", "onnx"] = "transformers",
-    quantize: Annotated[bool, Parameter(negative=())] = False,
-    texts: Path | None = None,
+    quantize: Switch = False,
 ) -> None:
     """Write a model for Hugging Face's libraries, or as ONNX to answer without PyTorch.
 
@@ -29,23 +27,20 @@ def export(
         A new or empty folder.
     quantize
         Give the ONNX graph int8 weights.
-    texts
-        Texts to check the ONNX graph on, as `predict` takes them. The first 200 are used.
     """
     from newtoncg.storage.destination import filling
     from newtoncg.tasks.saved import load
 
-    out = out.expanduser()
-    name = printable(str(out))
+    name = printable(str(out := out.expanduser()))
     if format == "onnx":
         from newtoncg.tasks.serving import export_onnx
 
         with filling(out) as scratch:
-            lines = export_onnx(folder.expanduser(), scratch, quantize, texts)
-        print(*lines, f"Exported to {name}. To use it: newtoncg predict {name}", sep="\n")
+            outcome = export_onnx(folder.expanduser(), scratch, quantize)
+        print(outcome, f"Exported to {name}. To use it: newtoncg predict {name}", sep="\n")
         return
-    if quantize or texts:
-        raise InputError("--quantize and --texts need --format onnx.")
+    if quantize:
+        raise InputError("--quantize needs --format onnx.")
     with filling(out) as scratch:
         model = load(folder, device="cpu")
         spec = registry.find(model.task)

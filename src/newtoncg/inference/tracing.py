@@ -19,7 +19,8 @@ from newtoncg.inference.scorers.arrays import ArrayScorer
 from newtoncg.inference.scorers.blend import Blend
 from newtoncg.inference.scorers.onnx import HEAD, NETWORK, TOKENIZER, OnnxPairScorer, OnnxScorer
 from newtoncg.inference.scorers.scorer import takes_pairs
-from newtoncg.models.linear import Head, compared, per_class
+from newtoncg.models.architectures import self_attention
+from newtoncg.models.linear import compared, per_class
 from newtoncg.models.pooling import max_pool, mean_pool
 from newtoncg.storage.model_folder import Parts
 
@@ -40,19 +41,18 @@ def network_parts(scorer: Any) -> Parts:
     """Trace a `network` that maps the ids from a `reader`, and their mask, to logits."""
     network, reader, tokenizer = scorer.network, scorer.reader, deepcopy(scorer.tokenizer)
 
-    def stock(ids: Tensor, mask: Tensor, *segments: Tensor) -> Tensor:
-        tokens = torch.stack([ids, *(segments or [ids * 0])], 2)
-        return network(tokens, mask[..., None] > 0)
+    def logits(ids: Tensor, mask: Tensor, *segments: Tensor) -> Tensor:
+        if stock:
+            ids, mask = torch.stack([ids, *(segments or [ids * 0])], 2), mask[..., None]
+        return network(ids, (mask[..., 0] if reader.func is readers.whole_words else mask) > 0)
 
-    if hasattr(network, "inner"):
+    if stock := hasattr(network, "inner"):
         typed = network.segmented and (takes_pairs(scorer) or any(tokenizer.encode("a").type_ids))
-        return traced(stock, network, tokenizer, reader, segments=typed)
+        return traced(logits, network, tokenizer, reader, segments=typed)
     tokenizer.post_processor = None  # So that other programs get the same ids from it.
     tokenizer.enable_truncation(reader.keywords["most"])
-    if reader.func is readers.whole_words:
-        return traced(lambda ids, m: network(ids, m[..., 0] > 0), network, tokenizer, reader, [3])
-    sides = [2] * (reader.func is readers.first_tokens and takes_pairs(scorer))
-    return traced(lambda ids, mask: network(ids, mask > 0), network, tokenizer, reader, sides)
+    token = {readers.whole_words: [3], readers.first_tokens: [2] * takes_pairs(scorer)}
+    return traced(logits, network, tokenizer, reader, token.get(reader.func, []))
 
 
 def traced(
@@ -100,11 +100,7 @@ def graph(
 def _attend(layer: Any, x: Tensor, *_: Tensor, key_padding_mask: Tensor, **__: Any) -> list[Tensor]:
     """Stand in for the stock layer's self-attention, whose trace fits only one length."""
     projected = F.linear(x, layer.in_proj_weight, layer.in_proj_bias)
-    query, key, value = projected.reshape(*x.shape[:2], 3, layer.num_heads, -1).permute(
-        2, 0, 3, 1, 4
-    )
-    mixed = F.scaled_dot_product_attention(query, key, value, key_padding_mask[:, None, None])
-    return [layer.out_proj(mixed.transpose(1, 2).flatten(2))]
+    return [layer.out_proj(self_attention(projected, key_padding_mask))]
 
 
 def layers_of(encoder: Any, ids: Tensor, mask: Tensor) -> list[Tensor]:
@@ -117,7 +113,6 @@ def layers_of(encoder: Any, ids: Tensor, mask: Tensor) -> list[Tensor]:
 def _frozen(scorer: Any, outputs: int) -> Parts:
     """The network gives single texts `logits` too, for programs that need no windows."""
     encoder, usage, paired = scorer.encoder, scorer.encoder.usage, takes_pairs(scorer)
-    head: Head = scorer.head
 
     def vectors(pooled: Tensor) -> Tensor:
         if not encoder.dense:
@@ -129,7 +124,8 @@ def _frozen(scorer: Any, outputs: int) -> Parts:
         features = vectors(pooled)
         if more:
             features = torch.cat(compared(features, vectors(more[0]), more[1]), 1)
-        return (per_class if outputs > len(head.bias) else torch.clone)(head.logits(features))
+        scores = scorer.head.logits(features)
+        return per_class(scores) if outputs > scorer.head.bias.numel() else scores
 
     def network(ids: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
         layers, places = layers_of(encoder, ids, mask), mask.cumsum(1)
@@ -140,12 +136,9 @@ def _frozen(scorer: Any, outputs: int) -> Parts:
 
     one = torch.ones(3, 1 + len(usage.pooling), encoder.network.config.hidden_size)
     pair = {"first": one, "second": one.clone(), "outlines": torch.ones(3, 4)}
-    ending, names = (
-        graph(logits, pair if paired else {"pooled": one}),
-        ["logits", "pooled"][paired:],
-    )
+    ending = graph(logits, pair if paired else {"pooled": one})
     keywords = {"whole": encoder.whole, "prompt": usage.prompt, "lower_case": usage.lower_case}
-    reader = partial(readers.prompted, **keywords)
+    reader, names = partial(readers.prompted, **keywords), ["logits", "pooled"][paired:]
     return traced(network, encoder.network, encoder.tokenizer, reader, outputs=names, head=ending)
 
 

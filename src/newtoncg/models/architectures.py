@@ -50,10 +50,15 @@ class AttentionEncoder(nn.Module):
         self.query_key_value = nn.Linear(inputs, 3 * width)
 
     def forward(self, embedding: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
-        heads = self.query_key_value(embedding(ids)).unflatten(-1, (3, HEADS, -1))
-        query, key, value = heads.permute(2, 0, 3, 1, 4)  # each (batch, head, time, width / heads)
-        states = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
-        return mean_pool(states.transpose(1, 2).flatten(2), mask)
+        return mean_pool(self_attention(self.query_key_value(embedding(ids)), mask), mask)
+
+
+def self_attention(projected: Tensor, mask: Tensor) -> Tensor:
+    """Map each token's query, key and value, side by side, to (batch, time, width)."""
+    heads = projected.reshape(*projected.shape[:2], 3, HEADS, -1)
+    query, key, value = heads.permute(2, 0, 3, 1, 4)  # each (batch, head, time, width / heads)
+    states = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+    return states.transpose(1, 2).flatten(2)
 
 
 class MLPEncoder(nn.Module):

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from newtoncg.models.architectures import CELLS, HEADS
+from newtoncg.models.architectures import CELLS, HEADS, self_attention
 from newtoncg.models.positions import LearnedPositions, SinusoidalPositions
 
 SHAPES = 6  # The ways in which a word can be written, which lower-cased embeddings do not show.
@@ -98,10 +98,7 @@ class _Windowed(nn.Module):
         nearby = torch.cat([padded[:, at : at + time] for at in range(2 * _REACH + 1)], -1)
         states = self.positions(states + self.activation(self.window(nearby)))
         if self.query_key_value:
-            heads = self.query_key_value(states).unflatten(-1, (3, HEADS, -1))
-            query, key, value = heads.permute(2, 0, 3, 1, 4)
-            attended = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
-            states = states + attended.transpose(1, 2).flatten(2)
+            states = states + self_attention(self.query_key_value(states), mask)
         for layer in self.layers:
             states = layer(states, src_key_padding_mask=~mask)
         return self.norm(states)

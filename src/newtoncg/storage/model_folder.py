@@ -25,6 +25,7 @@ MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
 UPGRADE = "upgrade: in a clone of newtoncg, run `git pull` and then `pip install .`"
 
+_VERSIONS = {FORMAT: VERSION, ONNX_FORMAT: ONNX_VERSION}
 _FILE_NAME = re.compile(r"\w[\w.-]*")
 _CHECKSUM = re.compile(r"-([0-9a-f]{8})(?=\.[^.]*$|$)")
 _USUAL_FILES = (WEIGHTS, "tokenizer.json")
@@ -56,9 +57,7 @@ def write_folder(folder: Path, description: dict[str, Any], parts: Parts) -> Non
         for name, data in parts.files.items():
             write_atomically(staged, data)
             written[name] = _rename_by_checksum(staged, name)
-        _write_manifest(
-            folder, {"format": FORMAT, "version": VERSION, **description}, parts, written
-        )
+        _write_manifest(folder, FORMAT, description, parts, written)
     finally:  # Whichever model the manifest now describes, the other's files go.
         new = {_stored_path(folder, *entry) for entry in written.items()}
         _remove({staged, *earlier, *new} - _listed_files(folder))
@@ -71,12 +70,13 @@ def write_onnx_folder(folder: Path, description: dict[str, Any], parts: Parts) -
         write_arrays(folder / WEIGHTS, parts.arrays)
     for name, data in parts.files.items():
         (folder / name).write_bytes(data)
-    top = {"format": ONNX_FORMAT, "version": ONNX_VERSION, **description}
-    _write_manifest(folder, top, parts, {p.name: _checksum(p) for p in sorted(folder.iterdir())})
+    written = {path.name: _checksum(path) for path in sorted(folder.iterdir())}
+    _write_manifest(folder, ONNX_FORMAT, description, parts, written)
 
 
-def _write_manifest(folder: Path, top: dict[str, Any], parts: Parts, files: dict[str, str]) -> None:
-    manifest = top | {"config": parts.config, "files": files}
+def _write_manifest(folder: Path, form: str, description: dict, parts: Parts, files: dict) -> None:
+    manifest = {"format": form, "version": _VERSIONS[form], **description}
+    manifest |= {"config": parts.config, "files": files}
     write_atomically(folder / MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
 
 
@@ -151,9 +151,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             raise InputError(f"{folder}: its {MANIFEST} does not describe a newtoncg model")
         if type(manifest["version"]) is not int or manifest["version"] < 1:
             raise ValueError("the version must be a whole number from 1")
-        if manifest["version"] > (
-            most := VERSION if manifest["format"] == FORMAT else ONNX_VERSION
-        ):
+        if manifest["version"] > (most := _VERSIONS[manifest["format"]]):
             raise InputError(
                 f"{folder}: saved in format version {manifest['version']}, and this newtoncg "
                 f"reads up to version {most}; {UPGRADE}"

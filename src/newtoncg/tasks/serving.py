@@ -2,14 +2,12 @@
 
 import logging
 from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from newtoncg.data.extras import missing_extra
-from newtoncg.data.options import NO_OPTIONS
 from newtoncg.data.text.pairing import join_pair
 from newtoncg.errors import InputError
 from newtoncg.inference.cuts import cuts_summed
@@ -17,33 +15,28 @@ from newtoncg.inference.scorers.onnx import NETWORK
 from newtoncg.inference.scorers.scorer import takes_pairs
 from newtoncg.storage.model_folder import ONNX_FORMAT, read_manifest, write_onnx_folder
 from newtoncg.tasks import registry
-from newtoncg.tasks.evaluation import as_trained
 from newtoncg.tasks.saved import described, load
 
-_TOLERANCE, _MOST_TEXTS = 1e-4, 200
+_TOLERANCE = 1e-4
 _PLAIN = "Why was my order late? Dr. Ada Byrne's flight to Oslo cost $120, and it was great fun."
 _SAMPLES = ["", "Zoë “says” 3½ 北京 🙂", " ".join(40 * [_PLAIN])]
 _SAMPLES += [" ".join(_PLAIN.split()[n // 2 : n + 1]) for n in range(17)]
 
 
-def export_onnx(folder: Path, out: Path, quantize: bool, file: Path | None) -> list[str]:
-    """Fill the empty folder `out`, and return lines that tell how near its answers are."""
+def export_onnx(folder: Path, out: Path, quantize: bool) -> str:
+    """Fill the empty folder `out`, and tell how near its answers are."""
     if not find_spec("onnx"):
         raise missing_extra("onnx", "--format onnx")
     if (manifest := read_manifest(folder))["format"] == ONNX_FORMAT:
         raise InputError(f"{folder} is an export already. Name the folder that train wrote.")
     model = load(folder, device="cpu")
-    spec, texts = registry.find(model.task), _SAMPLES
+    spec: Any = registry.find(model.task)
     try:
         served = spec.as_onnx(model)
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{folder}: PyTorch cannot write it as ONNX: {cause}") from error
-    if takes_pairs(model.scorer):
-        texts = list(map(join_pair, texts, texts[::-1]))
-    if file:
-        inputs = spec.read_inputs(model, file, as_trained(NO_OPTIONS, model, folder, file))
-        texts = [item.text for item in islice(inputs.items, _MOST_TEXTS)] + texts[:3]
+    texts = [*map(join_pair, _SAMPLES, _SAMPLES[::-1])] if takes_pairs(model.scorer) else _SAMPLES
 
     def answers(each: Any) -> np.ndarray:
         with cuts_summed() as cuts:
@@ -54,22 +47,18 @@ def export_onnx(folder: Path, out: Path, quantize: bool, file: Path | None) -> l
     expected, stored = answers(model), described(served, {}, manifest.get("inputs"))
     if not (gap := abs(answers(served) - expected).max()) <= _TOLERANCE:
         raise InputError(f"{folder}: the graph is off by {gap:.2g}, so nothing was exported.")
-    if not (graphs := [name for name in stored[1].files if name.endswith(NETWORK)]):
-        write_onnx_folder(out, *stored)
-        return ["This model has no network, so it needs no graph: it answers in NumPy."]
+    graphs = [name for name in stored[1].files if name.endswith(NETWORK)]
     for name in graphs if quantize else ():
         stored[1].files[name] = _quantized(stored[1].files[name], out / name)
     write_onnx_folder(out, *stored)
-    lines = [f"On {len(texts)} sample texts, the graph is within {gap:.1g} of the model."]
-    if quantize:
-        moved = abs((found := answers(load(out))) - expected)
-        unit = "standard deviations" if moved.shape[1] == 1 else "in probability"
-        lines += [f"int8 moved an answer by {moved.max(1).mean():.2g} {unit} on average, and by "]
-        lines[-1] += f"{moved.max():.2g} at most."
-        if moved.shape[1] > 1:
-            changed = (found.argmax(1) != expected.argmax(1)).mean()
-            lines += [f"The likeliest label changed in {changed:.1%} of them."]
-    return lines
+    if not graphs:
+        return "This model has no network, so it needs no graph: it answers in NumPy."
+    checked = f"On {len(texts)} sample texts, the graph was within {gap:.1g} of the model."
+    if not quantize:
+        return checked
+    moved = abs(answers(load(out)) - expected).max(axis=1)
+    unit = "in probability" if expected.shape[1] > 1 else "standard deviations"
+    return f"{checked}\nint8 moved answers by {moved.mean():.2g} {unit}, at most {moved.max():.2g}"
 
 
 def _quantized(graph: bytes, path: Path) -> bytes:

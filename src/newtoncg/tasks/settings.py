@@ -221,7 +221,8 @@ class TrainSettings:
 
     def identity(self) -> dict[str, Any]:
         """Name the flags that a resumed run must share with the first. It may change device."""
-        return {flag(name): value for name, value in self.as_json().items() if name != "device"}
+        free = {"device"} if self.auto else {"device", "time"}  # Stored comparisons have no time.
+        return {flag(name): value for name, value in self.as_json().items() if name not in free}
 
     def _require(self, name: str, holds: bool, requirement: str) -> None:
         if not holds:

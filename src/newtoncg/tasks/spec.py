@@ -243,12 +243,8 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
         return None
 
     def as_onnx(self, model: ModelT) -> ModelT:
-        """Return the model with ONNX graphs in place of its networks."""
+        """Return the model with ONNX graphs for networks. A task that can also has `probe`."""
         raise InputError(f"--format onnx does not apply to a {self.model_noun}.")
-
-    def probe(self, model: ModelT, texts: Sequence[str]) -> Any:
-        """Return rows of probabilities, or of standardised values, to compare graphs by."""
-        raise NotImplementedError
 
 
 def _as_given(item: Input) -> Input:

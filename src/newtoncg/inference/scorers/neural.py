@@ -13,7 +13,7 @@ from newtoncg.data.text.batches import pad, sorted_batches
 from newtoncg.inference.readers import Windows, first_tokens
 from newtoncg.inference.scorers.scorer import takes_pairs
 from newtoncg.inference.tensors import network_in, parts_of, tokenizer_in
-from newtoncg.models.network import Architecture, Network
+from newtoncg.models.network import Architecture, Network, PairNetwork
 from newtoncg.storage.model_folder import Parts
 
 
@@ -91,3 +91,10 @@ class NeuralScorer(BatchScorer):
         sizes = torch.from_numpy(parts.arrays["embedding.weight"]), len(parts.arrays["output.bias"])
         build = partial(cls.network_type, Architecture(**parts.config), *sizes)
         return cls(network_in(parts, build, device), tokenizer_in(parts))
+
+
+class NeuralPairScorer(NeuralScorer):
+    """A network that reads both texts of a pair with one encoder."""
+
+    kind: ClassVar[str] = "neural-pair"
+    network_type: ClassVar[type[Network]] = PairNetwork

@@ -17,7 +17,7 @@ KINDS = {
     "neural": "newtoncg.inference.scorers.neural:NeuralScorer",
     "ngram": "newtoncg.inference.scorers.ngram:NgramScorer",
     "pretrained": "newtoncg.inference.scorers.pretrained:PretrainedScorer",
-    "neural-pair": "newtoncg.inference.scorers.pairs:NeuralPairScorer",
+    "neural-pair": "newtoncg.inference.scorers.neural:NeuralPairScorer",
     "ngram-sparse": "newtoncg.inference.scorers.ngram:SparseNgramScorer",
     "ngram-pair": "newtoncg.inference.scorers.ngram_pairs:NgramPairScorer",
     "ngram-sparse-pair": "newtoncg.inference.scorers.ngram_pairs:SparseNgramPairScorer",

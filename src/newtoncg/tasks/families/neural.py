@@ -13,8 +13,7 @@ from newtoncg.data.text.tokens import unknown_share
 from newtoncg.data.vectors.formats import is_vector_file
 from newtoncg.errors import InputError
 from newtoncg.inference.scorers.gpt import GptPairScorer, GptScorer
-from newtoncg.inference.scorers.neural import BatchScorer, NeuralScorer
-from newtoncg.inference.scorers.pairs import NeuralPairScorer
+from newtoncg.inference.scorers.neural import BatchScorer, NeuralPairScorer, NeuralScorer
 from newtoncg.models.network import Architecture
 from newtoncg.tasks.families.minibatch import Learner, copy_rows, embedded_network, fetch_encoder
 from newtoncg.tasks.settings import TrainSettings

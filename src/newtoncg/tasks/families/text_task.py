@@ -88,6 +88,7 @@ class TextTask(TaskSpec[Examples, ModelT]):
         return replace(model, scorer=as_onnx(model.scorer, len(model.labels)))
 
     def probe(self, model: Any, texts: Sequence[str]) -> Any:
+        """Return the rows of figures by which a graph is compared with its model."""
         return model.predict_proba(as_given(texts))
 
     @abstractmethod
