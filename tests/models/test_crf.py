@@ -73,7 +73,7 @@ def test_the_best_path_and_the_probability_of_each_part(lengths, barred):
         best += paths[totals.argmax()].tolist()
     chain = scores.numpy(), transitions.numpy(), lengths
     assert viterbi(*chain).tolist() == best
-    np.testing.assert_allclose(part_probabilities(*chain, np.array(best), np.array(parts)), shares)
+    np.testing.assert_allclose(part_probabilities(chain, np.array(best), np.array(parts)), shares)
 
 
 def test_a_long_sentence_does_not_overflow_in_float32():

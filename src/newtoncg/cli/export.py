@@ -8,14 +8,11 @@ from newtoncg.cli.train import Switch
 from newtoncg.errors import InputError
 from newtoncg.tasks import registry
 
+Format = Literal["transformers", "onnx"]
+
 
 def export(
-    folder: Path,
-    /,
-    *,
-    out: Path,
-    format: Literal["transformers", "onnx"] = "transformers",
-    quantize: Switch = False,
+    folder: Path, /, *, out: Path, format: Format = "transformers", quantize: Switch = False
 ) -> None:
     """Write a model for Hugging Face's libraries, or as ONNX to answer without PyTorch.
 
@@ -30,11 +27,10 @@ def export(
     """
     from newtoncg.storage.destination import filling
     from newtoncg.tasks.saved import load
+    from newtoncg.tasks.serving import export_onnx
 
     name = printable(str(out := out.expanduser()))
     if format == "onnx":
-        from newtoncg.tasks.serving import export_onnx
-
         with filling(out) as scratch:
             outcome = export_onnx(folder.expanduser(), scratch, quantize)
         print(outcome, f"Exported to {name}. To use it: newtoncg predict {name}", sep="\n")

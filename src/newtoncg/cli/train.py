@@ -14,7 +14,7 @@ from newtoncg.data.options import NO_OPTIONS
 from newtoncg.tasks.report import Block, Report, Table, figure
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
-from newtoncg.training.deadline import time_limit
+from newtoncg.training.interrupts import time_limit
 
 Switch = Annotated[bool, Parameter(negative=())]
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+Chain = tuple[np.ndarray, np.ndarray, Sequence[int]]  # The arguments of `viterbi`.
 _CHUNK_TRANSITIONS = 2**20  # Weighed at once, so that memory does not grow with the sentences.
 _TINY = np.finfo(float).tiny
 
@@ -25,19 +26,14 @@ def viterbi(scores: np.ndarray, transitions: np.ndarray, lengths: Sequence[int])
     return path
 
 
-def part_probabilities(
-    scores: np.ndarray,
-    transitions: np.ndarray,
-    lengths: Sequence[int],
-    path: np.ndarray,
-    parts: np.ndarray,
-) -> np.ndarray:
+def part_probabilities(chain: Chain, path: np.ndarray, parts: np.ndarray) -> np.ndarray:
     """Return how likely a path is to agree with `path` on each part, a (first, last) of tokens."""
 
     def flow(logs: np.ndarray, moves: np.ndarray) -> np.ndarray:
         top = logs.max(1, keepdims=True)
         return np.log(np.exp(logs - top) @ moves + _TINY) + top
 
+    scores, transitions, lengths = chain
     alpha, beta, moves = scores.copy(), np.zeros_like(scores), np.exp(transitions)
     for tokens in (steps := _followers(lengths)):
         alpha[tokens] += flow(alpha[tokens - 1], moves)

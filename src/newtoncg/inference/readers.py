@@ -17,11 +17,13 @@ from newtoncg.data.text.tokens import encode
 from newtoncg.inference.cuts import cut_short
 from newtoncg.inference.windows import max_length, windows
 
+Texts = Sequence[str]
+Sentences = Sequence[Texts]
 Windows = list[list[np.ndarray]]
 """For each text, the ids of one or more inputs to the network, whose outputs are averaged."""
 
 
-def first_tokens(tokenizer: Tokenizer, texts: Sequence[str], most: int, paired: bool) -> Windows:
+def first_tokens(tokenizer: Tokenizer, texts: Texts, most: int, paired: bool) -> Windows:
     """A pair's ids are (time, 2), with -1 after the end of the shorter text."""
     if not paired:
         return [[row] for row in cut_short(encode(tokenizer, texts, most + 1), most)]
@@ -33,9 +35,7 @@ def first_tokens(tokenizer: Tokenizer, texts: Sequence[str], most: int, paired: 
     return rows
 
 
-def documents(
-    tokenizer: Tokenizer, texts: Sequence[str], most: int, end: int, paired: bool
-) -> Windows:
+def documents(tokenizer: Tokenizer, texts: Texts, most: int, end: int, paired: bool) -> Windows:
     """A text follows `end`. A pair is one document after another, each in half the window."""
     if paired:
         both = (documents(tokenizer, side, max(most // 2, 1), end, False) for side in sides(texts))
@@ -45,7 +45,7 @@ def documents(
 
 
 def segments(
-    tokenizer: Tokenizer, texts: Sequence[str], whole: bool, padding: int, paired: bool
+    tokenizer: Tokenizer, texts: Texts, whole: bool, padding: int, paired: bool
 ) -> Windows:
     """A token is its id and its segment. A text without any gets one of `padding`."""
     inputs = list(zip(*sides(texts), strict=True)) if paired else list(texts)
@@ -54,7 +54,7 @@ def segments(
 
 
 def prompted(
-    tokenizer: Tokenizer, texts: Sequence[str], whole: bool, prompt: str, lower_case: bool
+    tokenizer: Tokenizer, texts: Texts, whole: bool, prompt: str, lower_case: bool
 ) -> Windows:
     """As a frozen encoder reads. A text without tokens has no window."""
     prompt, *texts = ((prompt + t).lower() if lower_case else prompt + t for t in ("", *texts))
@@ -63,7 +63,7 @@ def prompted(
     return [[row[:, 0] for row in rows if len(row)] for rows in divided]
 
 
-def outlines(tokenizer: Tokenizer, pairs: Sequence[str]) -> np.ndarray:
+def outlines(tokenizer: Tokenizer, pairs: Texts) -> np.ndarray:
     """Return how long each pair's texts are and how rare their words, which unit vectors hide.
 
     Tokenizers number their common pieces first, which makes an id a measure of rarity.
@@ -74,17 +74,13 @@ def outlines(tokenizer: Tokenizer, pairs: Sequence[str]) -> np.ndarray:
     return np.array([*np.log1p([list(map(len, side)) for side in both]), *rarities], np.float32).T
 
 
-def subwords(
-    tokenizer: Tokenizer, sentences: Sequence[Sequence[str]], lower_case: bool
-) -> list[tagged.Window]:
+def subwords(tokenizer: Tokenizer, sentences: Sentences, lower_case: bool) -> list[tagged.Window]:
     if lower_case:
         sentences = [[word.lower() for word in sentence] for sentence in sentences]
     return tagged.windows(tokenizer, sentences, max_length(tokenizer))
 
 
-def whole_words(
-    tokenizer: Tokenizer, sentences: Sequence[Sequence[str]], most: int
-) -> list[np.ndarray]:
+def whole_words(tokenizer: Tokenizer, sentences: Sentences, most: int) -> list[np.ndarray]:
     """Return rows of (time, 3): each word's first and last subword, and its shape."""
     tokenizer.no_padding()
     tokenizer.no_truncation()

@@ -2,11 +2,11 @@
 
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -46,54 +46,43 @@ def network_parts(scorer: Any) -> Parts:
             ids, mask = torch.stack([ids, *(segments or [ids * 0])], 2), mask[..., None]
         return network(ids, (mask[..., 0] if reader.func is readers.whole_words else mask) > 0)
 
-    if stock := hasattr(network, "inner"):
-        typed = network.segmented and (takes_pairs(scorer) or any(tokenizer.encode("a").type_ids))
-        return traced(logits, network, tokenizer, reader, segments=typed)
-    tokenizer.post_processor = None  # So that other programs get the same ids from it.
-    tokenizer.enable_truncation(reader.keywords["most"])
     token = {readers.whole_words: [3], readers.first_tokens: [2] * takes_pairs(scorer)}
-    return traced(logits, network, tokenizer, reader, token.get(reader.func, []))
+    inputs = batch(*token.get(reader.func, []))
+    if not (stock := hasattr(network, "inner")):
+        tokenizer.post_processor = None  # So that other programs get the same ids from it.
+        tokenizer.enable_truncation(reader.keywords["most"])
+    elif network.segmented and (takes_pairs(scorer) or any(tokenizer.encode("a").type_ids)):
+        inputs["token_type_ids"] = inputs["input_ids"] * 0
+    return packed(tokenizer, reader, graph(logits, inputs, "logits", of=network))
 
 
-def traced(
-    function: Callable[..., Any],
-    network: nn.Module,
-    tokenizer: Tokenizer,
-    reader: partial,
-    token: Sequence[int] = (),
-    *,
-    segments: bool = False,
-    outputs: Sequence[str] = ("logits",),
-    head: bytes = b"",
-) -> Parts:
-    """Trace a function of the network. `token` is the shape of one token's ids."""
-    if sum(weight.nbytes for weight in network.parameters()) > _MOST_BYTES:
-        raise InputError("This network is past the limit of 2 GB for an ONNX file.")
-    ids, mask = torch.ones(2, 3, 2, *token, dtype=torch.long)
-    mask[0, -1] = 0  # Without padding, a library may leave the mask out.
-    inputs = {"input_ids": ids, "attention_mask": mask}
-    inputs |= {"token_type_ids": ids * 0} if segments else {}
-    files = {NETWORK: graph(function, inputs, outputs, network), **({HEAD: head} if head else {})}
+def packed(tokenizer: Tokenizer, reader: partial, *graphs: bytes) -> Parts:
+    """Take the network's graph, and then any head's."""
+    files = dict(zip((NETWORK, HEAD), graphs, strict=False))
     config = {"reader": reader.func.__name__, "keywords": reader.keywords}
     return Parts(config, {}, files | {TOKENIZER: tokenizer.to_str().encode()})
 
 
-def graph(
-    function: Callable[..., Any],
-    inputs: dict[str, Tensor],
-    outputs: Sequence[str] = ("logits",),
-    network: nn.Module | None = None,
-) -> bytes:
-    """Use the TorchScript exporter, since `torch.export` fixes the length of a plain RNN's text."""
-    whole: Any = nn.ModuleList([network] if network else []).eval()
-    whole.forward, file = function, io.BytesIO()
+def batch(*token: int) -> dict[str, Tensor]:
+    """Return inputs with padding, without which a library may leave the mask out."""
+    ids, mask = torch.ones(2, 3, 2, *token, dtype=torch.long)
+    mask[0, -1] = 0
+    return {"input_ids": ids, "attention_mask": mask}
+
+
+def graph(function: Callable, inputs: dict[str, Tensor], *outputs: str, of: Any = None) -> bytes:
+    """Trace a function `of` a network, by TorchScript: `torch.export` fixes an RNN's length."""
+    whole: Any = nn.ModuleList([of] if of else []).eval()
+    if sum(weight.nbytes for weight in whole.parameters()) > _MOST_BYTES:
+        raise InputError("This network is past the limit of 2 GB for an ONNX file.")
+    whole.forward, file = function, cast(Any, io.BytesIO())
     for layer in whole.modules():
         if isinstance(layer, nn.MultiheadAttention):
             layer.forward = partial(_attend, layer)  # type: ignore[assignment]
-    axes = {name: {0: "batch", 1: "time"} if network else {0: "batch"} for name in inputs}
-    names: Any = {"input_names": list(inputs), "output_names": [*outputs], "dynamic_axes": axes}
+    axes = {name: {0: "batch", 1: "time"} if of else {0: "batch"} for name in inputs}
+    names: Any = {"input_names": [*inputs], "output_names": [*outputs], "dynamic_axes": axes}
     with warnings.catch_warnings(action="ignore"), torch.enable_grad():  # So no layer is fused.
-        torch.onnx.export(whole, (*inputs.values(),), file, dynamo=False, **names)  # type: ignore[arg-type]
+        torch.onnx.export(whole, (*inputs.values(),), file, dynamo=False, **names)
     return file.getvalue()
 
 
@@ -136,10 +125,10 @@ def _frozen(scorer: Any, outputs: int) -> Parts:
 
     one = torch.ones(3, 1 + len(usage.pooling), encoder.network.config.hidden_size)
     pair = {"first": one, "second": one.clone(), "outlines": torch.ones(3, 4)}
-    ending = graph(logits, pair if paired else {"pooled": one})
+    head = graph(logits, pair if paired else {"pooled": one}, "logits")
+    body = graph(network, batch(), *["logits", "pooled"][paired:], of=encoder.network)
     keywords = {"whole": encoder.whole, "prompt": usage.prompt, "lower_case": usage.lower_case}
-    reader, names = partial(readers.prompted, **keywords), ["logits", "pooled"][paired:]
-    return traced(network, encoder.network, encoder.tokenizer, reader, outputs=names, head=ending)
+    return packed(encoder.tokenizer, partial(readers.prompted, **keywords), body, head)
 
 
 def _pooled(mode: str, states: Tensor, kept: Tensor) -> Tensor:

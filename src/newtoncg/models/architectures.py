@@ -4,14 +4,19 @@ Each maps the embedding, ids (batch, time) and a mask of the real tokens to (bat
 Padding follows the text, and never changes the result.
 """
 
+from functools import partial
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from newtoncg.models.pooling import AttentionPool, max_pool, mean_pool
+from newtoncg.models.positions import LearnedPositions, SinusoidalPositions
 
 HEADS = 4
 CELLS = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
+ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "gelu": nn.GELU}
 
 
 class RecurrentEncoder(nn.Module):
@@ -53,25 +58,14 @@ class AttentionEncoder(nn.Module):
         return mean_pool(self_attention(self.query_key_value(embedding(ids)), mask), mask)
 
 
-def self_attention(projected: Tensor, mask: Tensor) -> Tensor:
-    """Map each token's query, key and value, side by side, to (batch, time, width)."""
-    heads = projected.reshape(*projected.shape[:2], 3, HEADS, -1)
-    query, key, value = heads.permute(2, 0, 3, 1, 4)  # each (batch, head, time, width / heads)
-    states = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
-    return states.transpose(1, 2).flatten(2)
-
-
 class MLPEncoder(nn.Module):
     """One layer applied to every token, then its mean and its maximum over positions."""
 
-    def __init__(
-        self, inputs: int, width: int, positions: nn.Module, activation: nn.Module
-    ) -> None:
+    def __init__(self, inputs: int, shape: Any) -> None:
         super().__init__()
-        self.features = 2 * width
-        self.project = nn.Linear(inputs, width)
-        self.positions = positions
-        self.activation = activation
+        self.features, placing = 2 * shape.width, positions(shape)
+        self.project, self.positions = nn.Linear(inputs, shape.width), placing
+        self.activation = ACTIVATIONS[shape.activation]()
 
     def forward(self, embedding: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
         states = self.activation(self.positions(_at_unit_variance(self.project, embedding(ids))))
@@ -81,26 +75,44 @@ class MLPEncoder(nn.Module):
 class TransformerEncoder(nn.Module):
     """Pre-norm transformer layers, averaged over positions."""
 
-    def __init__(
-        self, inputs: int, width: int, layers: int, positions: nn.Module, activation: nn.Module
-    ) -> None:
+    def __init__(self, inputs: int, shape: Any) -> None:
         super().__init__()
-        self.features = width
-        self.project = nn.Linear(inputs, width)
-        self.positions = positions
-        self.layers = nn.ModuleList(
-            nn.TransformerEncoderLayer(
-                width, HEADS, 2 * width, 0.0, activation, batch_first=True, norm_first=True
-            )
-            for _ in range(layers)
-        )
-        self.norm = nn.LayerNorm(width)
+        self.features, placing = shape.width, positions(shape)
+        self.project, self.positions = nn.Linear(inputs, shape.width), placing
+        self.layers, self.norm = transformer_layers(shape), nn.LayerNorm(shape.width)
 
     def forward(self, embedding: nn.Embedding, ids: Tensor, mask: Tensor) -> Tensor:
         states = self.positions(_at_unit_variance(self.project, embedding(ids)))
         for layer in self.layers:
             states = layer(states, src_key_padding_mask=~mask)
         return mean_pool(self.norm(states), mask)
+
+
+def encoder_of(shape: Any, inputs: int) -> Any:
+    if shape.model in CELLS:
+        return RecurrentEncoder(shape.model, inputs, shape.width, shape.pooling == "attention")
+    if shape.model == "attention":
+        return AttentionEncoder(inputs, shape.width)
+    return (MLPEncoder if shape.model == "mlp" else TransformerEncoder)(inputs, shape)
+
+
+def self_attention(projected: Tensor, mask: Tensor) -> Tensor:
+    """Map each token's query, key and value, side by side, to (batch, time, width)."""
+    heads = projected.reshape(*projected.shape[:2], 3, HEADS, -1)
+    query, key, value = heads.permute(2, 0, 3, 1, 4)  # each (batch, head, time, width / heads)
+    states = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+    return states.transpose(1, 2).flatten(2)
+
+
+def positions(shape: Any) -> nn.Module:
+    learned = shape.positions == "learned"
+    return LearnedPositions(shape.max_length, shape.width) if learned else SinusoidalPositions()
+
+
+def transformer_layers(shape: Any) -> nn.ModuleList:
+    own = shape.width, HEADS, 2 * shape.width, 0.0, ACTIVATIONS[shape.activation]()
+    layer = partial(nn.TransformerEncoderLayer, *own, batch_first=True, norm_first=True)
+    return nn.ModuleList(layer() for _ in range(shape.layers))
 
 
 def _at_unit_variance(project: nn.Linear, vectors: Tensor) -> Tensor:

@@ -5,16 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from newtoncg.models.architectures import (
-    CELLS,
-    AttentionEncoder,
-    MLPEncoder,
-    RecurrentEncoder,
-    TransformerEncoder,
-)
-from newtoncg.models.positions import LearnedPositions, SinusoidalPositions
-
-_ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "gelu": nn.GELU}
+from newtoncg.models.architectures import encoder_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +35,7 @@ class Network(nn.Module):
         super().__init__()
         self.architecture = architecture
         self.embedding = nn.Embedding.from_pretrained(embeddings)
-        self.encoder = _encoder(architecture, inputs=embeddings.shape[1])
+        self.encoder = encoder_of(architecture, inputs=embeddings.shape[1])
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(self.summaries * self.encoder.features, outputs)
 
@@ -65,21 +56,3 @@ class PairNetwork(Network):
     def _summary(self, ids: Tensor, mask: Tensor) -> Tensor:
         longest = None if torch.jit.is_tracing() else int(mask.sum(dim=1).max())
         return self.encoder(self.embedding, ids[:, :longest], mask[:, :longest])
-
-
-def _encoder(
-    shape: Architecture, inputs: int
-) -> RecurrentEncoder | AttentionEncoder | MLPEncoder | TransformerEncoder:
-    if shape.model in CELLS:
-        attend = shape.pooling == "attention"
-        return RecurrentEncoder(shape.model, inputs, shape.width, attend)
-    if shape.model == "attention":
-        return AttentionEncoder(inputs, shape.width)
-    learned = shape.positions == "learned"
-    positions = (
-        LearnedPositions(shape.max_length, shape.width) if learned else SinusoidalPositions()
-    )
-    activation = _ACTIVATIONS[shape.activation]()
-    if shape.model == "mlp":
-        return MLPEncoder(inputs, shape.width, positions, activation)
-    return TransformerEncoder(inputs, shape.width, shape.layers, positions, activation)

@@ -6,12 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from newtoncg.models.architectures import CELLS, HEADS, self_attention
-from newtoncg.models.positions import LearnedPositions, SinusoidalPositions
+from newtoncg.models import architectures
+from newtoncg.models.architectures import ACTIVATIONS, CELLS, self_attention
 
 SHAPES = 6  # The ways in which a word can be written, which lower-cased embeddings do not show.
 _REACH = 2  # Words on each side that the first layer sees, where there is no recurrence.
-_ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "gelu": nn.GELU}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,22 +74,14 @@ class _Windowed(nn.Module):
         self.features = width = shape.width
         self.project = nn.Linear(inputs, width)
         self.window = nn.Linear((2 * _REACH + 1) * width, width)
-        self.activation = activation = _ACTIVATIONS[shape.activation]()
+        self.activation = ACTIVATIONS[shape.activation]()
         self.query_key_value = nn.Linear(width, 3 * width) if shape.model == "attention" else None
         self.positions: nn.Module = nn.Identity()
         self.layers = nn.ModuleList()
         self.norm = nn.LayerNorm(width)
         if shape.model == "transformer":
-            learned = shape.positions == "learned"
-            self.positions = (
-                LearnedPositions(shape.max_length, width) if learned else SinusoidalPositions()
-            )
-            self.layers += (
-                nn.TransformerEncoderLayer(
-                    width, HEADS, 2 * width, 0.0, activation, batch_first=True, norm_first=True
-                )
-                for _ in range(shape.layers)
-            )
+            self.positions = architectures.positions(shape)
+            self.layers += architectures.transformer_layers(shape)
 
     def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
         states = self.project(vectors * (self.project.in_features / 3) ** 0.5) * mask[..., None]

@@ -102,7 +102,10 @@ def read_folder(folder: Path) -> tuple[dict[str, Any], Parts]:
     with damage_reported(folder):
         paths, plain = _stored_paths(folder, manifest), manifest["format"] == ONNX_FORMAT
         for name, path in paths.items():
-            _verify(path, manifest["files"][name])
+            if not path.is_file():
+                raise ValueError(f"{path.name} is missing")
+            if _checksum(path) != manifest["files"][name]:
+                raise ValueError(f"{path.name} has changed or was cut short")
         arrays = {} if plain and WEIGHTS not in paths else _read_arrays(paths.pop(WEIGHTS))
         files = {name: path.read_bytes() for name, path in paths.items()}
         return manifest, Parts(manifest["config"], arrays, files)
@@ -187,13 +190,6 @@ def _rename_by_checksum(path: Path, name: str) -> str:
     checksum = _checksum(path)
     path.replace(_stored_path(path.parent, name, checksum))
     return checksum
-
-
-def _verify(path: Path, checksum: str) -> None:
-    if not path.is_file():
-        raise ValueError(f"{path.name} is missing")
-    if _checksum(path) != checksum:
-        raise ValueError(f"{path.name} has changed or was cut short")
 
 
 def _checksum(path: Path) -> str:

@@ -21,7 +21,6 @@ from newtoncg.tasks.report import Block, Report
 if TYPE_CHECKING:
     from newtoncg.storage.model_folder import Parts
 
-
 logger = logging.getLogger(__name__)
 
 _HELD_BACK = re.compile(r"(?<![a-z])(test|dev|val|valid|validation)(?![a-z])", re.IGNORECASE)

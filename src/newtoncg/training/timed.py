@@ -2,7 +2,7 @@
 
 import torch
 
-from newtoncg.training.deadline import OutOfTime, seconds_left
+from newtoncg.training.interrupts import OutOfTime, seconds_left
 from newtoncg.training.loop import Epoch, Task, steps_an_epoch, take_steps
 from newtoncg.training.optimizers import schedule
 from newtoncg.training.progress import activity

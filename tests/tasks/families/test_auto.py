@@ -16,7 +16,7 @@ from newtoncg.tasks.classify.objective import CrossEntropy
 from newtoncg.tasks.families import auto
 from newtoncg.tasks.families.neural import ScoringLearner
 from newtoncg.tasks.settings import USUAL
-from newtoncg.training import blending, deadline, timed
+from newtoncg.training import blending, interrupts, timed
 from newtoncg.training.linear.solver import NewtonSolver
 from newtoncg.training.problem import Predictions
 from tests.fixtures.make_models import write_encoder
@@ -36,7 +36,7 @@ def clock(tmp_path, monkeypatch):
     write_encoder(Path("encoder"), WORDS)
     write_rows(Path("a.csv"), toy_rows(60))
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(deadline, "time", clock)
+    monkeypatch.setattr(interrupts, "time", clock)
     return clock
 
 
@@ -111,7 +111,7 @@ def test_the_best_is_kept_although_it_is_slower(cli, monkeypatch):
     assert "hardly better" not in run.err
 
 
-@pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError, deadline.OutOfTime])
+@pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError, interrupts.OutOfTime])
 def test_whatever_stops_a_candidate_keeps_the_best_so_far(cli, monkeypatch, error):
     def stop(*_):
         raise error
@@ -156,7 +156,7 @@ def test_tuning_runs_its_whole_schedule_in_the_time_that_is_left(cli, monkeypatc
 
 
 def test_the_alarm_ends_a_wait():
-    with pytest.raises(deadline.OutOfTime), deadline.stopped_after(0):
+    with pytest.raises(interrupts.OutOfTime), interrupts.stopped_after(0):
         threading.Event().wait(600)
 
 

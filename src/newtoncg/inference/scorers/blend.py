@@ -33,16 +33,11 @@ class Blend:
 
     @classmethod
     def from_parts(cls, parts: Parts, device: str) -> Self:
-        members, weights = [], []
+        members, weights = [], [config["weight"] for config in parts.config["members"]]
         for n, config in enumerate(map(dict, parts.config["members"])):
-            kind, own = config.pop("kind"), f"{n}."
-            weights.append(config.pop("weight"))
-            arrays, files = (
-                {name.removeprefix(own): named[name] for name in named if name.startswith(own)}
-                for named in list[Any]([parts.arrays, parts.files])
-            )
-            restore = resolve_name(cls.kinds[kind]).from_parts
-            members.append(restore(Parts(config, arrays, files), device))
+            kind, _, own = config.pop("kind"), config.pop("weight"), f"{n}."
+            member = Parts(config, _under(own, parts.arrays), _under(own, parts.files))
+            members.append(resolve_name(cls.kinds[kind]).from_parts(member, device))
         if not all(0 <= weight < math.inf for weight in weights):
             raise ValueError("a blend's weights must be numbers from 0")
         return cls(members, weights)
@@ -58,6 +53,10 @@ class BlendScorer(Blend, ArrayScorer):
 
 class BlendPairScorer(BlendScorer):
     kind: ClassVar[str] = "blend-pair"
+
+
+def _under(prefix: str, named: dict[str, Any]) -> dict[str, Any]:
+    return {name.removeprefix(prefix): named[name] for name in named if name.startswith(prefix)}
 
 
 def mixed(scores: Sequence[np.ndarray], weights: Sequence[float]) -> np.ndarray:

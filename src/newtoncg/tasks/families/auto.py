@@ -23,7 +23,7 @@ from newtoncg.tasks.families.minibatch import LENT_ENCODER, epoch_count, fetch_e
 from newtoncg.tasks.families.run import Run, Trained
 from newtoncg.tasks.settings import USUAL
 from newtoncg.training.checkpoint import Checkpoints
-from newtoncg.training.deadline import OutOfTime, seconds_left, stopped_after, time_limit
+from newtoncg.training.interrupts import OutOfTime, seconds_left, stopped_after, time_limit
 from newtoncg.training.timed import FEWEST_STEPS
 
 logger = logging.getLogger(__name__)
@@ -94,11 +94,11 @@ class _Contest:
             self._train(_FROZEN, spare, model="pretrained", tune="head")
         epochs = epoch_count(replace(run.settings, model="pretrained", tune="all"), run.train_rows)
         passes = min(FEWEST_STEPS * run.settings.batch_size / run.train_rows, epochs / 2)
-        spare = closing + 2 * validating
+        spare = closing + 2.5 * validating  # It is validated twice, in padded batches.
         if run.validation_rows < _FEWEST_TO_JUDGE and "folds" in quick:
             self.notes[_TUNED] = "too few rows to judge it on"
         elif self._fits(_TUNED, _STEP_COST * a_text * len(train) * passes + spare):
-            self._train(_TUNED, spare, model="pretrained", tune="all")
+            self._train(_TUNED, spare, model="pretrained", tune="all", label_smoothing=0.0)
 
     def _fits(self, name: str, seconds: float) -> bool:
         if seconds > (left := seconds_left()):

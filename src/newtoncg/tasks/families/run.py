@@ -24,8 +24,8 @@ from newtoncg.tasks.saved import load
 from newtoncg.tasks.settings import TrainSettings, task_defaults
 from newtoncg.tasks.spec import Data
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
-from newtoncg.training.deadline import seconds_left
 from newtoncg.training.generators import generators_restored
+from newtoncg.training.interrupts import seconds_left
 from newtoncg.training.loop import best_epoch, denormals_flushed, train_epochs
 from newtoncg.training.optimizers import make_optimizer
 from newtoncg.training.timed import train_in_time

@@ -98,8 +98,7 @@ class TextRun(Run):
         return self._measured(blend(self.problem, self.fitted, other.fitted))
 
     def _measured(self, fitted: Fitted) -> Trained:
-        problem = self.problem
-        model, measure = self._finish(self.rows, problem, fitted)
+        model, measure = self._finish(self.rows, problem := self.problem, fitted)
         scores: dict[str, Any] = {"validation": None}
         if problem.validation is not problem.train:
             scores["validation"] = measure(fitted.validation_logits, problem.validation.targets)

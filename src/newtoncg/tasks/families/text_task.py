@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from newtoncg.inference.exporting import Export
     from newtoncg.inference.scorers.scorer import Scorer
 
-
 logger = logging.getLogger(__name__)
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from newtoncg.data.corpora.summary import summarise
 from newtoncg.tasks.inspection import ends, examples_report, share_table
+from newtoncg.tasks.metrics import label_table
 from newtoncg.tasks.multilabel.reading import LabelSets
-from newtoncg.tasks.report import Block, Report, Table, shorten
+from newtoncg.tasks.report import Report, Table, lines_of, shorten
 
 
 def inspection_report(examples: LabelSets, name: str) -> Report:
@@ -23,7 +24,8 @@ def inspection_report(examples: LabelSets, name: str) -> Report:
 
 
 def evaluation_report(result: dict[str, Any]) -> Report:
-    lines = (
+    lines = lines_of(
+        result,
         "Micro F1        {micro_f1:.3f} (baseline {baseline_micro_f1:.3f}: always the commonest "
         "labels)",
         "Macro F1        {macro_f1:.3f}",
@@ -33,20 +35,14 @@ def evaluation_report(result: dict[str, Any]) -> Report:
         "Exactly right   {exact_match:.1%}",
         "Rows            {rows:,}",
     )
-    classes = [
-        (label, f"{of['rows']:,}", *(f"{of[name]:.3f}" for name in ("precision", "recall", "f1")))
-        for label, of in sorted(result["classes"].items(), key=lambda item: -item[1]["rows"])
-    ]
+    classes = dict(sorted(result["classes"].items(), key=lambda item: -item[1]["rows"]))
+    header, rows, _ = label_table(["Label", "Rows"], classes, ())
     worst = [
         (row["line"], _joined(row["labels"]), _joined(row["prediction"]), shorten(row["text"]))
         for row in result["mistakes"]
     ]
-    tables = (
-        Table(["Label", "Rows", "Precision", "Recall", "F1"], ends(classes)),
-        Table(["Line", "Labels", "Prediction", "Text"], worst, "Worst mistakes"),
-    )
-    blocks: list[Block] = [line.format(**result) for line in lines]
-    return Report(result, [*blocks, *(table for table in tables if table.rows)])
+    mistakes = Table(["Line", "Labels", "Prediction", "Text"], worst, "Worst mistakes")
+    return Report(result, [*lines, Table(header, ends(list(rows))), mistakes])
 
 
 def _joined(labels: list[str]) -> str:

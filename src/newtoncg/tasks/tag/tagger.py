@@ -27,7 +27,7 @@ _PHRASES = "phrases.json"
 _CHUNK_CHARACTERS = 2**17  # Tagged at once, so that memory does not grow with the texts' number.
 _CHUNK_SCORES = 2**22
 _LAST_RESORT = 1e4
-_SUREST = 1e-9
+_SUREST = 1e-9  # The nearest that a probability comes to 0 or 1.
 
 
 @dataclass(frozen=True)
@@ -58,17 +58,15 @@ class Tagger:
         sentences = [Sentence(text, []) for text in as_strings(texts)]
         for index, sentence in enumerate(sentences):
             check_length(f"item {index}", len(sentence.text))
-        return [
-            [
-                {"start": a, "end": b, "text": text[a:b], "label": label, "probability": p}
-                for (a, b, label), p in zip(found, self._calibrated(found.values()), strict=True)
-            ]
-            for (text, *_), found in zip(sentences, self.weigh(sentences), strict=True)
-        ]
+        return list(map(self._entities, sentences, self.weigh(sentences)))
 
-    def _calibrated(self, log_odds: Iterable[float]) -> list[float]:
+    def _entities(self, sentence: Sentence, found: dict[Span, float]) -> list[dict[str, Any]]:
         factor, shift = self.calibration
-        return [(1 + math.tanh((factor * each + shift) / 2)) / 2 for each in log_odds]
+        return [
+            {"start": start, "end": end, "text": sentence.text[start:end], "label": label}
+            | {"probability": (1 + math.tanh((factor * log_odds + shift) / 2)) / 2}
+            for (start, end, label), log_odds in found.items()
+        ]
 
     def as_read(self, sentences: Sequence[Sentence]) -> Sequence[Sentence]:
         return [each.straightened() for each in sentences] if self.straightens else sentences
@@ -152,7 +150,7 @@ def best_spans(
     chain = allowed, transitions.astype(float) + states.transitions(), lengths
     path, ends = viterbi(*chain), np.cumsum(lengths)
     parts = np.array([(start, end - 1) for start, end, _ in states.decode(path)], int)
-    shares = part_probabilities(*chain, path, parts.reshape(-1, 2)).clip(_SUREST, 1 - _SUREST)
+    shares = part_probabilities(chain, path, parts.reshape(-1, 2)).clip(_SUREST, 1 - _SUREST)
     log_odds = iter(np.log(shares / (1 - shares)).tolist())
     spans = map(states.decode, np.split(path, ends[:-1]))
     return [{span: next(log_odds) for span in each} for each in spans]

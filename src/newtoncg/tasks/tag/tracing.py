@@ -8,8 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from newtoncg.inference.readers import subwords
-from newtoncg.inference.tracing import graph, layers_of, network_parts, traced
-from newtoncg.tasks.tag.linear.vectors import subword_vectors
+from newtoncg.inference.tracing import batch, graph, layers_of, network_parts, packed
 from newtoncg.tasks.tag.scorers import OnnxWordScorer, WordBlend
 
 
@@ -19,12 +18,13 @@ def as_onnx(scorer: Any) -> Any:
         return replace(scorer, members=list(map(as_onnx, scorer.members)))
     if scorer.kind != "pretrained":
         return scorer if scorer.kind == "crf" else OnnxWordScorer(network_parts(scorer))
+    from newtoncg.inference.scorers.pretrained import subword_vectors  # It needs an extra.
+
     encoder, (weight, bias) = scorer.encoder, map(torch.from_numpy, scorer.head)
-    head = graph(lambda x: F.normalize(x) @ weight + bias, {"words": torch.ones(3, len(weight))})
-    reading = encoder.tokenizer, partial(subwords, lower_case=encoder.usage.lower_case)
-
-    def vectors(ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        return subword_vectors(layers_of(encoder, ids, mask))
-
-    parts = traced(vectors, encoder.network, *reading, outputs=["subwords"], head=head)
-    return WordBlend([replace(scorer, encoder=None, head=None), OnnxWordScorer(parts)], [1.0, 1.0])
+    words = {"words": torch.ones(3, len(weight))}
+    head = graph(lambda sums: F.normalize(sums) @ weight + bias, words, "logits")
+    layers, network = partial(layers_of, encoder), encoder.network
+    body = graph(lambda *inputs: subword_vectors(layers(*inputs)), batch(), "subwords", of=network)
+    reader = partial(subwords, lower_case=encoder.usage.lower_case)
+    graphs = OnnxWordScorer(packed(encoder.tokenizer, reader, body, head))
+    return WordBlend([replace(scorer, encoder=None, head=None), graphs], [1.0, 1.0])

@@ -14,7 +14,7 @@ from scipy import sparse
 from newtoncg.data.corpora.split import apart_from
 from newtoncg.models.linear import Head, SparseMatrix
 from newtoncg.training.checkpoint import Checkpoints
-from newtoncg.training.deadline import seconds_left
+from newtoncg.training.interrupts import seconds_left
 from newtoncg.training.linear.design import Design, DesignFor, arranged
 from newtoncg.training.linear.folds import choose_folds, side_by_side
 from newtoncg.training.linear.solver import NewtonSolver, ShortlistSolver, Solver

@@ -19,7 +19,6 @@ from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.tag.corpus import Corpus
 from newtoncg.tasks.tag.linear.scorer import CrfScorer
 from newtoncg.tasks.tag.linear.solver import MANY_STATES, CrfSolver, WordFeatures, shared
-from newtoncg.tasks.tag.linear.vectors import word_vectors
 from newtoncg.tasks.tag.tagger import best_spans
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
 from newtoncg.training.linear.search import Search
@@ -51,6 +50,8 @@ def fit_crf(
     search, vectors = Search(checkpoints), torch.empty(sum(map(len, words)), 0)
     mean = scales = torch.empty(0)
     if encoder:  # Its vectors are centred and scaled, so that C means the same for any.
+        from newtoncg.inference.scorers.pretrained import word_vectors  # It needs an extra.
+
         parts = list(full_batches(words, _CHUNK_SENTENCES))
         vectors = search.encode(lambda part: word_vectors(encoder, part).half(), parts).float()
         variance, mean = torch.var_mean(vectors[:trained], 0, correction=0)

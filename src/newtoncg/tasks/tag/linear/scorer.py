@@ -36,7 +36,7 @@ class CrfScorer:
         else:
             scores = sights @ (features @ self.weight)
         if self.head:
-            from newtoncg.tasks.tag.linear.vectors import word_vectors  # It needs PyTorch.
+            from newtoncg.inference.scorers.pretrained import word_vectors  # It needs an extra.
 
             vectors = word_vectors(self.encoder, sentences)
             scores += (vectors @ vectors.new_tensor(self.head.weight)).numpy() + self.head.bias
