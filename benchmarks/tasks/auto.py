@@ -31,7 +31,10 @@ SETS = {  # The figure, the training file, the test file, and the flags that rea
     ),
     "ncbi_disease": ("f1", "train.tsv.gz", "test.tsv"),
 }
-OTHERS = {}  # Single models that `auto` does not train as their own command would.
+OTHERS = {  # Single models that may fit in the time, and that `auto` cuts short or never tries
+    "goemotions": [("--model=attention",)],
+    "ncbi_disease": [("--model=pretrained",)],
+}
 # Other benchmarks have these peers' whole searches, which took less than the limit.
 SEARCHED = {
     "goemotions": ("multilabel", "micro F1"),

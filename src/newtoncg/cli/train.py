@@ -11,7 +11,7 @@ from newtoncg.cli.output import JsonFlag, print_json, print_report, printable
 from newtoncg.cli.read_flags import ReadFlags
 from newtoncg.cli.task_flags import TargetFlag, settings_for
 from newtoncg.data.options import NO_OPTIONS
-from newtoncg.tasks.report import Block, Report, Table, figure
+from newtoncg.tasks.report import Block, Report, Table
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
 from newtoncg.training.interrupts import time_limit
@@ -79,9 +79,10 @@ def train(
 
 def _candidates(report: dict[str, Any], score: str) -> list[Block]:
     rows = []
-    for name, value, note, *costs in map(dict.values, report["candidates"]):
-        figures = [""] * 4 if note else [figure(value), *(f"{cost:,.1f}" for cost in costs)]
+    for name, value, loss, *costs, note in map(dict.values, report["candidates"]):
+        figures = ["" if each is None else f"{each:.3f}" for each in (value, loss)]
+        figures += ["" if note else f"{cost:,.1f}" for cost in costs]
         rows.append([name, *figures, note or "kept" * (name == report["kept"])])
-    score = score.replace("_", " ").replace("f1", "F1")
-    header = "Model", score[0].upper() + score[1:], "Training, s", "Answer, ms", "Size, MB", ""
+    score = score.replace("_", " ").capitalize().replace("f1", "F1")
+    header = "Model", score, "Loss", "Training, s", "Answer, ms", "Size, MB", ""
     return [Table(header, rows, f"Compared on {report['compared_rows']:,} held-out rows"), ""]

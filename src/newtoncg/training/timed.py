@@ -1,6 +1,6 @@
 """Minibatch training that ends on time."""
 
-import torch
+from torch.optim import Optimizer
 
 from newtoncg.training.interrupts import OutOfTime, seconds_left
 from newtoncg.training.loop import Epoch, Task, steps_an_epoch, take_steps
@@ -11,7 +11,7 @@ FEWEST_STEPS = 100  # A run that is cut shorter than this learns too little.
 _TIMED_STEPS = 6
 
 
-def train_in_time(task: Task, optimizer: torch.optim.Optimizer, epochs: int, seed: int) -> Epoch:
+def train_in_time(task: Task, optimizer: Optimizer, epochs: int, seed: int) -> list[Epoch]:
     """Skip ahead in the rate's schedule whenever the clock is ahead, and validate at the end."""
     whole, allowed, record = epochs * steps_an_epoch(task), max(seconds_left(), 1e-3), Epoch()
     schedule(optimizer, 0, whole)
@@ -26,4 +26,4 @@ def train_in_time(task: Task, optimizer: torch.optim.Optimizer, epochs: int, see
             show(f"{position / whole:.0%}, loss {record.train_loss:.4f}", position)
             schedule(optimizer, position, whole)
     record.validation = task.validate()
-    return record
+    return [record]

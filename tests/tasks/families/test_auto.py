@@ -65,7 +65,7 @@ def takes_time(monkeypatch, clock, owner, name, seconds):
 
 
 @pytest.mark.parametrize("task", ["multilabel", "regress", "pairs", "tag"])
-def test_every_task_tries_all_and_saves_one_that_ties_with_the_best(cli, task):
+def test_every_task_tries_all_and_saves_the_one_that_it_names(cli, task):
     rows, flags, data = toy_rows(30), ["--task", task], "a.csv"
     if task == "tag":
         data = write_conll(Path("a.conll"))
@@ -79,7 +79,6 @@ def test_every_task_tries_all_and_saves_one_that_ties_with_the_best(cli, task):
     quick = "crf" if task == "tag" else "ngram"
     assert list(found) == [quick, *(name.format(quick) for name in ALL)]
     kept = found[report["kept"]]["score"]
-    assert kept > max(each["score"] for each in found.values()) - 0.002
     key = {"multilabel": "micro_f1", "regress": "pearson", "pairs": "accuracy", "tag": "f1"}[task]
     assert cli("evaluate", "m", data, "--json").json[key] == pytest.approx(kept, abs=0.04)
 
@@ -96,6 +95,21 @@ def test_a_tie_goes_to_the_faster_and_a_rerun_finds_the_run_finished(cli, monkey
     assert [line.split()[:2] for line in shown.splitlines() if line.endswith("kept")] == [
         ["ngram", "1.000"]
     ]
+
+
+@pytest.mark.parametrize(
+    ("other", "tied"),
+    [
+        ([0.85, 0.9], ["other"]),  # The standard error is 0.018.
+        ([0.79, 0.3], ["other"]),
+        ([0.77, 0.3], ["quick"]),
+        ([0.801, 0.395], ["quick", "other"]),
+        ([0.81, 0.395], ["other"]),
+    ],
+)
+def test_the_loss_ranks_only_scores_that_are_too_near_to_call(other, tied):
+    assert auto._tied({"quick": [0.8, 0.4], "other": other}, 400) == tied
+    assert auto._tied({"quick": [1, 0.1], "other": [1, 0.01]}, 400) == ["quick", "other"]
 
 
 def test_the_best_is_kept_although_it_is_slower(cli, monkeypatch):

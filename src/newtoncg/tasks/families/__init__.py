@@ -13,11 +13,8 @@ ENCODER_SETTINGS = frozenset({"embeddings", "max_length", "device", "tune"})
 TUNING_SETTINGS = NETWORK_SETTINGS - {"width", "dropout"}
 HEADS = 4
 PRETRAINED = ModelSpec(convex=True, uses=ENCODER_SETTINGS, tuning_uses=TUNING_SETTINGS)
-AUTO = ModelSpec(  # As a convex model does, it runs in one process and by Newton-CG.
-    convex=True,
-    uses=(TUNING_SETTINGS - {"label_smoothing"}) | {"embeddings", "time"},
-    defaults={"batch_size": 32},
-)
+_AUTO_SETTINGS = (TUNING_SETTINGS - {"label_smoothing"}) | {"embeddings", "time"}
+AUTO = ModelSpec(convex=True, uses=_AUTO_SETTINGS, defaults={"batch_size": 32})  # In one process.
 
 
 def network(*more: str, heads: int = 1) -> ModelSpec:

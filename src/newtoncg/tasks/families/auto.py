@@ -29,9 +29,9 @@ from newtoncg.training.timed import FEWEST_STEPS
 logger = logging.getLogger(__name__)
 
 _FROZEN, _TUNED = "pretrained", "tuned"
-_COSTS = "train_seconds", "answer_ms", "megabytes"
+_COLUMNS = "name", "score", "loss", "train_seconds", "answer_ms", "megabytes", "note"
 _SHARED = "optimizer", "train_rows", "cut_texts", "cached_fraction"  # Of a report.
-_TIE = 0.002
+_TIES = 0.01, 0.002  # Of the loss and of the score. Perfect scores tie whatever their losses.
 _GRACE = 0.05  # The share of `--time` by which a candidate may be late.
 _CLOSING_SECONDS, _BYTES_A_SECOND = 2.0, 150e6  # What is left for blending and saving.
 _FEWEST_TO_JUDGE = 100  # Validation rows. With fewer, the linear models' folds tell far more.
@@ -71,8 +71,7 @@ class _Contest:
         except (KeyboardInterrupt, Exception) as error:  # None may cost the models that are done.
             cause = "failed" if isinstance(error, Exception) else "interrupted"
             logger.warning("Keeping the best model so far: %s", str(error) or cause)
-        for name in (name for name in (_FROZEN, _TUNED) if name not in self.costs):
-            self.notes.setdefault(name, cause)
+        self.notes = {n: self.notes.get(n, cause) for n in (_FROZEN, _TUNED) if n not in self.costs}
         return self._best(time.perf_counter() - started)
 
     def _try_encoder(self) -> None:
@@ -131,21 +130,28 @@ class _Contest:
         """Compare on every row if all were cross-validated, and else on the validation rows."""
         settings, reports = self.run.settings, {n: self.trained[n].report for n in self.costs}
         key = "cross_validation" if all("folds" in r for r in reports.values()) else "validation"
-        scores = {n: (report[key] or {}).get(settings.spec.score) for n, report in reports.items()}
-        top = max(score or 0 for score in scores.values())
-        tied = (name for name, score in scores.items() if top - (score or 0) < _TIE)
+        held = {name: report[key] or {} for name, report in reports.items()}
+        count, figures = held[self.quick].get("rows", 0), (settings.spec.score, "loss")
+        tied = _tied({n: [each.get(f) or 0 for f in figures] for n, each in held.items()}, count)
         kept = min(tied, key=lambda name: self.costs[name][1])
         for record in self.warnings[kept]:
             text_run.logger.handle(record)
-        rows = [
-            {"name": name, "score": scores.get(name), "note": self.notes.get(name)}
-            | dict(zip(_COSTS, self.costs.get(name, [None] * 3), strict=True))
-            for name in (*self.costs, *self.notes)
-        ]
+        rows = []
+        for name in *self.costs, *self.notes:
+            values = *map(held.get(name, {}).get, figures), *self.costs.get(name, [None] * 3)
+            rows.append(dict(zip(_COLUMNS, (name, *values, self.notes.get(name)), strict=True)))
         report = {name: reports[self.quick][name] for name in _SHARED} | reports[kept]
         report |= {"model": "auto", "train_seconds": seconds, "settings": settings.in_effect()}
-        report |= {"kept": kept, "compared_rows": (report[key] or {}).get("rows", 0)}
-        return Trained(self.trained[kept].model, report | {"candidates": rows})
+        report |= {"kept": kept, "compared_rows": count, "candidates": rows}
+        return Trained(self.trained[kept].model, report)
+
+
+def _tied(figures: dict[str, list[float]], rows: int) -> list[str]:
+    """Scores within a standard error of the top are too near to call, so the losses rank them."""
+    top = max(score for score, _ in figures.values())
+    error = (abs(top * (1 - top)) / max(rows, 1)) ** 0.5
+    near = {n: (loss * (top < 1), -s) for n, (s, loss) in figures.items() if top - s <= error}
+    return [n for n in near if (np.subtract(near[n], min(near.values())) < _TIES).all()]
 
 
 @torch.no_grad()

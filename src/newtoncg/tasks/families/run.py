@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -141,13 +142,9 @@ class Run(ABC):
         source = "the model in --init-from" if settings.init_from else "the content of --embeddings"
         checkpoints.identity.setdefault(source, fingerprint(*task.rows, *frozen))
         optimizer = make_optimizer(task.model, settings.optimizer, settings.lr)
-        seed, clip = settings.seed, settings.clip
-        if seconds_left() < math.inf:
-            history = [train_in_time(task, optimizer, self.epochs, seed)]
-        else:
-            history = train_epochs(
-                task, optimizer, self.epochs, seed=seed, clip=clip, checkpoints=checkpoints
-            )
+        unhurried = partial(train_epochs, clip=settings.clip, checkpoints=checkpoints)
+        train: Any = train_in_time if seconds_left() < math.inf else unhurried
+        history = train(task, optimizer, self.epochs, seed=settings.seed)
         task.finish()
         if skipped := sum(epoch.skipped_steps for epoch in history):
             logger.warning("%d steps met NaN or infinity and were skipped.", skipped)
@@ -172,10 +169,11 @@ def _adopt(settings: TrainSettings, saved: Any) -> TrainSettings:
     """
     scorer, what = getattr(saved, "scorer", saved), f"--init-from {settings.init_from}"
     if not (shape := getattr(scorer, "shape", None)):
-        linear = "" if scorer.kind.startswith(("blend", "onnx")) else "linear "
+        other = {"blend": "a blended", "onnx": "an ONNX"}.get(scorer.kind.split("-")[0])
+        kind = other or f"a linear {scorer.kind}"
         raise InputError(
-            f"{what}: only neural models can be fine-tuned, and this is a {linear}{scorer.kind} "
-            "model. Train on the old and the new data together."
+            f"{what}: only neural models can be fine-tuned, and this is {kind} model. "
+            "Train on the old and the new data together."
         )
     if (task := getattr(saved, "task", settings.task)) != settings.task:
         noun = registry.find(task).model_noun

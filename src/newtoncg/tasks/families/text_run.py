@@ -94,7 +94,7 @@ class TextRun(Run):
         return self._measured(self.fitted)
 
     def blend(self, other: "TextRun") -> Trained:
-        """Join its model with that of a variant, once both are trained."""
+        """Join its model with that of a copy, once both are trained."""
         return self._measured(blend(self.problem, self.fitted, other.fitted))
 
     def _measured(self, fitted: Fitted) -> Trained:
