@@ -32,7 +32,7 @@ SETS = {  # The figure, the training file, the test file, and the flags that rea
     "ncbi_disease": ("f1", "train.tsv.gz", "test.tsv"),
 }
 OTHERS = {  # Single models that may fit in the time, and that `auto` cuts short or never tries
-    "goemotions": [("--model=attention",)],
+    "sst2": [("--model=pretrained", "--tune=lora")],
     "ncbi_disease": [("--model=pretrained",)],
 }
 # Other benchmarks have these peers' whole searches, which took less than the limit.

@@ -169,6 +169,14 @@ def test_tuning_runs_its_whole_schedule_in_the_time_that_is_left(cli, monkeypatc
     assert (len(steps), found["tuned"]["note"]) == (33, "fewer than 20 steps would fit")
 
 
+def test_a_tuned_model_that_is_kept_leaves_its_curves_and_can_be_exported(cli, monkeypatch):
+    monkeypatch.setattr(auto, "_tied", lambda *_: ["tuned"])
+    report, _ = train(cli, "--validation=a.csv", "--epochs=1")
+    assert (report["model"], report["history"][0]["steps"]) == ("auto", 2)
+    assert Path("m/training-curves.csv").is_file()
+    assert cli("export", "m", "--out=out").status == 0
+
+
 def test_the_alarm_ends_a_wait():
     with pytest.raises(interrupts.OutOfTime), interrupts.stopped_after(0):
         threading.Event().wait(600)
