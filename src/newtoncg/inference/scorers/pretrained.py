@@ -1,16 +1,17 @@
-"""The `pretrained` model: a linear head on a frozen encoder, which is saved with it."""
+"""The `pretrained` model: a linear head on a frozen encoder's vectors of texts or of words."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import ClassVar, Self
 
 import torch
+import torch.nn.functional as F
 
+from newtoncg.data.tagged.subwords import SPECIAL
 from newtoncg.data.text.pairing import sides
+from newtoncg.inference.readers import outlines, subwords
 from newtoncg.inference.scorers.encoder import Encoder
-from newtoncg.models.linear import Head
+from newtoncg.models.linear import Head, compared
 from newtoncg.storage.model_folder import Parts
 
 
@@ -45,22 +46,21 @@ class PretrainedPairScorer(PretrainedScorer):
 
     def logits(self, texts: Sequence[str]) -> torch.Tensor:
         first, second = map(self.encoder.encode, sides(texts))
-        return self.head.logits(torch.cat(compared(self.encoder, texts, first, second), dim=1))
+        plain = torch.from_numpy(outlines(self.encoder.tokenizer, texts))
+        return self.head.logits(torch.cat(compared(first, second, plain), dim=1))
 
 
-def compared(
-    encoder: Encoder, pairs: Sequence[str], first: torch.Tensor, second: torch.Tensor
-) -> list[torch.Tensor]:
-    """Return the blocks of features of pairs, given their texts' vectors.
+@torch.no_grad()
+def word_vectors(encoder: Encoder, sentences: Sequence[Sequence[str]]) -> torch.Tensor:
+    """Return the sum of each word's subwords, at length 1. A prompt is for whole texts only."""
+    inputs = subwords(encoder.tokenizer, sentences, encoder.usage.lower_case)
+    vectors = torch.zeros(sum(map(len, sentences)), encoder.network.config.hidden_size)
+    for batch, layers in encoder.states([window.ids for window in inputs]):
+        words, states = torch.tensor([inputs[n].words for n in batch]), subword_vectors(layers)
+        vectors.index_add_(0, words[words != SPECIAL], states.cpu()[words != SPECIAL])
+    return F.normalize(vectors, dim=1)
 
-    Vectors of length 1 hide how long a text is and how rare its words are, so those are added.
-    Tokenizers number their common pieces first, which makes an id a measure of rarity.
-    """
-    lengths, rarities = [], []
-    for side in sides(pairs):
-        lengths.append([len(text) for text in side])
-        tokens = (encoder.tokenizer.encode(text, add_special_tokens=False).ids for text in side)
-        rarities.append([fmean(map(math.log1p, ids or [0])) for ids in tokens])
-    product = first * second
-    plain = torch.tensor(lengths).T.log1p(), torch.tensor(rarities).T
-    return [first, second, (first - second).abs(), product, product.sum(1, keepdim=True), *plain]
+
+def subword_vectors(layers: Sequence[torch.Tensor]) -> torch.Tensor:
+    """Add the middle layer and the last."""
+    return F.normalize(layers[len(layers) // 2], dim=2) + F.normalize(layers[-1], dim=2)

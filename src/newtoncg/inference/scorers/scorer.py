@@ -17,7 +17,7 @@ KINDS = {
     "neural": "newtoncg.inference.scorers.neural:NeuralScorer",
     "ngram": "newtoncg.inference.scorers.ngram:NgramScorer",
     "pretrained": "newtoncg.inference.scorers.pretrained:PretrainedScorer",
-    "neural-pair": "newtoncg.inference.scorers.pairs:NeuralPairScorer",
+    "neural-pair": "newtoncg.inference.scorers.neural:NeuralPairScorer",
     "ngram-sparse": "newtoncg.inference.scorers.ngram:SparseNgramScorer",
     "ngram-pair": "newtoncg.inference.scorers.ngram_pairs:NgramPairScorer",
     "ngram-sparse-pair": "newtoncg.inference.scorers.ngram_pairs:SparseNgramPairScorer",
@@ -26,6 +26,10 @@ KINDS = {
     "tuned-pair": "newtoncg.inference.scorers.tuned:TunedPairScorer",
     "gpt": "newtoncg.inference.scorers.gpt:GptScorer",
     "gpt-pair": "newtoncg.inference.scorers.gpt:GptPairScorer",
+    "blend": "newtoncg.inference.scorers.blend:BlendScorer",
+    "blend-pair": "newtoncg.inference.scorers.blend:BlendPairScorer",
+    "onnx": "newtoncg.inference.scorers.onnx:OnnxScorer",
+    "onnx-pair": "newtoncg.inference.scorers.onnx:OnnxPairScorer",
 }
 
 

@@ -13,6 +13,8 @@ ENCODER_SETTINGS = frozenset({"embeddings", "max_length", "device", "tune"})
 TUNING_SETTINGS = NETWORK_SETTINGS - {"width", "dropout"}
 HEADS = 4
 PRETRAINED = ModelSpec(convex=True, uses=ENCODER_SETTINGS, tuning_uses=TUNING_SETTINGS)
+_AUTO_SETTINGS = (TUNING_SETTINGS - {"label_smoothing"}) | {"embeddings", "time"}
+AUTO = ModelSpec(convex=True, uses=_AUTO_SETTINGS, defaults={"batch_size": 32})  # In one process.
 
 
 def network(*more: str, heads: int = 1) -> ModelSpec:
@@ -28,6 +30,7 @@ TEXT_MODELS = {
     **dict.fromkeys(("rnn", "lstm", "gru"), network("pooling")),
     "transformer": network("activation", "positions", "layers", heads=HEADS),
     "pretrained": PRETRAINED,
+    "auto": AUTO,
 }
 
 # For targets other than one class, which labels cannot be smoothed over.

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.corpora.inputs import Inputs, read_inputs
 from newtoncg.data.options import ReadOptions
+from newtoncg.data.text.pairing import as_given
 from newtoncg.errors import InputError
 from newtoncg.tasks.spec import Data, Model, Stored, TaskSpec
 
 if TYPE_CHECKING:
     from newtoncg.inference.exporting import Export
     from newtoncg.inference.scorers.scorer import Scorer
-
 
 logger = logging.getLogger(__name__)
 
@@ -80,6 +80,15 @@ class TextTask(TaskSpec[Examples, ModelT]):
         from newtoncg.inference.scorers.scorer import restore_scorer
 
         return self.rebuild(restore_scorer(stored.manifest["kind"], stored.parts, device), stored)
+
+    def as_onnx(self, model: Any) -> Any:
+        from newtoncg.inference.tracing import as_onnx
+
+        return replace(model, scorer=as_onnx(model.scorer, len(model.labels)))
+
+    def probe(self, model: Any, texts: Sequence[str]) -> Any:
+        """Return the rows of figures by which a graph is compared with its model."""
+        return model.predict_proba(as_given(texts))
 
     @abstractmethod
     def rebuild(self, scorer: "Scorer", stored: Stored) -> ModelT:
