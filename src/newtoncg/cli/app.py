@@ -99,6 +99,9 @@ def run(argv: Sequence[str] | None) -> None:
         if isinstance(error, RuntimeError):
             raise
         _fail(error, str(error), BAD_INPUT)
+    except ModuleNotFoundError as error:  # as in an installation that only serves ONNX
+        remedy = "In a clone of newtoncg, run: pip install ."
+        _fail(error, f"this needs {error.name}, which is not installed. {remedy}", FAILED)
     except KeyboardInterrupt as error:
         _fail(error, "interrupted", FAILED)
     except BrokenPipeError:  # The reader has had enough, as `head` does.

@@ -5,6 +5,7 @@ Its array `index` is JSON: the version, the run's identity, its state and a chec
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,13 @@ def parse_checkpoint(
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         problem = f"it is damaged ({error}). Restore a copy"
     raise InputError(f"{place} cannot be resumed: {problem}, {_AFRESH}.")
+
+
+def identity_in(data: bytes) -> dict[str, Any]:
+    """Return nothing for a damaged file, which `parse_checkpoint` reports."""
+    with suppress(SafetensorError, KeyError, TypeError, ValueError):
+        return dict(json.loads(safetensors.numpy.load(data)["index"].tobytes())["identity"])
+    return {}
 
 
 def digest(*parts: Any) -> dict[str, str]:

@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import save_file
 
 
 @contextmanager
@@ -42,6 +40,9 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 def write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
     """Replace the file at `path` by a safetensors file."""
+    from safetensors import SafetensorError  # Answering from ONNX graphs does without it.
+    from safetensors.numpy import save_file
+
     in_order = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     with replacing(path) as partial:
         try:

@@ -10,6 +10,7 @@ from newtoncg.storage.checkpoint_file import (
     FILE_NAME,
     Arrays,
     digest,
+    identity_in,
     parse_checkpoint,
     write_checkpoint,
 )
@@ -48,11 +49,18 @@ class Checkpoints:
 
         Every rank must call this. Only rank 0 reads the file, so the others need not see it.
         """
-        path = self._path if self._resume and self._path and self._path.exists() else None
-        data = ranks.from_leader(path.read_bytes() if path else b"")
+        path, data = self._read()
         if not (path or data):
             return None
         return _unpack(*parse_checkpoint(data, path or FILE_NAME, self.identity))
+
+    def made_under(self, entries: dict[str, Any]) -> bool:
+        """Whether there is one to resume, with these in its identity. Every rank must call this."""
+        return entries.items() <= identity_in(self._read()[1]).items()
+
+    def _read(self) -> tuple[Path | None, bytes]:
+        path = self._path if self._resume and self._path and self._path.exists() else None
+        return path, ranks.from_leader(path.read_bytes() if path else b"")
 
 
 def fingerprint(*parts: Any) -> dict[str, str]:

@@ -216,3 +216,15 @@ def test_a_damaged_folder_is_named(tmp_path, change):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
     with pytest.raises(ValueError, match="damaged"):
         newtoncg.load(tmp_path / "m")
+
+
+def test_a_released_checkpoint_with_curly_quotes_goes_on_as_it_began(cli, tmp_path):
+    """The loss is that of an unbroken run, in the release that wrote the checkpoint."""
+    data = write_conll(tmp_path / "curly.conll")
+    data.write_text(data.read_text("utf-8").replace("Eli", "O\u2019Neil"), "utf-8")
+    shutil.copytree(Path(__file__).parents[2] / "fixtures/checkpoints/v2/tagger", tmp_path / "m")
+    flags = "--model=gru --embeddings=random --width=4 --epochs=4 --optimizer=adam --dropout=0"
+    run = cli("train", data, *flags.split(), "--out", tmp_path / "m", "--resume", "--json")
+    assert "Resuming after step 3" in run.err
+    assert run.json["history"][-1]["validation"]["loss"] == pytest.approx(1.610154, 1e-4)
+    assert not newtoncg.load(tmp_path / "m").straightens

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from newtoncg.data.tagged.reading import read_tagged
+from newtoncg.data.tagged.sentences import Sentence
 from newtoncg.data.tagged.states import States
 from newtoncg.errors import InputError
 from newtoncg.inference.calibration import fit_platt
@@ -41,11 +42,17 @@ class TagRun(Run):
         self.file = read_tagged(Path(data.source), data.options, known)
         options, scheme = replace(data.options, trained_on=self.file.columns), self.file.scheme
         more = (read_tagged(Path(source), options, scheme).sentences for source in data.more)
-        sentences, given = [s.straightened() for s in chain(self.file.sentences, *more)], []
-        self.identity["the training data"] = fingerprint([each[:2] for each in sentences])
+        self._read = {"the training data": list(chain(self.file.sentences, *more))}
         if file := settings.validation_file:
-            given = [each.straightened() for each in read_tagged(file, options, scheme).sentences]
-            self.identity["--validation"] = fingerprint([each[:2] for each in given])
+            self._read["--validation"] = read_tagged(file, options, scheme).sentences
+        self._divide(straightens=True)
+
+    def _divide(self, *, straightens: bool) -> None:
+        settings, self._straightens = self.settings, straightens
+        read = {name: [s.straightened() for s in each] for name, each in self._read.items()}
+        read = read if straightens else self._read
+        self.identity |= _fingerprints(read)
+        sentences, given = read["the training data"], read.get("--validation", [])
         types = [tuple(span.label for span in each.spans) for each in sentences]
         passage = min(max(min(len(types), settings.limit or len(types)) // 100, 1), _PASSAGE)
         sides = self.split([s.text for s in sentences], types, [s.text for s in given], passage)
@@ -61,7 +68,15 @@ class TagRun(Run):
         self.states = States.learn(chain(*self.final.spans), names, long=self.settings.tuned)
 
     def learner(self, settings: TrainSettings) -> TagLearner:
-        return TagLearner(self.training, self.validation, self.states, settings, self.start)
+        corpora, start = (self.training, self.validation), self.start
+        return TagLearner(*corpora, self.states, settings, start, straightens=self._straightens)
+
+    def fit(self, checkpoints: Checkpoints) -> Trained:
+        """A checkpoint that tells curly quotes from straight ones goes on as it began."""
+        curly = _fingerprints(self._read)
+        if not curly.items() <= self.identity.items() and checkpoints.made_under(curly):
+            self._divide(straightens=False)
+        return super().fit(checkpoints)
 
     @property
     def texts(self) -> tuple[list[str], list[str]]:
@@ -88,6 +103,7 @@ class TagRun(Run):
         """`held` stands for the scorer as it was before it saw any validation sentence."""
         phrases, validation = Phrases.learn(self.training.sentences), None
         tagger = Tagger(held, self.states, self.file.scheme, phrases, self.file.columns)
+        tagger = replace(tagger, straightens=self._straightens)
         if self.validation is not self.training:
             scores = evaluate(tagger, sentences := self.validation.sentences)
             validation, found = {name: scores[name] for name in _REPORTED}, tagger.weigh(sentences)
@@ -97,3 +113,7 @@ class TagRun(Run):
         if self.settings.convex:
             tagger = replace(tagger, phrases=Phrases.learn(self.final.sentences))
         return Trained(replace(tagger, scorer=scorer), {"validation": validation, **details})
+
+
+def _fingerprints(read: dict[str, list[Sentence]]) -> dict[str, Any]:
+    return {name: fingerprint([s[:2] for s in sentences]) for name, sentences in read.items()}

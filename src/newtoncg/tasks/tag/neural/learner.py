@@ -22,9 +22,17 @@ class TagLearner(Learner):
     """The head starts at the states' frequencies, since most words are outside any entity."""
 
     def __init__(
-        self, train: Corpus, validation: Corpus, states: States, settings: TrainSettings, start: Any
+        self,
+        train: Corpus,
+        validation: Corpus,
+        states: States,
+        settings: TrainSettings,
+        start: Any,
+        straightens: bool = True,
     ) -> None:
         self.scorer = scorer = _scorer(train, len(states), settings, start and start.scorer)
+        if settings.tuned:
+            self.scorer = scorer = scorer.word_by_word(straightens)
         targets, head = train.targets(states), scorer.network.output
         counts = torch.from_numpy(targets).bincount(minlength=len(states))
         head.bias.detach().copy_(((counts + 1) / len(targets)).log())
@@ -61,5 +69,5 @@ def _scorer(train: Corpus, outputs: int, settings: TrainSettings, saved: Any) ->
     from newtoncg.tasks.tag.neural.tuned import TunedWordScorer  # It needs an extra.
 
     if saved:
-        return saved.with_outputs(outputs).word_by_word()
-    return TunedWordScorer.on(fetch_encoder(settings, texts), outputs).word_by_word()
+        return saved.with_outputs(outputs)
+    return TunedWordScorer.on(fetch_encoder(settings, texts), outputs)

@@ -33,10 +33,11 @@ class TunedWordScorer(Tuned, WindowScorer):
     def _tags_subwords(self) -> bool:
         return self.whole and not getattr(self.tokenizer.model, "continuing_subword_prefix", None)
 
-    def word_by_word(self) -> Self:
+    def word_by_word(self, straightens: bool = True) -> Self:
         """Its tokenizer cuts and straightens as a tagger does, so that an exported one does too."""
         tokenizer = word_by_word(self.tokenizer)
-        normalize_first(tokenizer, *(normalizers.Replace(*pair) for pair in QUOTES.items()))
+        if straightens:
+            normalize_first(tokenizer, *(normalizers.Replace(*pair) for pair in QUOTES.items()))
         return replace(self, tokenizer=tokenizer)
 
     def encode(self, sentences: Sequence[Sequence[str]]) -> list[np.ndarray]:
@@ -57,5 +58,5 @@ class TunedWordScorer(Tuned, WindowScorer):
         """The pipeline knows only B- and I-, so two states share each of those names."""
         labels = [{"S": "B", "E": "I"}.get(name[0], name[0]) + name[1:] for name in states]
         arguments = f"aggregation_strategy='{'simple' if self._tags_subwords else 'first'}'"
-        tuned = self if self.whole else replace(self, tokenizer=word_by_word(self.tokenizer))
+        tuned = self if self.whole else self.word_by_word(straightens=False)
         return Export(tuned, "token-classification", arguments, labels, {"states": states})
