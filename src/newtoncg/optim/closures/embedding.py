@@ -7,8 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from newtoncg.optim.closures.graph import edges_of
-from newtoncg.optim.closures.taps import Tap, index_of
-from newtoncg.optim.closures.trace import Leaf, Rule, Trace
+from newtoncg.optim.closures.trace import Leaf, Rule, Tap, Trace
 from newtoncg.optim.devices import add_rows_
 
 
@@ -34,7 +33,7 @@ def embedding(
             "an embedding with scale_grad_by_freq reports a gradient that is not its loss's, so "
             "its curvature would be wrong; drop scale_grad_by_freq"
         )
-    index = index_of(trace, weight)
+    index = trace.index_of(weight)
     if not trace.method.narrow or index is None:
         return F.embedding(input, weight, padding_idx)  # a sparse gradient has no derivative
 

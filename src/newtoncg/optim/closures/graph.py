@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
-from torch.autograd.graph import GradientEdge, Node, get_gradient_edge
+from torch.autograd.graph import Node, get_gradient_edge
 
 from newtoncg.optim.internals import operation, output_shape
 
@@ -15,6 +15,7 @@ Edge = tuple[Node, int]
 RESHAPES = frozenset({"View", "UnsafeView", "ReshapeAlias"})
 # Operations that only lay out or cast values, and so are never the ones to blame.
 LAYOUTS = RESHAPES | {"T", "Transpose", "Permute", "Squeeze", "Unsqueeze", "Clone", "ToCopy"}
+REMEDY = "write that part of the model with ordinary PyTorch operations, or freeze what precedes it"
 
 
 @dataclass
@@ -51,15 +52,19 @@ def survey(roots: Iterable[Edge], shortcuts: Mapping[Edge, Sequence[Edge]] | Non
     return found
 
 
+def refuse_reentrant(found: Survey) -> None:
+    if "CheckpointFunction" in found.nodes.values():
+        raise RuntimeError(
+            "reentrant checkpointing hides its parameters from torch.autograd.grad; "
+            "pass use_reentrant=False to checkpoint()"
+        )
+
+
 def edges_of(*tensors: Tensor | None) -> list[Edge]:
     """The edges of those tensors that need a gradient."""
     with torch.enable_grad():
         found = [get_gradient_edge(t) for t in tensors if t is not None and t.requires_grad]
     return [(edge.node, edge.output_nr) for edge in found]
-
-
-def gradient_edges(edges: Iterable[Edge]) -> list[GradientEdge]:
-    return [GradientEdge(*edge) for edge in edges]
 
 
 def sources(node: Node) -> list[Edge]:

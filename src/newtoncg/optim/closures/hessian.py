@@ -10,10 +10,6 @@ from torch import Tensor
 from newtoncg.optim.closures import embedding, guards, losses
 from newtoncg.optim.closures.graph import edges_of
 from newtoncg.optim.closures.runner import Runner
-from newtoncg.optim.closures.second_derivatives import (
-    differentiate_again,
-    refuse_once_differentiable,
-)
 from newtoncg.optim.closures.space import Space
 from newtoncg.optim.closures.trace import Method, Trace
 from newtoncg.optim.ranks import Ranks
@@ -40,7 +36,6 @@ class Hessian:
         self.gradient = self.space.zeros()
         for trace in traces if math.isfinite(self.loss) else ():
             gradients = {leaf.index: g for leaf, g in trace.loss_gradient(create_graph=True)}
-            refuse_once_differentiable(list(gradients.values()))
             part = _Part(trace, trace.weight / total, gradients)
             self._parts.append(part)
             for index, gradient in gradients.items():
@@ -70,8 +65,7 @@ class Hessian:
     def _multiply(self, vectors: Mapping[int, Tensor], outs: Mapping[int, Tensor]) -> None:
         for part in self._parts:
             indices = [index for index in vectors if index in part.gradients]
-            products = differentiate_again(
-                part.trace,
+            products = part.trace.grad_again(
                 [part.gradients[index] for index in indices],
                 edges_of(*(self.space.params[index] for index in indices)),
                 [vectors[index] for index in indices],

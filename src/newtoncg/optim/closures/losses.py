@@ -1,7 +1,6 @@
 """Spotting the stock losses, wherever in the model they are called."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,32 +9,13 @@ from torch import Tensor
 
 from newtoncg.optim.closures.graph import LAYOUTS, Edge, edges_of, sources
 from newtoncg.optim.closures.space import working_dtype
-from newtoncg.optim.closures.trace import Rule, Trace
+from newtoncg.optim.closures.trace import LossCall, Rule, Trace
 from newtoncg.optim.internals import operation
 
+_LIKELIHOODS = F.cross_entropy, F.nll_loss
+_ELEMENTWISE = F.binary_cross_entropy, F.binary_cross_entropy_with_logits, F.mse_loss
 _LINKS = {"LogSoftmax", "Softmax", "Sigmoid"}
 _BETWEEN = LAYOUTS | {"Log", "Add", "Clamp", "ClampMin"}  # as in log(p + 1e-9)
-
-
-@dataclass(frozen=True)
-class LossCall:
-    """A loss, and the model outputs that it is convex in.
-
-    Attributes:
-        outputs: The logits or predictions.
-        result: The loss.
-        terms: What a mean of this loss divides by.
-        scale: The factor on each term in `result`.
-        others: The call's other arguments that need a gradient, such as a learned target.
-        likelihood: Whether it is the log-likelihood of one class among several.
-    """
-
-    outputs: Edge
-    result: Edge
-    terms: Tensor | int
-    scale: Tensor | float
-    others: list[Edge]
-    likelihood: bool = False
 
 
 def _record(
@@ -52,22 +32,15 @@ def _record(
         outputs = _before_link(outputs)
     terms = _terms(func, input, target, options)
     scale = 1 / (terms or 1) if isinstance(terms, int) else 1 / terms
+    scale = scale if options.get("reduction", "mean") == "mean" else 1.0
     others = edges_of(target, options.get("weight"), options.get("pos_weight"))
-    trace.loss_calls.append(
-        LossCall(
-            outputs,
-            edges_of(result)[0],
-            terms,
-            scale if options.get("reduction", "mean") == "mean" else 1.0,
-            others,
-            likelihood=func in (F.cross_entropy, F.nll_loss),
-        )
-    )
+    call = LossCall(outputs, edges_of(result)[0], terms, scale, others, func in _LIKELIHOODS)
+    trace.loss_calls.append(call)
     return result
 
 
 def _terms(func: object, input: Tensor, target: Tensor, options: dict[str, Any]) -> Tensor | int:
-    if func not in (F.cross_entropy, F.nll_loss):
+    if func not in _LIKELIHOODS:
         return input.numel()
     if target.is_floating_point():
         return input.numel() // input.shape[min(1, input.ndim - 1)]
@@ -87,13 +60,4 @@ def _before_link(probabilities: Edge) -> Edge:
     return sources(node)[0] if operation(node) in _LINKS else probabilities
 
 
-RULES: dict[Any, Rule] = {
-    func: partial(_record, func)
-    for func in (
-        F.cross_entropy,
-        F.nll_loss,
-        F.binary_cross_entropy,
-        F.binary_cross_entropy_with_logits,
-        F.mse_loss,
-    )
-}
+RULES: dict[Any, Rule] = {func: partial(_record, func) for func in (*_LIKELIHOODS, *_ELEMENTWISE)}

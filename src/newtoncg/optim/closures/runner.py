@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from newtoncg.optim.closures.space import working_dtype
-from newtoncg.optim.closures.trace import Method, Trace, kernels, leaves_of, restore
+from newtoncg.optim.closures.trace import Leaf, Method, Trace, kernels, restore
 from newtoncg.optim.devices import Casting, Generators
 
 Closure = Callable[[], Tensor | tuple[Tensor, Tensor]]
@@ -23,7 +23,7 @@ class Runner:
         self.closures = closures
         self.device = params[0].device
         self.dtype = working_dtype(params)
-        self._whole = leaves_of(params)
+        self._whole = {id(param): Leaf(index, None, param) for index, param in enumerate(params)}
         self._statistics: list[list[tuple[Tensor, Tensor]]] = []
         self._generators, self._casting = Generators(self.device), Casting.now(self.device)
 

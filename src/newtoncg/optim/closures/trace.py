@@ -1,26 +1,32 @@
 """The record of a forward pass, made by watching, and sometimes replacing, its PyTorch calls."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.graph import GradientEdge
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
-from newtoncg.optim.closures.graph import Edge, edges_of, gradient_edges, survey
+from newtoncg.optim import internals
+from newtoncg.optim.closures.graph import REMEDY, Edge, edges_of, refuse_reentrant, survey
 from newtoncg.optim.closures.space import Reach
-
-if TYPE_CHECKING:
-    from newtoncg.optim.closures.losses import LossCall
-    from newtoncg.optim.closures.taps import Tap
 
 # Takes the trace and a call's arguments; returns its result, or NotImplemented to let it run.
 Rule = Callable[..., Any]
+
+
+class UncacheableError(Exception):
+    """The cached path cannot be right for this model. The message names the operation."""
+
+
+class NoSecondDerivativeError(RuntimeError):
+    """PyTorch cannot differentiate some operation's backward pass."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,56 @@ class Leaf:
         return self.index, self.ids
 
 
+@dataclass(frozen=True)
+class LossCall:
+    """A loss, and the model outputs that it is convex in.
+
+    Attributes:
+        outputs: The logits or predictions.
+        result: The loss.
+        terms: What a mean of this loss divides by.
+        scale: The factor on each term in `result`.
+        others: The call's other arguments that need a gradient, such as a learned target.
+        likelihood: Whether it is the log-likelihood of one class among several.
+    """
+
+    outputs: Edge
+    result: Edge
+    terms: Tensor | int
+    scale: Tensor | float
+    others: list[Edge]
+    likelihood: bool = False
+
+
+@dataclass(frozen=True)
+class Tap:
+    """A layer's output, (tokens, features), whose gradient δ is wanted.
+
+    With a token's `inputs` a, it adds δ aᵀ to a weight's gradient, δ to a bias's, and δ to the row
+    a of an embedding's.
+
+    Attributes:
+        edge: Where the output stood in the graph before any in-place change.
+        sources: The layer's inputs, other than the parameters in `uses`.
+        uses: For "weight", "bias" or "embedding", the parameter's index.
+        version: That of the inputs, by which a later change in place is noticed.
+        padding: The row of an embedding that gets no gradient.
+    """
+
+    layer: str
+    edge: Edge
+    sources: list[Edge]
+    uses: dict[str, int]
+    inputs: Tensor
+    version: int
+    padding: int | None = None
+
+    @property
+    def key(self) -> int:
+        """The same for this layer in every step."""
+        return min(self.uses.values())
+
+
 @dataclass(eq=False)
 class Trace(TorchFunctionMode):
     """The record of one forward pass."""
@@ -59,8 +115,8 @@ class Trace(TorchFunctionMode):
     whole: Mapping[int, Leaf]  # by the parameter's `id`
     precision: torch.dtype  # the coarsest that the pass computes in
     narrowed: list[Leaf] = field(default_factory=list)
-    loss_calls: list["LossCall"] = field(default_factory=list)
-    taps: list["Tap"] = field(default_factory=list)
+    loss_calls: list[LossCall] = field(default_factory=list)
+    taps: list[Tap] = field(default_factory=list)
     recurrence: int = 0  # the most time steps of a plain RNN
     cell_calls: Counter[int] = field(default_factory=Counter)  # by the weight's `id`
     # Tapped results of custom autograd functions, whose nodes PyTorch 2.10 frees with them.
@@ -84,6 +140,11 @@ class Trace(TorchFunctionMode):
         if isinstance(result, Tensor) and result.dtype != self.precision and result.requires_grad:
             self.precision = max(self.precision, result.dtype, key=lambda t: torch.finfo(t).eps)
         return result
+
+    def index_of(self, tensor: object) -> int | None:
+        """Which trainable parameter this is, if any."""
+        leaf = self.whole.get(id(tensor)) if torch.is_grad_enabled() else None
+        return leaf.index if leaf else None
 
     def leaves(self, reached: Mapping[int, str]) -> list[Leaf]:
         """The leaves among a survey's finds that belong to the optimizer."""
@@ -123,7 +184,7 @@ class Trace(TorchFunctionMode):
         if not outputs or not inputs:
             return [None] * len(inputs)
         # Edges, unlike tensors, do not send this call through the mode, which would switch it off.
-        roots, targets = gradient_edges(outputs), gradient_edges(inputs)
+        roots, targets = [GradientEdge(*e) for e in outputs], [GradientEdge(*e) for e in inputs]
         with self.replaying():
             return torch.autograd.grad(roots, targets, seeds, keep, create_graph, allow_unused=True)
 
@@ -137,26 +198,37 @@ class Trace(TorchFunctionMode):
         finally:
             restore(replay.statistics)
 
-    def loss_gradient(self, **options: bool) -> list[tuple[Leaf, Tensor]]:
-        """Autograd's gradient of the loss, with the options of `grad`."""
-        found = survey(edges_of(self.loss))
-        refuse_reentrant(found.nodes.values())
+    def grad_again(
+        self, gradients: Sequence[Tensor], inputs: Sequence[Edge], vectors: Sequence[Tensor]
+    ) -> Sequence[Tensor | None]:
+        """The gradient of Σ ⟨gradients, vectors⟩. None stands for zero."""
+        seeds = [v.to(g.dtype) for g, v in zip(gradients, vectors, strict=True) if g.requires_grad]
+        try:
+            return self.grad(edges_of(*gradients), inputs, seeds)
+        except RuntimeError as error:
+            if not internals.lacks_derivative(error):
+                raise
+            raise NoSecondDerivativeError(
+                f"an operation has no second derivative ({error}); {REMEDY}"
+            ) from error
+
+    def gradients(
+        self, outputs: Sequence[Edge], seeds: Sequence[Tensor], **options: bool
+    ) -> list[tuple[Leaf, Tensor]]:
+        """Each leaf that has a gradient, with it. The options are those of `grad`."""
+        found = survey(outputs)
+        refuse_reentrant(found)
         leaves = self.leaves(found.leaves)
-        inputs = edges_of(*(leaf.tensor for leaf in leaves))
-        grads = self.grad(edges_of(self.loss), inputs, [torch.ones_like(self.loss)], **options)
+        grads = self.grad(outputs, edges_of(*(leaf.tensor for leaf in leaves)), seeds, **options)
+        # Such a function cuts the graph, so its share of a product would just be missing.
+        if options.get("create_graph") and "Error" in survey(edges_of(*grads)).nodes.values():
+            raise RuntimeError(
+                f"a custom autograd function marked once_differentiable has no curvature; {REMEDY}"
+            )
         return [(leaf, g) for leaf, g in zip(leaves, grads, strict=True) if g is not None]
 
-
-def leaves_of(params: Sequence[Tensor]) -> dict[int, Leaf]:
-    return {id(param): Leaf(index, None, param) for index, param in enumerate(params)}
-
-
-def refuse_reentrant(operations: Iterable[str]) -> None:
-    if "CheckpointFunction" in operations:
-        raise RuntimeError(
-            "reentrant checkpointing hides its parameters from torch.autograd.grad; "
-            "pass use_reentrant=False to checkpoint()"
-        )
+    def loss_gradient(self, **options: bool) -> list[tuple[Leaf, Tensor]]:
+        return self.gradients(edges_of(self.loss), [torch.ones_like(self.loss)], **options)
 
 
 def restore(statistics: list[tuple[Tensor, Tensor]]) -> None:

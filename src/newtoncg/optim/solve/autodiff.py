@@ -3,14 +3,9 @@
 import torch
 from torch import Tensor
 
-from newtoncg.optim.closures.graph import edges_of, survey
-from newtoncg.optim.closures.second_derivatives import (
-    REMEDY,
-    differentiate_again,
-    refuse_once_differentiable,
-)
+from newtoncg.optim.closures.graph import REMEDY, edges_of
 from newtoncg.optim.closures.space import Space
-from newtoncg.optim.closures.trace import Trace, refuse_reentrant
+from newtoncg.optim.closures.trace import Trace
 from newtoncg.optim.devices import noise
 from newtoncg.optim.solve.residuals import Examples
 
@@ -24,29 +19,21 @@ class AutodiffJacobian:
     def __init__(self, trace: Trace, examples: Examples) -> None:
         self._trace, self._examples = trace, examples
         self.scales = examples.scales()
-        found = survey(examples.edges)
-        refuse_reentrant(found.nodes.values())
-        leaves = trace.leaves(found.leaves)
         with torch.enable_grad():
             self._ones = torch.ones_like(self.scales, requires_grad=True)
             seeds = examples.seeds(self._ones)
-        inputs = edges_of(*(leaf.tensor for leaf in leaves))
-        grads = trace.grad(examples.edges, inputs, seeds, create_graph=True)
-        self._leaves = [leaf for leaf, g in zip(leaves, grads, strict=True) if g is not None]
-        self._gradients = [grad for grad in grads if grad is not None]
-        self.reaches = [leaf.reach for leaf in self._leaves]
-        refuse_once_differentiable(self._gradients)
+        found = trace.gradients(examples.edges, seeds, create_graph=True)
+        self._inputs = edges_of(*(leaf.tensor for leaf, _ in found))
+        self._gradients = [grad for _, grad in found]
+        self.reaches = [leaf.reach for leaf, _ in found]
 
     def project(self, space: Space, vector: Tensor) -> Tensor:
         vectors = [space.take(vector, *reach) for reach in self.reaches]
-        (product,) = differentiate_again(
-            self._trace, self._gradients, edges_of(self._ones), vectors
-        )
+        (product,) = self._trace.grad_again(self._gradients, edges_of(self._ones), vectors)
         return torch.zeros_like(self.scales) if product is None else product
 
     def combine(self, space: Space, factors: Tensor, out: Tensor) -> None:
-        inputs = edges_of(*(leaf.tensor for leaf in self._leaves))
-        grads = self._trace.grad(self._examples.edges, inputs, self._examples.seeds(factors))
+        grads = self._trace.grad(self._examples.edges, self._inputs, self._examples.seeds(factors))
         for reach, grad in zip(self.reaches, grads, strict=True):
             if grad is not None:
                 space.add(out, *reach, grad)

@@ -10,8 +10,7 @@ from torch import Tensor
 from newtoncg.optim.closures.hessian import HESSIAN
 from newtoncg.optim.closures.runner import Runner
 from newtoncg.optim.closures.space import Space, working_dtype
-from newtoncg.optim.closures.taps import UncacheableError
-from newtoncg.optim.closures.trace import Leaf, Trace
+from newtoncg.optim.closures.trace import Leaf, Trace, UncacheableError
 from newtoncg.optim.devices import noise
 from newtoncg.optim.ranks import Ranks
 from newtoncg.optim.report import Path

@@ -6,17 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from newtoncg.optim.closures.graph import (
-    RESHAPES,
-    Edge,
-    edges_of,
-    shape_of,
-    sources,
-    survey,
-)
-from newtoncg.optim.closures.losses import LossCall
-from newtoncg.optim.closures.second_derivatives import NoSecondDerivativeError, differentiate_again
-from newtoncg.optim.closures.trace import Trace
+from newtoncg.optim.closures.graph import RESHAPES, Edge, edges_of, shape_of, sources, survey
+from newtoncg.optim.closures.trace import LossCall, NoSecondDerivativeError, Trace
 from newtoncg.optim.devices import add_rows_
 from newtoncg.optim.internals import operation
 
@@ -150,7 +141,7 @@ def _head(trace: Trace, call: LossCall, weight: Tensor, dtype: torch.dtype) -> _
             "return the very tensor that went into the loss"
         )
     try:
-        (product,) = differentiate_again(trace, [residual], [call.outputs], [residual.detach()])
+        (product,) = trace.grad_again([residual], [call.outputs], [residual.detach()])
     except NoSecondDerivativeError:
         # As for CTC. Take the curvature of the parabola that has each row's slope and the mean
         # loss as its height, and just touches zero.

@@ -1,16 +1,15 @@
 """The fast path: per-example gradients from one backward pass, with no network left to run."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 
 import torch
 from torch import Tensor
 
 from newtoncg.optim import internals
-from newtoncg.optim.closures.graph import Survey, edges_of, survey
+from newtoncg.optim.closures.graph import Survey, refuse_reentrant, survey
 from newtoncg.optim.closures.space import Space
-from newtoncg.optim.closures.taps import Tap, UncacheableError
-from newtoncg.optim.closures.trace import Trace, refuse_reentrant
+from newtoncg.optim.closures.trace import Leaf, Tap, Trace, UncacheableError
 from newtoncg.optim.devices import noise
 from newtoncg.optim.ranks import Ranks
 from newtoncg.optim.solve.cached import pieces
@@ -63,11 +62,12 @@ class Cacher:
             examples, owners = self._measure(trace, taps, deltas, groupings)
 
         scales = examples.scales()
-        # Taken first, so that its backward pass and the rows are never in memory together.
-        compare = _comparison(trace, examples, scales) if check else None
+        if check:  # Taken first, so that this pass and the rows are never in memory together.
+            factors = noise(examples.count, 0, scales) + 0.5
+            expected = trace.gradients(examples.edges, examples.seeds(factors))
         jacobian = CachedJacobian(_pieces(taps, deltas, owners, scales.dtype, budget), scales)
-        if compare:
-            compare(jacobian)
+        if check:
+            _compare(trace, jacobian, factors, expected)
             if scales.count_nonzero() > 1:  # one example alone reveals no coupling
                 self._checked.add(signature)
         return jacobian
@@ -95,7 +95,7 @@ class Cacher:
 
 
 def _refuse_unrecorded(trace: Trace, found: Survey) -> None:
-    refuse_reentrant(found.nodes.values())
+    refuse_reentrant(found)
     if trace.precision == torch.float16:
         raise UncacheableError("float16 has too little range for per-example gradients")
     for node, name in found.nodes.items():
@@ -134,27 +134,18 @@ def _pieces(
     return [pieces.piece(*use, group) for use, group in calls.items()]
 
 
-def _comparison(trace: Trace, examples: Examples, like: Tensor) -> Callable[[CachedJacobian], None]:
-    """Return a test of a random combination of the rows against autograd's."""
-    leaves, factors = (
-        trace.leaves(survey(examples.edges).leaves),
-        noise(examples.count, 0, like) + 0.5,
-    )
-    inputs = edges_of(*(leaf.tensor for leaf in leaves))
-    grads = trace.grad(examples.edges, inputs, examples.seeds(factors))
-
-    def compare(jacobian: CachedJacobian) -> None:
-        params = [leaf.tensor for leaf in trace.whole.values()]
-        reaches = [*jacobian.reaches, *(leaf.reach for leaf in leaves)]
-        space = Space.spanning(params, reaches, Ranks(False, like.device))
-        cached, expected = space.zeros(), space.zeros()
-        jacobian.combine(space, factors, cached)
-        for leaf, grad in zip(leaves, grads, strict=True):
-            if grad is not None:
-                space.add(expected, *leaf.reach, grad)
-        negligible = trace.tolerance * expected.norm()  # Some gradients are only rounding error.
-        for own, right in zip(space.blocks(cached), space.blocks(expected), strict=True):
-            if (own - right).norm() > trace.tolerance * (right.norm() + negligible):
-                raise UncacheableError("recorded gradients differ from autograd's, as under a hook")
-
-    return compare
+def _compare(
+    trace: Trace, jacobian: CachedJacobian, factors: Tensor, grads: list[tuple[Leaf, Tensor]]
+) -> None:
+    """Test a combination of the rows against `grads`, which is autograd's."""
+    params = [leaf.tensor for leaf in trace.whole.values()]
+    reaches = [*jacobian.reaches, *(leaf.reach for leaf, _ in grads)]
+    space = Space.spanning(params, reaches, Ranks(False, factors.device))
+    cached, expected = space.zeros(), space.zeros()
+    jacobian.combine(space, factors, cached)
+    for leaf, grad in grads:
+        space.add(expected, *leaf.reach, grad)
+    negligible = trace.tolerance * expected.norm()  # Some gradients are only rounding error.
+    for own, right in zip(space.blocks(cached), space.blocks(expected), strict=True):
+        if (own - right).norm() > trace.tolerance * (right.norm() + negligible):
+            raise UncacheableError("recorded gradients differ from autograd's, as under a hook")

@@ -16,8 +16,17 @@ from torch.autograd.function import Function, once_differentiable
 
 from newtoncg.optim import internals
 from newtoncg.optim.closures import guards
-from newtoncg.optim.closures.taps import index_of, tap
-from newtoncg.optim.closures.trace import Rule, Trace
+from newtoncg.optim.closures.graph import edges_of
+from newtoncg.optim.closures.trace import Rule, Tap, Trace
+
+
+def tap(trace: Trace, layer: str, output: Tensor, inputs: Tensor, **weights: Tensor | None) -> None:
+    """Record a linear layer. A weight that is computed from parameters counts as an input."""
+    uses = {kind: i for kind, w in weights.items() if (i := trace.index_of(w)) is not None}
+    if uses:
+        sources = edges_of(inputs, *(w for kind, w in weights.items() if kind not in uses))
+        held = inputs.detach(), internals.version_of(inputs)
+        trace.taps.append(Tap(layer, edges_of(output)[0], sources, uses, *held))
 
 
 def linear(trace: Trace, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -25,14 +34,15 @@ def linear(trace: Trace, input: Tensor, weight: Tensor, bias: Tensor | None = No
     if not plain or input.layout != torch.strided or input.is_nested:
         return F.linear(input, weight, bias)
     tokens = input.reshape(-1, input.shape[-1])
-    tap(trace, "linear", output := F.linear(tokens, weight, bias), tokens, weight=weight, bias=bias)
+    output = F.linear(tokens, weight, bias)
+    tap(trace, "linear", output, tokens, weight=weight, bias=bias)
     return output if input.ndim == 2 else output.view(*input.shape[:-1], len(weight))
 
 
 def _network(relu: bool, trace: Trace, input: Tensor, *args: Any) -> Any:
     packing, settings, batch_first = internals.recurrent_arguments(args)
     hx, weights, biased, layers, dropout, training, bidirectional = settings
-    if not input.numel() or all(index_of(trace, weight) is None for weight in weights):
+    if not input.numel() or all(trace.index_of(weight) is None for weight in weights):
         return guards.RULES[torch.rnn_tanh](trace, input, *args)
     directions, each, batch = 1 + bidirectional, 4 if biased else 2, hx.shape[1]
     sizes = [batch] * input.shape[batch_first] if packing is None else packing.tolist()

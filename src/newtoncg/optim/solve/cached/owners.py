@@ -17,7 +17,7 @@ from torch.autograd.graph import Node
 from newtoncg.optim import internals
 from newtoncg.optim.closures.graph import RESHAPES, Survey, shape_of, sources
 from newtoncg.optim.closures.space import working_dtype
-from newtoncg.optim.closures.taps import Tap, UncacheableError
+from newtoncg.optim.closures.trace import Tap, UncacheableError
 
 _BASE = 64  # owners told apart by one pass; 2⁶³ leaves float32 room to spare
 _VANISHED = 1e-30  # a gradient this small may have lost bits to underflow
