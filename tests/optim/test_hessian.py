@@ -6,6 +6,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from newtoncg.optim.closures.hessian import Hessian
 from newtoncg.optim.closures.runner import Runner
+from newtoncg.optim.closures.space import Space
 from newtoncg.optim.ranks import Ranks
 from tests.optim import dense, zoo
 
@@ -28,7 +29,8 @@ def test_hessian_matches_the_dense_matrix(name):
     vector, span = torch.randn(len(matrix)), hessian.space.span(1)
     dense.assert_close(hessian.gradient, gradient)
     dense.assert_close(hessian.matvec(vector), matrix @ vector)
-    dense.assert_close(hessian.block_matvec(1, vector[span]), matrix[span, span] @ vector[span])
+    block = Space(case.params, {1: None})
+    dense.assert_close(hessian.matvec(vector[span], block), matrix[span, span] @ vector[span])
 
 
 @pytest.mark.parametrize("name", ["embedding-sparse", "embedding_bag-sparse", "embedding_bag-max"])

@@ -1,6 +1,5 @@
 """The optimizer of Tao Xiang's 2021 study."""
 
-from collections.abc import Callable
 from typing import Any, Literal
 
 import torch
@@ -11,14 +10,9 @@ from newtoncg.optim.base import SecondOrderOptimizer, all_finite
 from newtoncg.optim.cg import conjugate_gradient
 from newtoncg.optim.closures.hessian import Hessian
 from newtoncg.optim.closures.runner import Runner
+from newtoncg.optim.closures.space import Space
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, StepReport
-
-# Whether the slope gᵀp fails each test, given τ.
-_FAILS: dict[str, Callable[[float, float], bool]] = {
-    "thesis": lambda slope, tau: slope > tau,
-    "reference": lambda slope, tau: slope >= -tau,
-}
 
 
 class ClassicNewtonCG(SecondOrderOptimizer):
@@ -64,7 +58,7 @@ class ClassicNewtonCG(SecondOrderOptimizer):
         descent_test: Literal["thesis", "reference"] = "thesis",
         process_group: Group = None,
     ) -> None:
-        if descent_test not in _FAILS:
+        if descent_test not in ("thesis", "reference"):
             raise ValueError(f"descent_test must be 'thesis' or 'reference', not {descent_test!r}")
         defaults = {
             "lr": lr,
@@ -88,11 +82,11 @@ class ClassicNewtonCG(SecondOrderOptimizer):
         update = torch.zeros_like(hessian.gradient)
         iterations, fallbacks, reasons = 0, 0, set()
         for index in hessian.used:
-            span = hessian.space.span(index)
+            span, block = hessian.space.span(index), Space(runner.params, {index: None})
             gradient = hessian.gradient[span]
 
-            def damped(vector: Tensor, index: int = index) -> Tensor:
-                return hessian.block_matvec(index, vector).add_(vector, alpha=tau)
+            def damped(vector: Tensor, block: Space = block) -> Tensor:
+                return hessian.matvec(vector, block).add_(vector, alpha=tau)
 
             solution = conjugate_gradient(
                 damped,
@@ -101,7 +95,8 @@ class ClassicNewtonCG(SecondOrderOptimizer):
                 tolerance=settings["cg_tol"],
                 definite=False,
             )
-            failed = _FAILS[settings["descent_test"]](float(gradient.dot(solution.x)), tau)
+            slope = float(gradient.dot(solution.x))
+            failed = slope > tau if settings["descent_test"] == "thesis" else slope >= -tau
             update[span] = groups[index]["lr"] * (-gradient if failed else solution.x)
             iterations += solution.iterations
             fallbacks += failed
