@@ -25,7 +25,8 @@ def test_gauss_newton_matches_the_dense_matrix(name):
 
 @pytest.mark.parametrize("path", ["cached", "autodiff"])
 @pytest.mark.parametrize("logits", [1, 2])
-def test_two_classes_without_a_floor_give_the_true_gauss_newton_matrix(path, logits):
+def test_two_classes_without_a_floor_give_the_true_gauss_newton_matrix(path, logits, monkeypatch):
+    monkeypatch.setattr("newtoncg.optim.solve.residuals.CURVATURE_FLOOR", 0)
     labels, rnn = torch.arange(zoo.BATCH) % 2, zoo.recurrent("tanh", batch_first=True)
     case = zoo.encoder(rnn, lambda x, *_: rnn(x)[0].mean(1), 3)
     outputs = case.outputs
@@ -36,7 +37,7 @@ def test_two_classes_without_a_floor_give_the_true_gauss_newton_matrix(path, log
         else F.binary_cross_entropy_with_logits(z[:, 0], labels.double())
     )
     expected = dense.flat_grad(case.closure(), case.params), dense.true_gauss_newton(case)
-    check(case, path, expected, lineariser=Lineariser(floor=0))
+    check(case, path, expected)
 
 
 @pytest.mark.parametrize("path", ["cached", "autodiff"])

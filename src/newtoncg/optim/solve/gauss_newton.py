@@ -9,7 +9,7 @@ from torch import Tensor
 
 from newtoncg.optim.closures.hessian import HESSIAN
 from newtoncg.optim.closures.runner import Runner
-from newtoncg.optim.closures.space import Space, working_dtype
+from newtoncg.optim.closures.space import Space
 from newtoncg.optim.closures.trace import Leaf, Trace, UncacheableError
 from newtoncg.optim.devices import noise
 from newtoncg.optim.ranks import Ranks
@@ -17,7 +17,7 @@ from newtoncg.optim.report import Path
 from newtoncg.optim.solve.autodiff import AutodiffJacobian
 from newtoncg.optim.solve.cached import layers
 from newtoncg.optim.solve.cached.cacher import CachedJacobian, Cacher
-from newtoncg.optim.solve.residuals import CURVATURE_FLOOR, Residuals
+from newtoncg.optim.solve.residuals import Residuals
 
 _CHECK_INTERVAL = 200
 CACHED = replace(HESSIAN, rules={**HESSIAN.rules, **layers.RULES}, twice=False, narrow=True)
@@ -126,8 +126,7 @@ class NotCachedError(RuntimeError):
 class Lineariser:
     """Turns closures into `GaussNewton` operators, by the fastest path that is right for them."""
 
-    def __init__(self, floor: float = CURVATURE_FLOOR) -> None:
-        self._floor = floor
+    def __init__(self) -> None:
         self._cacher = Cacher()
         self._trained: list[int] = []
         self._calls = {"cached": 0, "autodiff": 0}
@@ -149,51 +148,40 @@ class Lineariser:
             )
             parts.clear()
         check = self._check_is_due("autodiff")
-        parts = [self._autodiff_part(runner, trace, check) for trace in runner.run(AUTODIFF)]
+        parts = [self._part(runner, trace, budget, check) for trace in runner.run(AUTODIFF)]
         return GaussNewton(runner.params, parts, ranks, "autodiff")
 
-    def _cached_part(self, trace: Trace, budget: float, check: bool) -> Part:
-        """Linearise one pass, or raise `UncacheableError`."""
-        if self._trained != (trained := list(trace.whole)):
-            self._cacher, self._trained = Cacher(), trained  # it knows layers by their position
-        if unusable := _unusable(trace):
-            return unusable
-        dtype = working_dtype(leaf.tensor for leaf in trace.whole.values())
-        residuals = Residuals(trace, dtype, self._floor)
-        return _part(trace, residuals, self._cacher.build(trace, residuals, budget, check))
-
     def _cached_parts(self, runner: Runner, budget: float) -> tuple[list[Part], str | None]:
+        if self._trained != (trained := list(map(id, runner.params))):
+            self._cacher, self._trained = Cacher(), trained  # it knows layers by their position
         parts, obstacle, check = [], None, self._check_is_due("cached")
         budget /= max(1, len(runner.closures))
         for trace in runner.run(CACHED):
             try:
-                parts += [] if obstacle else [self._cached_part(trace, budget, check)]
+                parts += [] if obstacle else [self._part(runner, trace, budget, check)]
             except UncacheableError as error:
                 obstacle = str(error)
         return parts, obstacle
 
-    def _autodiff_part(self, runner: Runner, trace: Trace, check: bool) -> Part:
-        if unusable := _unusable(trace):
-            return unusable
-        residuals = Residuals(trace, runner.dtype, self._floor)
-        jacobian = AutodiffJacobian(trace, residuals.groupings()[0])
-        if check:
-            alone = Ranks(False, runner.device)
-            jacobian.check(Space.spanning(runner.params, jacobian.reaches, alone))
-        return _part(trace, residuals, jacobian)
+    def _part(self, runner: Runner, trace: Trace, budget: float, check: bool) -> Part:
+        """Linearise one pass. One that was run for the cached path may raise `UncacheableError`."""
+        loss, weight = trace.value, trace.weight
+        if not (weight and math.isfinite(loss)):
+            return Part(loss, weight)
+        residuals = Residuals(trace, runner.dtype)
+        jacobian: Jacobian | None
+        if trace.method is CACHED:
+            jacobian = self._cacher.build(trace, residuals, budget, check)
+        else:
+            jacobian = AutodiffJacobian(trace, residuals.groupings()[0])
+            if check:
+                alone = Ranks(False, runner.device)
+                jacobian.check(Space.spanning(runner.params, jacobian.reaches, alone))
+        if jacobian is None:
+            return Part(math.nan, weight)
+        gradient = None if residuals.complete else trace.loss_gradient()
+        return Part(loss, weight, jacobian, gradient, residuals.fisher, trace.recurrence)
 
     def _check_is_due(self, path: Path) -> bool:
         self._calls[path] += 1
         return self._calls[path] % _CHECK_INTERVAL == 1
-
-
-def _unusable(trace: Trace) -> Part | None:
-    loss, weight = trace.value, trace.weight
-    return None if weight and math.isfinite(loss) else Part(loss, weight)
-
-
-def _part(trace: Trace, residuals: Residuals, jacobian: Jacobian | None) -> Part:
-    if jacobian is None:
-        return Part(math.nan, trace.weight)
-    gradient = None if residuals.complete else trace.loss_gradient()
-    return Part(trace.value, trace.weight, jacobian, gradient, residuals.fisher, trace.recurrence)

@@ -39,13 +39,12 @@ class Residuals:
     """The losses in one trace.
 
     Attributes:
-        edges: The outputs of each loss.
         complete: Whether all of the gradient flows through them. A penalty's does not.
         fisher: For a likelihood, the factor that turns an example's gradient into its row of the
             empirical Fisher matrix's square root. Otherwise 0.
     """
 
-    def __init__(self, trace: Trace, dtype: torch.dtype, floor: float) -> None:
+    def __init__(self, trace: Trace, dtype: torch.dtype) -> None:
         calls = _calls(trace)
         root = edges_of(trace.loss)
         found = survey(root, {call.result: call.others for call in calls})
@@ -65,8 +64,6 @@ class Residuals:
             for call, weight in zip(calls, weights, strict=True)
             if weight is not None
         ]
-        self.edges = [head.edge for head in self._heads]
-        self._floor = floor
         first = self._heads[0]
         share = 1.0 if len(first.shape) > 2 else _LABEL_FISHER_SHARE
         self.fisher = float(share / first.unit) ** 0.5 if first.likelihood and first.unit else 0.0
@@ -75,14 +72,14 @@ class Residuals:
         """The ways to split the outputs into examples: batch-first, time-first, …"""
         first = self._heads[0]
         known = [] if preferred is None or preferred >= len(first.shape) - 1 else [preferred]
-        return [Examples(self._heads, a, self._floor) for a in dict.fromkeys(known + first.axes)]
+        return [Examples(self._heads, a) for a in dict.fromkeys(known + first.axes)]
 
 
 class Examples:
     """The outputs, split into examples along one axis."""
 
-    def __init__(self, heads: list[_Head], axis: int, floor: float) -> None:
-        self._heads, self._floor = heads, floor
+    def __init__(self, heads: list[_Head], axis: int) -> None:
+        self._heads = heads
         self.axis = axis
         self.count = heads[0].shape[axis]
         self.edges = [head.edge for head in heads]
@@ -104,7 +101,7 @@ class Examples:
         squares = self._sum([head.residual.to(head.bend.dtype).square() for head in heads])
         alive = squares > torch.finfo(squares.dtype).tiny
         curvature = self._sum([head.bend for head in heads]) / squares
-        floor = self._floor * torch.stack([head.unit for head in heads]).min()
+        floor = CURVATURE_FLOOR * torch.stack([head.unit for head in heads]).min()
         return torch.where(alive, curvature.maximum(floor).sqrt() / squares.sqrt(), 0)
 
     def _owners(self, head: _Head) -> Tensor:

@@ -41,17 +41,17 @@ class Cacher:
         self, trace: Trace, residuals: Residuals, budget: float, recheck: bool
     ) -> CachedJacobian | None:
         """Return None if the gradient is not finite, or raise `UncacheableError`."""
-        found = survey(residuals.edges, {tap.edge: tap.sources for tap in trace.taps})
-        _refuse_unrecorded(trace, found)
         groupings = residuals.groupings(self._axis)
+        examples, owners = groupings[0], None
+        found = survey(examples.edges, {tap.edge: tap.sources for tap in trace.taps})
+        _refuse_unrecorded(trace, found)
         taps = [tap for tap in trace.taps if tap.edge in found.stops]
-        taps, deltas = _backpropagate(trace, taps, groupings[0])
+        taps, deltas = _backpropagate(trace, taps, examples)
         if not taps:
-            return CachedJacobian([], groupings[0].scales())
+            return CachedJacobian([], examples.scales())
         signature = frozenset((*found.nodes.values(), *(tap.key for tap in taps)))
         check = recheck or signature not in self._checked
 
-        examples, owners = groupings[0], None
         if not (check or trace.ragged) and rectangular(found, taps, deltas, examples.count):
             with trace.replaying():  # reading a checkpointed node's indices runs its region again
                 if not may_reorder(found, examples.count):
