@@ -61,8 +61,8 @@ def test_fused_adam_(unless):
         root = (expected[3] / (1 - 0.8**3)).sqrt()
         expected[0] -= 2 * expected[2] / (1 - 0.9**3) / (root + 0.5)
     flag = None if unless is None else torch.tensor(unless)
-    settings = {"lr": 2.0, "step": torch.tensor(3.0), "betas": (0.9, 0.8), "eps": 0.5}
-    internals.fused_adam_([out], [gradient], [mean], [square], **settings, unless=flag)
+    settings = {"lr": 2.0, "beta1": 0.9, "beta2": 0.8, "eps": 0.5, "found_inf": flag}
+    internals.fused_adam_([out], [gradient], [mean], [square], [], [torch.tensor(3.0)], **settings)
     torch.testing.assert_close(before, expected)
 
 

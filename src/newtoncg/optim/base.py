@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.optim.optimizer import Optimizer, ParamsT
 
 from newtoncg.optim.closures.runner import Closure, Runner
-from newtoncg.optim.devices import Casting
+from newtoncg.optim.devices import casting
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, StepReport
 
@@ -80,11 +80,11 @@ class SecondOrderOptimizer(Optimizer):
         ranks = Ranks(self._process_group, runner.device)
         if not closures and ranks.size == 1:
             raise ValueError("the list of closures is empty; a step needs at least one")
-        if not self._ranks_agree:
+        if ranks.size > 1 and not self._ranks_agree:
             ranks.share(groups)
-            self._ranks_agree = ranks.size > 1
+            self._ranks_agree = True
 
-        with Casting(runner.device.type).applied(), torch.no_grad():
+        with casting(runner.device, None), torch.no_grad():
             loss, self._last_step = self._step(runner, ranks, list(groups.values()))
             report = self.last_step if runner.has_statistics else None
             if report and report.exit_reason is ExitReason.NON_FINITE:

@@ -1,7 +1,6 @@
 """What differs between devices: generators, autocast, and what a device cannot compute."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -23,24 +22,18 @@ class Generators:
             torch.get_device_module(self._device.type).set_rng_state(self._own, self._device)
 
 
-@dataclass(frozen=True)
-class Casting:
-    """A state of autocast on one kind of device. Without a `dtype`, it is off."""
+def autocast_dtype(device: torch.device) -> torch.dtype | None:
+    """What autocast now casts to on this kind of device, or None if it is off."""
+    kind = device.type
+    casts = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+    return torch.get_autocast_dtype(kind) if casts else None
 
-    kind: str
-    dtype: torch.dtype | None = None
 
-    @classmethod
-    def now(cls, device: torch.device) -> "Casting":
-        kind = device.type
-        casting = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
-        return cls(kind, torch.get_autocast_dtype(kind) if casting else None)
-
-    def applied(self) -> AbstractContextManager[Any]:
-        """Bring this state back. Casts are not cached, as the weights may change meanwhile."""
-        if self == Casting.now(torch.device(self.kind)):
-            return nullcontext()
-        return torch.autocast(self.kind, self.dtype, self.dtype is not None, cache_enabled=False)
+def casting(device: torch.device, dtype: torch.dtype | None) -> AbstractContextManager[Any]:
+    """Autocast to `dtype`, or not at all. Casts are not cached, as the weights may change."""
+    if dtype == autocast_dtype(device):
+        return nullcontext()
+    return torch.autocast(device.type, dtype, dtype is not None, cache_enabled=False)
 
 
 def eigenvectors(matrices: Tensor) -> Tensor | None:

@@ -13,7 +13,6 @@ from newtoncg.optim.base import SecondOrderOptimizer, all_finite
 from newtoncg.optim.cg import conjugate_gradient
 from newtoncg.optim.closures.hessian import Hessian, evaluate
 from newtoncg.optim.closures.runner import Runner
-from newtoncg.optim.closures.space import Space
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, StepReport
 
@@ -69,10 +68,19 @@ class FullBatchNewtonCG(SecondOrderOptimizer):
     ) -> tuple[float, StepReport]:
         hessian = Hessian(runner, ranks)
         space = hessian.space
-        penalty = _Penalty(space, [group["weight_decay"] for group in groups])
+        decays = [(space.span(i), d) for i, g in enumerate(groups) if (d := g["weight_decay"])]
+
+        def penalty(weights: Tensor) -> float:
+            return sum(d / 2 * float(weights[span].square().sum()) for span, d in decays)
+
+        def add_decay(out: Tensor, vector: Tensor) -> Tensor:
+            for span, decay in decays:
+                out[span].add_(vector[span], alpha=decay)
+            return out
+
         start = space.weights()
-        value = hessian.loss + penalty.value(start)
-        gradient = penalty.add_product(hessian.gradient, start)
+        value = hessian.loss + penalty(start)
+        gradient = add_decay(hessian.gradient, start)
         length = math.sqrt(gradient.dot(gradient))
         skipped = StepReport(exit_reason=ExitReason.NON_FINITE, skipped=True)
         if not all_finite(value, length):
@@ -82,7 +90,7 @@ class FullBatchNewtonCG(SecondOrderOptimizer):
 
         longest = max(length, self._run["longest_gradient"])
         solution = conjugate_gradient(
-            lambda v: penalty.add_product(hessian.matvec(v), v),
+            lambda v: add_decay(hessian.matvec(v), v),
             -gradient,
             max_iter=groups[0]["cg_max_iter"],
             tolerance=min(0.5, math.sqrt(length / longest)) * length,
@@ -96,7 +104,7 @@ class FullBatchNewtonCG(SecondOrderOptimizer):
         def value_at(size: float) -> float:
             weights = start.add(direction, alpha=size)
             space.assign(weights)
-            return evaluate(runner, ranks) + penalty.value(weights)
+            return evaluate(runner, ranks) + penalty(weights)
 
         size = 0.0
         try:
@@ -114,21 +122,6 @@ class FullBatchNewtonCG(SecondOrderOptimizer):
             fallback_fraction=float(not descends),
             gradient_norm=length,
         )
-
-
-class _Penalty:
-    """½ Σ decay · ‖w‖², with one decay a parameter."""
-
-    def __init__(self, space: Space, decays: list[float]) -> None:
-        self._terms = [(space.span(i), decay) for i, decay in enumerate(decays) if decay]
-
-    def value(self, weights: Tensor) -> float:
-        return sum(d / 2 * float(weights[span].square().sum()) for span, d in self._terms)
-
-    def add_product(self, out: Tensor, vector: Tensor) -> Tensor:
-        for span, decay in self._terms:
-            out[span].add_(vector[span], alpha=decay)
-        return out
 
 
 def _backtrack(value_at: Callable[[float], float], value: float, slope: float, eps: float) -> float:

@@ -6,7 +6,7 @@ of PyTorch that renames one fails there, and the repair is made here.
 
 import re
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import torch
@@ -18,38 +18,8 @@ from torch.autograd.graph import Node
 foreach_mul = torch._foreach_mul
 foreach_norm = torch._foreach_norm
 tanh_backward = torch.ops.aten.tanh_backward.grad_input
-
-
-def fused_adam_(
-    weights: Sequence[Tensor],
-    gradients: Sequence[Tensor],
-    means: Sequence[Tensor],
-    squares: Sequence[Tensor],
-    *,
-    lr: float | Tensor,
-    step: Tensor,
-    betas: tuple[float, float],
-    eps: float,
-    unless: Tensor | None,
-) -> None:
-    """Take a step of Adam. If `unless` is 1, do nothing."""
-    torch._fused_adam_(
-        list(weights),
-        list(gradients),
-        list(means),
-        list(squares),
-        [],
-        [step] * len(weights),
-        lr=lr,
-        beta1=betas[0],
-        beta2=betas[1],
-        weight_decay=0.0,
-        eps=eps,
-        amsgrad=False,
-        maximize=False,
-        found_inf=unless,
-    )
-
+# Takes weights, gradients, means, squares, [] and steps. If `found_inf` is 1, it does nothing.
+fused_adam_ = partial(torch._fused_adam_, weight_decay=0.0, amsgrad=False, maximize=False)
 
 # Tensors
 
@@ -97,10 +67,7 @@ def lacks_derivative(error: RuntimeError) -> bool:
 
 # Watching calls
 
-
-def unwatched() -> AbstractContextManager[Any]:
-    """Hide calls from every `TorchFunctionMode`."""
-    return torch._C.DisableTorchFunction()
+unwatched = torch._C.DisableTorchFunction  # hides calls from every `TorchFunctionMode`
 
 
 def recurrent_arguments(args: Sequence[Any]) -> tuple[Tensor | None, Sequence[Any], bool]:

@@ -11,7 +11,7 @@ from torch.optim.optimizer import ParamsT
 from newtoncg.optim.base import SecondOrderOptimizer
 from newtoncg.optim.closures import gradient
 from newtoncg.optim.closures.runner import Runner, unpack
-from newtoncg.optim.devices import Casting, Generators, skips_on_device
+from newtoncg.optim.devices import Generators, casting, skips_on_device
 from newtoncg.optim.ranks import Group, Ranks
 from newtoncg.optim.report import ExitReason, Path, StepReport
 from newtoncg.optim.solve import newton
@@ -156,7 +156,10 @@ class NewtonCG(SecondOrderOptimizer):
         if sharded:  # FSDP2 shares only what `backward` finds.
             self.zero_grad()
             loss.backward()
-        grads = [p.grad for p in params] if sharded else gradient.of_loss(loss, params)
+            grads = tuple(param.grad for param in params)
+        else:
+            with casting(loss.device, None):
+                grads = torch.autograd.grad(loss, params, allow_unused=True)
         self._follow(gradient.by_rows(params, grads), loss.detach().reshape(()))
         if sharded:
             self.zero_grad()
@@ -195,7 +198,7 @@ class NewtonCG(SecondOrderOptimizer):
         device = next(iter(gradients)).device
         path: Path = "autodiff" if run["autodiff"] or groups[0]["path"] == "autodiff" else "cached"
         report, annealing = StepReport(exit_reason=ExitReason.MAX_ITERATIONS, path=path), 0.0
-        with Casting(device.type).applied(), torch.no_grad():
+        with casting(device, None), torch.no_grad():
             entries = entries_of(gradients, groups, self.state, self._model, run, loss is None)
             scaling = update.normalise(entries, run, loss)
             if (run["steps"] and not system and skips_on_device(device)) or scaling.usable:

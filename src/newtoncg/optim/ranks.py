@@ -1,4 +1,4 @@
-"""The processes that share a batch. With one process, nothing here communicates."""
+"""The processes that share a batch. With one process, sums need no communication."""
 
 import math
 from collections.abc import Iterable
@@ -48,8 +48,6 @@ class Ranks:
 
     def concatenate(self, values: Tensor) -> Tensor:
         """Join the ranks' vectors, whose lengths may differ."""
-        if self.size == 1:
-            return values
         lengths = [int(length) for (length,) in self.each(len(values))]
         joined = values.new_zeros(sum(lengths))
         joined.split(lengths)[self.rank].copy_(values)
@@ -57,8 +55,6 @@ class Ranks:
 
     def share(self, tensors: Iterable[Tensor]) -> None:
         """Give every rank the first rank's values."""
-        if self.size == 1:
-            return
         for tensor in tensors:
             values = tensor.detach().contiguous()
             dist.broadcast(values, group=self._group, group_src=0)

@@ -11,7 +11,6 @@ from newtoncg.optim.closures import guards, losses
 from newtoncg.optim.closures.runner import Runner
 from newtoncg.optim.closures.space import Space
 from newtoncg.optim.closures.trace import Method
-from newtoncg.optim.devices import Casting
 from newtoncg.optim.ranks import Ranks
 
 # For each parameter, the rows that have a gradient (None for all of them), and that gradient.
@@ -47,11 +46,6 @@ def call(closure: Callable[[], Any], params: Sequence[Tensor]) -> tuple[Any, boo
     loss, after = result[0] if isinstance(result, tuple) else result, marks()
     has_graph = isinstance(loss, Tensor) and loss.requires_grad
     return result, (after != before or not has_graph) if any(after) else result is None
-
-
-def of_loss(loss: Tensor, params: Sequence[Tensor]) -> Sequence[Tensor | None]:
-    with Casting(loss.device.type).applied():
-        return torch.autograd.grad(loss, params, allow_unused=True)
 
 
 def mean_gradient(runner: Runner, ranks: Ranks) -> tuple[Tensor, Gradients, float]:

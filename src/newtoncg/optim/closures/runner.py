@@ -7,7 +7,7 @@ from torch import Tensor
 
 from newtoncg.optim.closures.space import working_dtype
 from newtoncg.optim.closures.trace import Leaf, Method, Trace, kernels, restore
-from newtoncg.optim.devices import Casting, Generators
+from newtoncg.optim.devices import Generators, autocast_dtype, casting
 
 Closure = Callable[[], Tensor | tuple[Tensor, Tensor]]
 
@@ -25,7 +25,7 @@ class Runner:
         self.dtype = working_dtype(params)
         self._whole = {id(param): Leaf(index, None, param) for index, param in enumerate(params)}
         self._statistics: list[list[tuple[Tensor, Tensor]]] = []
-        self._generators, self._casting = Generators(self.device), Casting.now(self.device)
+        self._generators, self._cast_to = Generators(self.device), autocast_dtype(self.device)
 
     def run(self, method: Method) -> Iterator[Trace]:
         """Trace each closure in turn, with the dropout masks of the first run."""
@@ -35,7 +35,7 @@ class Runner:
             trace = Trace(method, self._whole, self.dtype)
             self._statistics.append(trace.statistics)
             torch.clear_autocast_cache()
-            with self._casting.applied(), torch.enable_grad(), kernels(method), trace:
+            with casting(self.device, self._cast_to), torch.enable_grad(), kernels(method), trace:
                 result = closure()
             trace.loss, trace.outputs = unpack(result)
             yield trace

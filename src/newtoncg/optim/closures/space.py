@@ -97,12 +97,11 @@ class Space:
         else:
             add_rows_(block, self._positions(index, ids), values.to(block.dtype), factor)
 
-    def gather(self, tensors: Iterable[Tensor | None]) -> Tensor:
-        """Make a vector from a tensor for each of the space's parameters. None stands for zeros."""
+    def gather(self, tensors: Iterable[Tensor]) -> Tensor:
+        """Make a vector from a tensor for each of the space's parameters."""
         vector = self.zeros()
         for (index, ids), tensor in zip(self.rows.items(), tensors, strict=True):
-            if tensor is not None:
-                self.block(vector, index).copy_(read_rows(tensor, ids))
+            self.block(vector, index).copy_(read_rows(tensor, ids))
         return vector
 
     def weights(self) -> Tensor:

@@ -141,23 +141,28 @@ def _adam(
 ) -> None:
     """Update both moments, and subtract rate · m / √v from the targets."""
     first = chunk[0]
-    moments = [[e.read(e.state[name]) for e in chunk] for name in MOMENTS]
+    means, squares = ([e.read(e.state[name]) for e in chunk] for name in MOMENTS)
     # The first gradients are soon out of date. A sparse row stands still until it is read again,
     # so momentum would only hold it back.
     memory = K.MEMORY[0] + first.state["step"] / K.MEMORY[1]
     momentum = min(first.group["momentum"], 1 - 1 / memory) if first.rows is None else 0.0
+    step = scaling.norm.new_full((), first.state["step"], dtype=torch.float32)
+    skip = (1 - scaling.usable).float() if skips_on_device(scaling.norm.device) else None
     internals.fused_adam_(
         targets,
         gradients,
-        *moments,
+        means,
+        squares,
+        [],
+        [step] * len(chunk),
         lr=rate,
-        step=scaling.norm.new_full((), first.state["step"], dtype=torch.float32),
-        betas=(momentum, first.decay),
+        found_inf=skip,
+        beta1=momentum,
+        beta2=first.decay,
         eps=scaling.floor,
-        unless=(1 - scaling.usable).float() if skips_on_device(scaling.norm.device) else None,
     )
     if first.rows is not None:  # Their moments were copies.
-        for entry, square in zip(chunk, moments[1], strict=True):
+        for entry, square in zip(chunk, squares, strict=True):
             entry.write(entry.state["second_moment"], square)
 
 
