@@ -6,7 +6,7 @@ import torch
 
 from newtoncg.errors import InputError
 from newtoncg.experiments.execute import execute
-from newtoncg.experiments.records import Run, Stage, Target
+from newtoncg.experiments.records import Run, Stage
 from newtoncg.training.loop import train_epochs
 from newtoncg.training.optimizers import make_optimizer
 from tests.planted import Bowl
@@ -39,12 +39,6 @@ def test_a_chain_goes_on_with_the_same_weights_and_batches():
     assert chained.seen == whole.seen
     assert [point.step for point in result.curve] == [5, 20]
     assert 1 - chained.model.weight.item() == pytest.approx(0.9**5 * 0.8**15)
-
-
-@pytest.mark.parametrize("target", [Target("loss", 0.1), Target("accuracy", 0.6)])
-def test_a_run_stops_at_its_target(target):
-    result = execute(replace(DESCENT, target=target), Bowl())
-    assert result.steps == result.reached(target).step == 10
 
 
 @pytest.mark.parametrize(("lr", "points"), [(2.2, 2), (1e200, 0)])

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from newtoncg.errors import InputError
-from newtoncg.experiments.records import Run, Stage, Target
+from newtoncg.experiments.records import Run, Stage
 from newtoncg.experiments.results import Experiment
 from tests.planted import Bowl
 
@@ -14,7 +14,6 @@ RUN = Run(
     epochs=1,
     batch_size=2,
     before=(Stage(optimizer="classic", epochs=0.2),),
-    target=Target("loss", 0.0),
 )
 
 

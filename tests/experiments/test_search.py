@@ -1,23 +1,21 @@
-from dataclasses import replace
-
 import pytest
 
 from newtoncg.experiments.execute import execute
-from newtoncg.experiments.records import Run, Target
-from newtoncg.experiments.search import best_of, rates_around, search_rates
+from newtoncg.experiments.plan import rates_around, search_rates
+from newtoncg.experiments.records import Run, best_of
 from tests.planted import Bowl
 
 RUN = Run(optimizer="torch.optim.SGD", epochs=0.5, decay=False, points=5, batch_size=2)
 
 
-def search(rates, run=RUN, **options):
-    results = search_rates(lambda run: execute(run, Bowl()), run, rates, **options)
+def search(rates, widen=4):
+    results = search_rates(lambda run: execute(run, Bowl()), RUN, rates, widen)
     return [result.run.lr for result in results], best_of(results).run.lr
 
 
 def test_rates_are_about_three_times_apart():
     assert rates_around(3e-3) == [3e-4, 1e-3, 3e-3, 1e-2, 3e-2]
-    assert rates_around(0.1 / 3, 3) == [1e-2, 3e-2, 1e-1]
+    assert rates_around(0.1 / 3) == [3e-3, 1e-2, 3e-2, 1e-1, 3e-1]
 
 
 @pytest.mark.parametrize(
@@ -34,8 +32,3 @@ def test_the_search_widens_until_the_best_is_inside(rates, tried):
 
 def test_widening_is_limited():
     assert search([1e-4, 3e-4], widen=1) == ([1e-4, 3e-4, 1e-3], 1e-3)
-
-
-def test_with_a_target_the_soonest_wins_whatever_its_loss():
-    # Rate 0.4 ends lower, at 0.065 after two steps, than rate 0.5 does after one.
-    assert search([0.4, 0.5], replace(RUN, target=Target("loss", 0.13)), widen=0)[1] == 0.5

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import torch
 from torch import nn
@@ -20,39 +21,33 @@ _BLOW_UP = 100  # A validation loss this many times the first batch's counts as 
 @denormals_flushed()
 def execute(run: Run, task: Task, build: Build = make_optimizer) -> Result:
     """Train the task's model, which should be new, until the run ends or diverges."""
-    history = [Epoch()]
-    try:
-        diverged = not _train(run, task, build, history)
-    except torch.linalg.LinAlgError:  # How a matrix preconditioner meets NaN.
-        diverged = True
-    return Result(
-        run=run,
-        steps=sum(record.steps for record in history),
-        seconds=rounded(sum(record.seconds for record in history)),
-        diverged=diverged,
-        curve=curve_of(history[:-1], steps_an_epoch(task)),
-    )
-
-
-def _train(run: Run, task: Task, build: Build, history: list[Epoch]) -> bool:
-    """Fill the history, whose last record stays unfinished, and say whether the run was stable."""
-    length, ceiling = steps_an_epoch(task), 0.0
-    with progress(sum(stage.steps(length) for stage in (*run.before, run))) as show:
+    length, ceiling, diverged = steps_an_epoch(task), 0.0, True
+    history = [Epoch()]  # The last record stays unfinished.
+    with (
+        suppress(torch.linalg.LinAlgError),  # How a matrix preconditioner meets NaN.
+        progress(sum(stage.steps(length) for stage in (*run.before, run))) as show,
+    ):
         for position, (step, due) in enumerate(steps_of(run, task, build)):
             record = history[-1]
             record.add(step)
             show(position + 1, position // length + 1, record.train_loss)
             if not math.isfinite(record.train_loss):
-                return False
+                break
             ceiling = ceiling or _BLOW_UP * abs(record.train_loss)
             if due:
                 record.validation = task.validate()
                 if not record.validation["loss"] <= ceiling:
-                    return False
-                history.append(Epoch())
-                if run.target and run.target.met(record.validation):
                     break
-    return True
+                history.append(Epoch())
+        else:
+            diverged = False
+    return Result(
+        run=run,
+        steps=sum(record.steps for record in history),
+        seconds=rounded(sum(record.seconds for record in history)),
+        diverged=diverged,
+        curve=curve_of(history[:-1], length),
+    )
 
 
 def steps_of(run: Run, task: Task, build: Build = make_optimizer) -> Iterator[tuple[Step, bool]]:

@@ -1,18 +1,19 @@
 """Which runs a comparison is made of: each contender's rate search, then its seeds."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from newtoncg.errors import InputError
 from newtoncg.experiments.contenders import Link
-from newtoncg.experiments.records import Result, Run, Stage
+from newtoncg.experiments.records import Result, Run, Stage, best_of
 from newtoncg.experiments.report.entries import Entry
-from newtoncg.experiments.search import Evaluate, best_of, rates_around, search_rates
+
+Evaluate = Callable[[Run], Result]  # Such as `Experiment.result`.
 
 _POINTS_A_RUN = 20  # The fewest that make a curve.
 _POINTS_AN_EPOCH = 10  # The most that leave most of the time to training.
+_WIDEN = 4  # The most rates that a search adds.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,35 +72,64 @@ class Plan:
 
     def _search(self, link: Link, evaluate: Evaluate) -> list[Result]:
         assert link.lr is not None
-        run = self._run([replace(link, epochs=None)])
-        rates = self.rates or rates_around(link.lr)
-        results = search_rates(evaluate, run, rates, widen=0)
-        rehearsed = not all(result.steps for result in results)
-        return results if self.rates or rehearsed else search_rates(evaluate, run, rates)
+        run, rates = self._run([replace(link, epochs=None)]), self.rates or rates_around(link.lr)
+        return search_rates(evaluate, run, rates, widen=0 if self.rates else _WIDEN)
 
     def _run(self, links: Sequence[Link]) -> Run:
         *before, last = (self._stage(x, x.epochs or self.epochs - _taken(links)) for x in links)
         return Run(
-            **last,
-            before=tuple(Stage(**stage) for stage in before),
+            **vars(last),
+            before=tuple(before),
             batch_size=self.batch_size,
             seed=self.seeds[0],
             # A class whose file was edited is another optimizer, and must run again.
             problem={link.optimizer: link.code for link in links if link.code},
         )
 
-    def _stage(self, link: Link, epochs: float) -> dict[str, Any]:
+    def _stage(self, link: Link, epochs: float) -> Stage:
         points_an_epoch = min(math.ceil(_POINTS_A_RUN / self.epochs), _POINTS_AN_EPOCH)
-        return {
-            "optimizer": link.optimizer,
-            "lr": link.lr,
-            "epochs": epochs,
-            "points": max(1, round(epochs * points_an_epoch)),
-            "clip": self.clip if link.stepping.first_order else None,
-            "create_graph": link.stepping.create_graph,
-        }
+        return Stage(
+            optimizer=link.optimizer,
+            lr=link.lr,
+            epochs=epochs,
+            points=max(1, round(epochs * points_an_epoch)),
+            clip=self.clip if link.stepping.first_order else None,
+            create_graph=link.stepping.create_graph,
+        )
 
 
 def _taken(links: Sequence[Link]) -> float:
     """Count the epochs before the last link of a chain."""
     return sum(link.epochs or 0 for link in links)
+
+
+def rates_around(rate: float) -> list[float]:
+    """Return five rates from the grid 1e-3, 3e-3, 1e-2, …, with this one in the middle."""
+    return [_rate(_index(rate) + offset) for offset in range(-2, 3)]
+
+
+def search_rates(evaluate: Evaluate, run: Run, rates: Iterable[float], widen: int) -> list[Result]:
+    """Try the run at each rate, and at up to `widen` more while the best is at an edge.
+
+    Return the results in order of rate. If all diverge, the search goes down.
+    """
+    results = {rate: evaluate(replace(run, lr=rate)) for rate in sorted(rates)}
+    rehearsed = not all(result.steps for result in results.values())
+    for _ in range(0 if rehearsed else widen):
+        best, lowest, highest = best_of(results.values()), min(results), max(results)
+        if best.diverged or best is results[lowest]:
+            rate = _rate(_index(lowest) - 1)
+        elif best is results[highest]:
+            rate = _rate(_index(highest) + 1)
+        else:
+            break
+        results[rate] = evaluate(replace(run, lr=rate))
+    return [results[rate] for rate in sorted(results)]
+
+
+def _index(rate: float) -> int:
+    return round(2 * math.log10(rate))
+
+
+def _rate(index: int) -> float:
+    return float(f"{10 ** (index / 2):.0e}")

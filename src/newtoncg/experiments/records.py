@@ -1,9 +1,9 @@
 """A training run and its result, as plain data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from newtoncg.training.loop import Epoch
 
@@ -23,18 +23,6 @@ class Point:
     train_accuracy: float | None = None
     validation: dict[str, float]
     inner: dict[str, float] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Target:
-    """A validation loss to get down to, or an accuracy to get up to."""
-
-    figure: Literal["loss", "accuracy"]
-    value: float
-
-    def met(self, validation: dict[str, float]) -> bool:
-        value = validation[self.figure]
-        return value <= self.value if self.figure == "loss" else value >= self.value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +55,7 @@ class Stage:
 
 @dataclass(frozen=True, kw_only=True)
 class Run(Stage):
-    """A whole run. The stages `before` it make a chain, and it ends early on meeting `target`.
+    """A whole run. The stages `before` it make a chain.
 
     `problem` holds JSON values that tell runs apart, such as the model. Only the task's maker
     reads them.
@@ -76,7 +64,7 @@ class Run(Stage):
     batch_size: int
     seed: int = 0
     before: tuple[Stage, ...] = ()
-    target: Target | None = None
+    target: None = None  # Unused, but a key of every stored run.
     problem: dict[str, Any] = field(default_factory=dict)
 
 
@@ -99,9 +87,10 @@ class Result:
     def best_loss(self) -> float:
         return self.best.validation["loss"] if self.best else math.inf
 
-    def reached(self, target: Target) -> Point | None:
-        """Return the first point that meets the target."""
-        return next((point for point in self.curve if target.met(point.validation)), None)
+
+def best_of(results: Iterable[Result]) -> Result:
+    """Choose by validation loss. A run that diverged wins only if all did."""
+    return min(results, key=lambda result: (result.diverged, result.best_loss))
 
 
 def curve_of(history: Sequence[Epoch], steps_an_epoch: int) -> list[Point]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from newtoncg.errors import InputError
 from newtoncg.experiments.execute import Build, execute
-from newtoncg.experiments.records import Point, Result, Run, Stage, Target
+from newtoncg.experiments.records import Point, Result, Run, Stage
 from newtoncg.storage.checkpoint_file import describe_change
 from newtoncg.storage.files import write_atomically
 from newtoncg.training.loop import Task
@@ -102,7 +102,6 @@ def read_results(path: Path) -> tuple[dict[str, Any], list[Result]]:
 
 def _result(run: dict[str, Any], curve: list[dict[str, Any]], **rest: Any) -> Result:
     run["before"] = tuple(Stage(**stage) for stage in run["before"])
-    run["target"] = run["target"] and Target(**run["target"])
     return Result(run=Run(**run), curve=[Point(**point) for point in curve], **rest)
 
 

@@ -7,8 +7,7 @@ from itertools import groupby
 from statistics import fmean
 from typing import Any
 
-from newtoncg.experiments.records import Result
-from newtoncg.experiments.search import best_of
+from newtoncg.experiments.records import Result, best_of
 
 
 @dataclass(frozen=True)

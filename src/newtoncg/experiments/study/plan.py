@@ -6,8 +6,8 @@ from functools import partial
 from itertools import product
 from typing import Any, get_args
 
+from newtoncg.experiments.plan import rates_around
 from newtoncg.experiments.records import Run, Stage
-from newtoncg.experiments.search import rates_around
 from newtoncg.experiments.study.settings import (
     SCALES,
     ExperimentName,

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from newtoncg.experiments.records import Result, Run
+from newtoncg.experiments.records import Result, Run, best_of
 from newtoncg.experiments.report.entries import Entry, Section, Summary
-from newtoncg.experiments.search import best_of
 from newtoncg.experiments.study.answers import answer
 from newtoncg.experiments.study.outcome import outcome
 from newtoncg.experiments.study.plan import Part
