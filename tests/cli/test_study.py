@@ -36,7 +36,7 @@ def no_report(monkeypatch):
 
 @pytest.mark.usefixtures("no_report")
 def test_all_experiments_run_and_the_reference_test_gives_plain_sgd(study, monkeypatch):
-    monkeypatch.setattr(job, "announce_time", lambda *_: None)
+    monkeypatch.setattr(job.Experiment, "announce", lambda *_: None)
     experiments = study("--json").json["experiments"]
     rows = {
         (part["experiment"], part["model"]): {row["optimizer"]: row for row in part["optimizers"]}

@@ -1,7 +1,7 @@
 """`newtoncg compare`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import Annotated, get_args
 
 from cyclopts import Parameter
 
@@ -12,9 +12,6 @@ from newtoncg.cli.train import Switch
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.tasks.settings import OptimizerName, TrainSettings
 from newtoncg.tasks.spec import Data
-
-if TYPE_CHECKING:
-    from newtoncg.experiments.report.entries import Entry
 
 
 def compare(
@@ -53,41 +50,26 @@ def compare(
     overwrite
         Discard the results in --out.
     """
-    settings = settings_for(settings, Data(data, options, target), compared=True)
+    given = Data(data, options, target)
+    settings = settings_for(settings, given, compared=True)
 
     from newtoncg.experiments.compare import compare_into
     from newtoncg.experiments.folder import PAGE
     from newtoncg.experiments.report.entries import ranked
 
     folder = out.expanduser() if out else Path("runs", f"{Path(data).absolute().stem}-compare")
-    section = compare_into(
-        folder,
-        data,
-        settings,
-        options,
-        target,
-        optimizers=optimizer,
-        rates=lr,
-        seeds=seeds,
-        overwrite=overwrite and not resume,
-    )
-    answer = section.summary.answer
+    section = compare_into(folder, given, settings, optimizer, lr, seeds, overwrite and not resume)
+    answer, entries = section.summary.answer, ranked(section.entries)
     if json:
-        summaries = [entry.summary() for entry in ranked(section.entries)]
+        summaries = [entry.summary() for entry in entries]
         print_json({"out": str(folder), "answer": answer, "optimizers": summaries})
         return
     print_table(*section.summary.table())
     print()
     print_prose(answer)
-    if flags := _train_flags(ranked(section.entries)[0], settings):
+    run = entries[0].runs[0].run  # `train` takes no chain and no imported class.
+    if run.optimizer in get_args(OptimizerName) and not (run.before or entries[0].diverged):
+        model = "" if settings.init_from else f"--model {settings.model} "
+        flags = f"{model}--optimizer {run.optimizer} --lr {run.lr:g}"
         print_prose(f"To keep a model, give train the same data and settings, with {flags}.")
     print(f"Report: {printable(str(folder / PAGE))}")
-
-
-def _train_flags(winner: "Entry", settings: TrainSettings) -> str:
-    """Spell a contender as `train` takes it, which takes no chain and no imported class."""
-    run = winner.runs[0].run
-    if winner.diverged or run.before or run.optimizer not in get_args(OptimizerName):
-        return ""
-    model = "" if settings.init_from else f"--model {settings.model} "
-    return f"{model}--optimizer {run.optimizer} --lr {run.lr:g}"

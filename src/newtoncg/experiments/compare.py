@@ -11,10 +11,8 @@ from typing import Any
 
 import torch
 
-from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
 from newtoncg.experiments.contenders import Link, checked_rate, read_contender
-from newtoncg.experiments.estimate import announce_time
 from newtoncg.experiments.folder import PICTURE, RESULTS, check_place, occupied
 from newtoncg.experiments.plan import Plan
 from newtoncg.experiments.report.answer import summarize
@@ -41,11 +39,8 @@ _MAX_SEEDS = 100
 @generators_restored()
 def compare_into(
     folder: Path,
-    source: str,
+    data: Data,
     settings: TrainSettings,
-    options: ReadOptions,
-    target: Path | None,
-    *,
     optimizers: Sequence[str],
     rates: Sequence[float],
     seeds: int,
@@ -62,13 +57,13 @@ def compare_into(
     if not 1 <= seeds <= _MAX_SEEDS:
         raise InputError(f"--seeds must be a count from 1 to {_MAX_SEEDS}, not {seeds}.")
     rates = sorted(set(map(checked_rate, rates)))
-    check_place(folder, source, settings, overwrite)
+    check_place(folder, data.source, settings.validation, overwrite)
     contenders = {name: read_contender(name) for name in optimizers}
     links = [link for chain in contenders.values() for link in chain]
     _warn_of_unused(links, rates, settings)
     build = partial(build_guarded, {link.optimizer: link.stepping for link in links})
 
-    tasks = prepare(Data(source, options, target), replace(settings, clip=None))
+    tasks = prepare(data, replace(settings, clip=None))
     plan = Plan(
         contenders=contenders,
         rates=rates,
@@ -82,24 +77,18 @@ def compare_into(
 
     with occupied(folder, overwrite):
         experiment = Experiment(folder / RESULTS, about, lambda run: make_task(run.seed), build)
-        if runs := plan.unfinished(experiment.finished):
-            experiment.check_extensible()
-        if experiment.results:
-            logger.info("Going on from the finished runs in %s.", folder / RESULTS)
-        announce_time(runs, lambda _: make_task(settings.seed), build, plan.may_widen(runs))
+        runs = plan.unfinished(experiment.finished)
+        # They are timed with the first seed, whose task is at hand.
+        experiment.announce([replace(x, seed=settings.seed) for x in runs], plan.may_widen(runs))
         entries = plan.carry_out(experiment.result)
-        facts = _facts(source, tasks, plan, experiment.about)
-        section = Section(source, entries, summarize(entries), facts)
-        _report(folder, section, tasks.settings.model)
+        facts = _facts(data.source, tasks, plan, experiment.about)
+        section = Section(data.source, entries, summarize(entries), facts)
+        for caveat in section.summary.remarks:
+            logger.warning("%s", caveat)
+        model, name = tasks.settings.model, Path(data.source).absolute().name
+        write_report(folder, f"Optimizers for the {model} model on {name}", [section])
+        write_picture(folder / PICTURE, entries, "seconds")
     return section
-
-
-def _report(folder: Path, section: Section, model: str) -> None:
-    for caveat in section.summary.remarks:
-        logger.warning("%s", caveat)
-    title = f"Optimizers for the {model} model on {Path(section.title).absolute().name}"
-    write_report(folder, title, [section])
-    write_picture(folder / PICTURE, section.entries, "seconds")
 
 
 def _warn_of_unused(links: list[Link], rates: Sequence[float], settings: TrainSettings) -> None:

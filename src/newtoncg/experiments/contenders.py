@@ -72,13 +72,14 @@ def _link(text: str, epochs: float | None) -> Link:
         sys.path.append(here)  # Last, so that no file here can take a library's place.
     lr = checked_rate(rate) if fixed else _default_rate(name)
     stepping = find_stepping(name, lr)
+    code = Path(inspect.getfile(find_optimizer(name))).read_bytes() if imported else None
     return Link(
         optimizer=name,
         epochs=epochs,
         lr=lr,
         searched=stepping.first_order and not fixed and lr is not None,
         stepping=stepping,
-        code=_checksum(name) if imported else None,
+        code=None if code is None else hashlib.sha256(code).hexdigest(),
     )
 
 
@@ -89,8 +90,3 @@ def _default_rate(name: str) -> float | None:
         return float(default) if isinstance(default, int | float) and default > 0 else _USUAL_RATE
     passes_on = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     return _USUAL_RATE if passes_on else None
-
-
-def _checksum(name: str) -> str:
-    source = Path(inspect.getfile(find_optimizer(name))).read_bytes()
-    return hashlib.sha256(source).hexdigest()

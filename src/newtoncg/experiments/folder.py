@@ -6,27 +6,22 @@ from pathlib import Path
 
 from newtoncg.errors import InputError
 from newtoncg.storage.destination import check_outside_data, check_writable, locked
-from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training import ranks
 
 RESULTS, PAGE, TABLE, PICTURE = FILES = ("results.json", "report.html", "curves.csv", "curves.svg")
 
 
-def check_place(folder: Path, source: str, settings: TrainSettings, overwrite: bool) -> None:
+def check_place(folder: Path, source: str, validation: float | Path, overwrite: bool) -> None:
     """Refuse, before any work, a folder in which results would harm the data or other files."""
-    check_outside_data(folder, source, settings.validation)
+    check_outside_data(folder, source, validation)
     ours = {(folder / name).resolve() for name in FILES}
-    for data in source, str(settings.validation):
+    for data in source, str(validation):
         if Path(data).expanduser().resolve() in ours:
             raise InputError(f"The results would replace {data}. Choose another --out.")
-    _check_files(folder, overwrite)
-
-
-def _check_files(folder: Path, overwrite: bool) -> None:
-    """Refuse to replace files that could not be made again from the results beside them."""
     if ranks.launched_size() > 1:
         raise InputError("Experiments run in one process. Start this command without torchrun.")
     check_writable(folder)
+    # These could not be made again without the results beside them.
     present = [name for name in FILES if (folder / name).exists()]
     if present and RESULTS not in present and not overwrite:
         raise InputError(

@@ -2,13 +2,13 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from newtoncg.errors import InputError
-from newtoncg.experiments.execute import Build, execute
+from newtoncg.experiments.execute import Build, estimate, execute
 from newtoncg.experiments.records import Point, Result, Run, Stage
 from newtoncg.storage.checkpoint_file import describe_change
 from newtoncg.storage.files import write_atomically
@@ -47,22 +47,21 @@ class Experiment:
             self._change = describe_change(name, before.get(name), self.about.get(name))
             self.about = before
             if name not in CONDITIONS:
-                self.check_extensible()
+                self._check_extensible()
         self._results = {_key(result.run): result for result in results}
         self._found = len(self._results)
 
-    @property
-    def results(self) -> list[Result]:
-        """All results so far, in the order they were made."""
-        return list(self._results.values())
-
-    def check_extensible(self) -> None:
-        """Refuse to add runs that could not be compared with those in the file."""
-        if self._change:
-            raise InputError(
-                f"{self.path} holds other runs: {self._change}. "
-                "Undo that change, discard the runs by --overwrite, or choose another --out."
-            )
+    def announce(self, runs: Sequence[Run], open_ended: bool = False) -> None:
+        """Log how many runs are left to do, and how long they should take."""
+        if runs:
+            self._check_extensible()
+        if self._results:
+            logger.info("Going on from the finished runs in %s.", self.path)
+        if runs:
+            count = f"{len(runs)} run{'s' if len(runs) > 1 else ''}"
+            more = " More runs follow if a best rate lies at the edge of its search." * open_ended
+            duration = _duration(estimate(runs, self._make_task, self._build))
+            logger.info("Estimated time for %s: %s.%s", count, duration, more)
 
     def finished(self, run: Run) -> Result | None:
         return self._results.get(_key(run))
@@ -71,21 +70,27 @@ class Experiment:
         """Return the run's result, training only if there is none yet. `name` is for the log."""
         if result := self.finished(run):
             return result
-        self.check_extensible()
+        self._check_extensible()
         result = self._results[_key(run)] = execute(run, self._make_task(run), self._build)
-        write_results(self.path, self.about, self.results)
+        self._write()
         outcome = "diverged" if result.diverged else f"best loss {result.best_loss:.4f}"
         number, name = len(self._results) - self._found, name or _name(run)
         logger.info("Run %d: %s: %s; %.1f s in all", number, name, outcome, result.seconds)
         return result
 
+    def _check_extensible(self) -> None:
+        """Refuse to add runs that could not be compared with those in the file."""
+        if self._change:
+            raise InputError(
+                f"{self.path} holds other runs: {self._change}. "
+                "Undo that change, discard the runs by --overwrite, or choose another --out."
+            )
 
-def write_results(path: Path, about: dict[str, Any], results: Iterable[Result]) -> None:
-    """Write one result a line, which keeps the file small and its changes readable."""
-    lines = ",\n".join(json.dumps(asdict(result), separators=(",", ":")) for result in results)
-    text = f'{{"version": {_VERSION}, "about": {json.dumps(about)}, "results": [\n{lines}\n]}}\n'
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, text.encode())
+    def _write(self) -> None:
+        """Write one result a line, which keeps the file small and its changes readable."""
+        lines = (json.dumps(asdict(x), separators=(",", ":")) for x in self._results.values())
+        head = f'{{"version": {_VERSION}, "about": {json.dumps(self.about)}, "results": [\n'
+        write_atomically(self.path, (head + ",\n".join(lines) + "\n]}\n").encode())
 
 
 def read_results(path: Path) -> tuple[dict[str, Any], list[Result]]:
@@ -114,3 +119,9 @@ def _name(run: Run) -> str:
     chain = ", then ".join(stage.optimizer for stage in (*run.before, run))
     rate = "" if run.lr is None else f" at rate {run.lr:g}"
     return f"{chain}{rate}, seed {run.seed}"
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 from newtoncg.data.options import ReadOptions
-from newtoncg.experiments.estimate import announce_time
 from newtoncg.experiments.folder import RESULTS, check_place, occupied
 from newtoncg.experiments.records import Run
 from newtoncg.experiments.report.entries import Section
@@ -30,17 +29,14 @@ def study_into(
     folder: Path, settings: StudySettings, options: ReadOptions, *, overwrite: bool
 ) -> dict[Part, Section]:
     """Do the chosen experiments' missing runs, and report every experiment that is complete."""
-    check_place(folder, settings.data, TrainSettings(), overwrite)
+    check_place(folder, settings.data, TrainSettings().validation, overwrite)
     reviews = Reviews(settings, options)
-    make_task = partial(StudyTask, reviews)
     parts = list(plan(settings))
     chosen = [p for p in parts if not settings.experiment or p.experiment in settings.experiment]
 
     with occupied(folder, overwrite):
-        experiment = Experiment(folder / RESULTS, reviews.identity, make_task)
-        if experiment.results:
-            logger.info("Going on from the finished runs in %s.", folder / RESULTS)
-        announce_time(_unfinished(chosen, experiment), make_task)
+        experiment = Experiment(folder / RESULTS, reviews.identity, partial(StudyTask, reviews))
+        experiment.announce(_unfinished(chosen, experiment))
         for part in chosen:
             _carry_out(part, experiment)
         complete = [part for part in parts if not _unfinished([part], experiment)]
