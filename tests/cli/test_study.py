@@ -5,7 +5,7 @@ import pytest
 
 from newtoncg.experiments.results import read_results
 from newtoncg.experiments.study import job
-from newtoncg.experiments.study.settings import SCALES, Size, Sizes
+from newtoncg.experiments.study.settings import SCALES, Size
 from tests.toy import TOPICS, toy_rows, write_rows
 
 
@@ -13,13 +13,13 @@ from tests.toy import TOPICS, toy_rows, write_rows
 def study(cli, tmp_path, monkeypatch):
     """Run the study at a tiny scale, on 96 made-up reviews."""
     size = Size(reviews=64, tokens=3, epochs=1, points=2)
-    sizes = Sizes(
-        comparison=size,
-        handover=(size, size),
-        rates=size._replace(points=1),
-        grid=size._replace(tokens=1, epochs=0.5, points=1),
-        lengths=[size._replace(tokens=tokens) for tokens in (1, 8)],
-    )
+    sizes = {
+        "comparison": [size],
+        "handover": [size, size],
+        "rates": [size._replace(points=1)],
+        "grid": [size._replace(tokens=1, epochs=0.5, points=1)],
+        "lengths": [size._replace(tokens=tokens) for tokens in (1, 8)],
+    }
     tiny = replace(SCALES["smoke"], validation=32, sizes={"rnn": sizes, "attention": sizes})
     monkeypatch.setitem(SCALES, "smoke", tiny)
     rows = toy_rows(96, {name: TOPICS[name] for name in ("fruit", "metal")})

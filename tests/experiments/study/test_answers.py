@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from newtoncg.experiments.records import Stage
 from newtoncg.experiments.report.entries import Entry
-from newtoncg.experiments.study.answers import answer
+from newtoncg.experiments.study.outcome import answer
 from newtoncg.experiments.study.plan import PLAIN_SGD, REFERENCE, THESIS
 from tests.experiments.made import INNER, result
 

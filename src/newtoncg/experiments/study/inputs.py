@@ -4,22 +4,55 @@ import random
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from tokenizers import Tokenizer
 
 from newtoncg.data.corpora.read_examples import read_examples
 from newtoncg.data.corpora.split import plain
 from newtoncg.data.options import ReadOptions
+from newtoncg.data.text.tokens import encode
 from newtoncg.data.vectors.embeddings import load_embeddings
 from newtoncg.data.vectors.formats import is_vector_file
 from newtoncg.data.vectors.word_embeddings import load_word_embeddings
 from newtoncg.errors import InputError
-from newtoncg.experiments.study.settings import StudySettings
+from newtoncg.experiments.study.settings import SCALES, StudySettings
+from newtoncg.inference.device import pick_device
 from newtoncg.training.checkpoint import fingerprint
 from newtoncg.training.generators import generators_restored
 from newtoncg.training.problem import Split
 
+PADDING = -1
 _ROW_LENGTH = 4.0  # Roughly that of fastText's vectors, for which the study chose its rates.
+
+
+class Reviews:
+    """All that any run reads, encoded once. The first rows validate and the next ones train."""
+
+    def __init__(self, settings: StudySettings, options: ReadOptions) -> None:
+        self.scale = scale = SCALES[settings.scale]
+        device = pick_device(settings.device)
+        sizes = [size for model in scale.sizes.values() for each in model.values() for size in each]
+        most, longest = max(size.reviews for size in sizes), max(size.tokens for size in sizes)
+        reviews = read_reviews(settings, options, scale.validation + most)
+        tokenizer, table, source = read_table(settings, reviews.texts, scale.dimensions)
+        ids = np.full((len(reviews.texts), longest), PADDING, np.int32)
+        for row, tokens in zip(ids, encode(tokenizer, reviews.texts, longest), strict=True):
+            row[: len(tokens)] = tokens
+        self.ids = torch.from_numpy(ids).to(device)
+        self.targets, self.table = reviews.targets.to(device), table.to(device)
+        self.identity = {
+            "--scale": settings.scale,
+            "--seed": settings.seed,
+            "--data": fingerprint(reviews.texts, reviews.targets),
+            "--embeddings": source,
+        }
+        self.facts = {
+            "Data": f"{settings.data}: {scale.validation:,} reviews to validate on",
+            "Vectors": f"{settings.embeddings}, frozen, in {table.shape[1]} dimensions",
+            "Hidden units": str(scale.width),
+            "Seed": f"{settings.seed}. All optimizers get the same initial weights and batches.",
+        }
 
 
 def read_reviews(settings: StudySettings, options: ReadOptions, count: int) -> Split:

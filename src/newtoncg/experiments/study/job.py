@@ -10,10 +10,11 @@ from newtoncg.experiments.records import Run
 from newtoncg.experiments.report.entries import Section
 from newtoncg.experiments.report.page import write_report
 from newtoncg.experiments.results import Experiment
+from newtoncg.experiments.study.inputs import Reviews
+from newtoncg.experiments.study.models import StudyTask
 from newtoncg.experiments.study.plan import Part, plan
 from newtoncg.experiments.study.settings import StudySettings
 from newtoncg.experiments.study.summary import INTRODUCTION, section, title
-from newtoncg.experiments.study.tasks import Reviews, StudyTask
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.training.generators import generators_restored
 from newtoncg.training.loop import denormals_flushed
@@ -31,17 +32,20 @@ def study_into(
     """Do the chosen experiments' missing runs, and report every experiment that is complete."""
     check_place(folder, settings.data, TrainSettings().validation, overwrite)
     reviews = Reviews(settings, options)
-    parts = list(plan(settings))
+    parts = plan(settings)
     chosen = [p for p in parts if not settings.experiment or p.experiment in settings.experiment]
 
     with occupied(folder, overwrite):
         experiment = Experiment(folder / RESULTS, reviews.identity, partial(StudyTask, reviews))
         experiment.announce(_unfinished(chosen, experiment))
         for part in chosen:
-            _carry_out(part, experiment)
+            if _unfinished([part], experiment):
+                logger.info("%s.", title(part))
+            for name, runs in part.rows.items():
+                for run in runs:
+                    experiment.result(run, f"{name}, rate {run.lr:g}" if len(runs) > 1 else name)
         complete = [part for part in parts if not _unfinished([part], experiment)]
-        facts = _facts(settings, reviews)
-        sections = {part: section(part, experiment.result, facts) for part in complete}
+        sections = {part: section(part, experiment.result, reviews.facts) for part in complete}
         heading, introduction = f"The 2021 study at scale {settings.scale}", INTRODUCTION
         if settings.scale == "smoke":
             logger.warning("%s", _SMOKE)
@@ -51,24 +55,7 @@ def study_into(
     return sections
 
 
-def _carry_out(part: Part, experiment: Experiment) -> None:
-    if _unfinished([part], experiment):
-        logger.info("%s.", title(part))
-    for name, runs in part.rows.items():
-        for run in runs:
-            experiment.result(run, f"{name}, rate {run.lr:g}" if len(runs) > 1 else name)
-
-
 def _unfinished(parts: list[Part], experiment: Experiment) -> list[Run]:
     """List each run once, even if two experiments share it."""
     runs = [run for part in parts for run in part.runs if not experiment.finished(run)]
     return [run for index, run in enumerate(runs) if run not in runs[:index]]
-
-
-def _facts(settings: StudySettings, reviews: Reviews) -> dict[str, str]:
-    return {
-        "Data": f"{settings.data}: {reviews.scale.validation:,} reviews to validate on",
-        "Vectors": f"{settings.embeddings}, frozen, in {reviews.table.shape[1]} dimensions",
-        "Hidden units": str(reviews.scale.width),
-        "Seed": f"{settings.seed}. All optimizers get the same initial weights and batches.",
-    }

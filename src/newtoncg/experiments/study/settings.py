@@ -1,7 +1,6 @@
 """What a user chooses of the study, and the sizes behind each scale."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from newtoncg.tasks.settings import USUAL, TrainSettings
@@ -44,18 +43,8 @@ class Size(NamedTuple):
     points: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sizes:
-    """The experiments on one model. `handover` holds Adam's turn and the next optimizer's."""
-
-    comparison: Size
-    handover: tuple[Size, Size]
-    rates: Size
-    grid: Size
-    lengths: list[Size]
-
-    def __iter__(self) -> Iterator[Size]:
-        yield from (self.comparison, *self.handover, self.rates, self.grid, *self.lengths)
+# One size for most experiments, each of the `lengths`, and the two turns of a `handover`.
+Sizes = dict[ExperimentName, list[Size]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,35 +73,35 @@ def _full(epochs: int, grid_epochs: int) -> Sizes:
     def size(epochs: int, tokens: int = 256) -> Size:
         return Size(40_000, tokens, epochs, points=epochs)
 
-    return Sizes(
-        comparison=size(epochs),
-        handover=(size(20), size(epochs - 20)),
-        rates=size(epochs),
-        grid=size(grid_epochs),
-        lengths=[size(20, tokens) for tokens in (256, 512, 1024, 2048)],
-    )
+    return {
+        "comparison": [size(epochs)],
+        "handover": [size(20), size(epochs - 20)],
+        "rates": [size(epochs)],
+        "grid": [size(grid_epochs)],
+        "lengths": [size(20, tokens) for tokens in (256, 512, 1024, 2048)],
+    }
 
 
-_SMOKE = Sizes(
-    comparison=Size(320, 16, 2, 4),
-    handover=(Size(320, 16, 2, 2), Size(320, 16, 1, 2)),
-    rates=Size(320, 16, 1, 2),
-    grid=Size(128, 8, 1, 2),
-    lengths=[Size(320, tokens, 1, 2) for tokens in (8, 16, 32, 64)],
-)
-_SMALL_ATTENTION = Sizes(
-    comparison=Size(5_000, 128, 5, 10),
-    handover=(Size(5_000, 128, 3, 3), Size(5_000, 128, 2, 8)),
-    rates=Size(5_000, 64, 2, 4),
-    grid=Size(5_000, 32, 1, 4),
-    lengths=[Size(5_000, tokens, 2, 4) for tokens in (32, 64, 128, 256)],
-)
+_SMOKE: Sizes = {
+    "comparison": [Size(320, 16, 2, 4)],
+    "handover": [Size(320, 16, 2, 2), Size(320, 16, 1, 2)],
+    "rates": [Size(320, 16, 1, 2)],
+    "grid": [Size(128, 8, 1, 2)],
+    "lengths": [Size(320, tokens, 1, 2) for tokens in (8, 16, 32, 64)],
+}
+_SMALL_ATTENTION: Sizes = {
+    "comparison": [Size(5_000, 128, 5, 10)],
+    "handover": [Size(5_000, 128, 3, 3), Size(5_000, 128, 2, 8)],
+    "rates": [Size(5_000, 64, 2, 4)],
+    "grid": [Size(5_000, 32, 1, 4)],
+    "lengths": [Size(5_000, tokens, 2, 4) for tokens in (32, 64, 128, 256)],
+}
 # The RNN needs more reviews before it has anything to lose, and its Hessian products cost more.
-_SMALL_RNN = replace(
-    _SMALL_ATTENTION,
-    handover=(Size(20_000, 128, 3, 3), Size(20_000, 128, 0.4, 10)),
-    grid=Size(1_280, 32, 1, 4),
-)
+_SMALL_RNN: Sizes = {
+    **_SMALL_ATTENTION,
+    "handover": [Size(20_000, 128, 3, 3), Size(20_000, 128, 0.4, 10)],
+    "grid": [Size(1_280, 32, 1, 4)],
+}
 
 SCALES = {
     "smoke": Scale(

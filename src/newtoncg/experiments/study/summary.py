@@ -5,8 +5,7 @@ from typing import Any
 
 from newtoncg.experiments.records import Result, Run, best_of
 from newtoncg.experiments.report.entries import Entry, Section, Summary
-from newtoncg.experiments.study.answers import answer
-from newtoncg.experiments.study.outcome import outcome
+from newtoncg.experiments.study.outcome import answer, outcome
 from newtoncg.experiments.study.plan import Part
 
 INTRODUCTION = (
