@@ -7,11 +7,5 @@ from cyclopts import Parameter
 from newtoncg.data.options import ReadOptions
 
 ReadFlags = Annotated[
-    ReadOptions,
-    Parameter(
-        name="*",
-        group="Reading the file",
-        negative_iterable=(),
-        parse="^(?!trained_on|whole_lists)",
-    ),
+    ReadOptions, Parameter(name="*", group="Reading the file", parse="^(?!trained_on|whole_lists)")
 ]

@@ -13,7 +13,7 @@ from newtoncg.experiments.study.settings import StudySettings
 
 _DEFAULTS = StudySettings()
 
-Flags = Annotated[StudySettings, Parameter(name="*", group="Experiments", negative_iterable=())]
+Flags = Annotated[StudySettings, Parameter(name="*", group="Experiments")]
 
 
 def study(

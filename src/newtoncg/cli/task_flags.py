@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import field, make_dataclass
+from dataclasses import make_dataclass
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -30,10 +30,7 @@ _GROUPS = {
     )
 }
 
-TargetFlag = Annotated[
-    Path | None,
-    Parameter(help="A file that translates DATA line by line."),
-]
+TargetFlag = Annotated[Path | None, Parameter(help="A file that translates DATA line by line.")]
 
 
 def with_task(command: Command) -> Command:
@@ -53,16 +50,13 @@ def with_settings(command: Command, *, compared: bool = False) -> Command:
         shown = f"{task_defaults(registry.DEFAULT)[name]}{', by task' * (len(defaults) > 1)}"
         types[name] = Annotated[types[name], Parameter(show_default=shown)]
     groups = {name: group for group, names in _GROUPS.items() for name in names.split()}
+    fields = []
+    for name, type_ in types.items():
+        default = None if name in by_task else getattr(TrainSettings, name)
+        fields.append((name, Annotated[type_, Parameter(group=groups[name])], default))
     flags = make_dataclass(
         "Flags",
-        [
-            (
-                name,
-                Annotated[type_, Parameter(group=groups[name])],
-                field(default=None if name in by_task else getattr(TrainSettings, name)),
-            )
-            for name, type_ in types.items()
-        ],
+        fields,
         bases=(TrainSettings,),
         # They are checked once the task is known. Cyclopts spreads no class of the module `types`.
         namespace={"__post_init__": lambda _: None, "__module__": __name__},

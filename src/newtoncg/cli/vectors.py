@@ -1,15 +1,13 @@
 """`newtoncg vectors`."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import App, Parameter, validators
 
 from newtoncg.cli.output import JsonFlag, print_json, print_table
-
-if TYPE_CHECKING:
-    from newtoncg.data.vectors.search import Neighbours, Source
 
 vectors = App(name="vectors", help="Look into word vectors: a file of them, or a saved model's.")
 
@@ -35,10 +33,10 @@ def nearest(
     A word that is missing as typed is looked for in another case. Put `--` before words that start
     with a hyphen.
     """
-    from newtoncg.data.vectors import search as vectors_search
+    from newtoncg.data.vectors import search
 
     words = [word, *more]
-    lists = vectors_search.nearest(_open(source, encoding), words, top_k)
+    lists = search.nearest(_open(source, encoding), words, top_k)
     _show(dict(zip(words, lists, strict=True)), json)
 
 
@@ -58,13 +56,13 @@ def analogy(
 
     The three vectors are first scaled to length 1, and their own words are left out of the list.
     """
-    from newtoncg.data.vectors import search as vectors_search
+    from newtoncg.data.vectors import search
 
-    answers = vectors_search.analogy(_open(source, encoding), a, b, c, top_k)
+    answers = search.analogy(_open(source, encoding), a, b, c, top_k)
     _show({f"{b} - {a} + {c}": answers}, json)
 
 
-def _open(source: Path, encoding: str) -> "Source":
+def _open(source: Path, encoding: str) -> Callable[[], Any]:
     if source.is_dir():
         from newtoncg.tasks.words import saved_words
 
@@ -75,7 +73,7 @@ def _open(source: Path, encoding: str) -> "Source":
     return partial(read_vectors, source, encoding)
 
 
-def _show(results: dict[str, "Neighbours"], json: bool) -> None:
+def _show(results: dict[str, list[tuple[str, float]]], json: bool) -> None:
     if json:
         print_json({query: _as_objects(found) for query, found in results.items()})
         return
@@ -84,5 +82,5 @@ def _show(results: dict[str, "Neighbours"], json: bool) -> None:
         print_table([f"Nearest to {query}", "Similarity"], rows)
 
 
-def _as_objects(found: "Neighbours") -> list[dict[str, Any]]:
+def _as_objects(found: list[tuple[str, float]]) -> list[dict[str, Any]]:
     return [{"word": word, "similarity": similarity} for word, similarity in found]

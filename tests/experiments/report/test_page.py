@@ -9,7 +9,7 @@ import pytest
 
 from newtoncg.experiments.report.answer import summarize
 from newtoncg.experiments.report.entries import Section
-from newtoncg.experiments.report.page import render
+from newtoncg.experiments.report.page import write_report
 from tests.experiments.made import tuned, untuned
 
 MARKUP = '<img src="picture.png">'
@@ -36,8 +36,10 @@ onload = () => document.body.textContent = JSON.stringify(Array.from(frames, ({d
 
 
 @pytest.fixture(scope="module")
-def page():
-    return render(MARKUP, [Section(MARKUP, ENTRIES, summarize(ENTRIES), {MARKUP: MARKUP})])
+def page(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    write_report(folder, MARKUP, [Section(MARKUP, ENTRIES, summarize(ENTRIES), {MARKUP: MARKUP})])
+    return (folder / "report.html").read_text("utf-8")
 
 
 def test_the_page_has_every_plot_that_shows_something(page):

@@ -15,21 +15,17 @@ from newtoncg.storage.files import write_atomically
 def write_report(
     folder: Path, title: str, sections: Sequence[Section], introduction: str = ""
 ) -> None:
-    """Write the page, and a table of the curves on it."""
-    folder.mkdir(parents=True, exist_ok=True)
+    """Write the page, and a table of the curves on it.
+
+    All text is escaped, and the plots hold none that a user chose.
+    """
     write_table(folder / TABLE, {section.title: section.entries for section in sections})
-    write_atomically(folder / PAGE, render(title, sections, introduction).encode(errors="replace"))
-
-
-def render(title: str, sections: Sequence[Section], introduction: str = "") -> str:
-    """Return the page. All text is escaped, and the plots hold none that a user chose."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
+    template = jinja2.Template(
+        Path(__file__).with_suffix(".html").read_text("utf-8"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("page.html").render(
-        title=title, introduction=introduction, sections=sections, plots=plots
-    )
+    page = template.render(title=title, introduction=introduction, sections=sections, plots=plots)
+    write_atomically(folder / PAGE, page.encode(errors="replace"))

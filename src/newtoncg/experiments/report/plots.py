@@ -181,7 +181,8 @@ def _draw_curves(axes: Axes, entries: Sequence[Entry], name: str, along: Along) 
             drawn.append(mean)
             axes.plot(x, smoothed(y), marker="o", markersize=4, markevery=[-1], zorder=3, **pen)
         if name in FIGURES:
-            ends = [_end(result, along) for result in entry.runs if result.diverged]
+            diverged = (result.curve for result in entry.runs if result.diverged)
+            ends = [getattr(curve[-1], along) if curve else 0.0 for curve in diverged]
             _mark_diverged(axes, np.array(ends), pen["color"])
     axes.set_xlim(left=0)
     axes.set_xlabel(_ALONG[along])
@@ -193,10 +194,6 @@ def _series(result: Result, name: str, along: Along) -> np.ndarray:
     """Return a row of time and value for each point that has the figure."""
     points = ((getattr(point, along), figures_of(point)) for point in result.curve)
     return np.array([(time, figures[name]) for time, figures in points if name in figures])
-
-
-def _end(result: Result, along: Along) -> float:
-    return getattr(result.curve[-1], along) if result.curve else 0.0
 
 
 def _mark_diverged(axes: Axes, places: np.ndarray, colour: str) -> None:
