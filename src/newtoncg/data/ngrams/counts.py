@@ -18,13 +18,8 @@ if TYPE_CHECKING:
 
 _CHUNK_CHARACTERS = 2**19  # Small enough that a chunk's arrays stay in the processor's cache.
 
-
-@dataclass(frozen=True)
-class _Tally:
-    """The sorted keys that one chunk holds, and their counts as (texts, keys)."""
-
-    keys: np.ndarray
-    counts: "sparse.csc_array"
+_Tally = tuple[np.ndarray, "sparse.csc_array"]
+"""The sorted keys that one chunk holds, and their counts as (texts, keys)."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +36,7 @@ class Vocabulary:
     ) -> tuple[Self, "sparse.csr_array"]:
         """Keep up to `most` of the n-grams found in `fewest` texts or more, and count them."""
         tallies = list(_tallies(texts, unit, longest))
-        seen = np.concatenate([np.repeat(t.keys, np.diff(t.counts.indptr)) for t in tallies])
+        seen = np.concatenate([np.repeat(own, np.diff(counts.indptr)) for own, counts in tallies])
         seen.sort()
         keys, spread = runs(seen)
         del seen
@@ -72,8 +67,9 @@ class Vocabulary:
         return columns, uses @ counts
 
     def _known(self, tally: _Tally) -> tuple[np.ndarray, "sparse.csc_array"]:
-        known, columns = self.find(tally.keys)
-        return columns, tally.counts[:, known]
+        keys, counts = tally
+        known, columns = self.find(keys)
+        return columns, counts[:, known]
 
     def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions of the known ones among `keys`, and their columns."""
@@ -109,7 +105,7 @@ def _tally(chunk: Sequence[str], unit: str, longest: int) -> _Tally:
     rows = (pairs & ROW_MASK).astype(np.int32)
     offsets = np.concatenate([[0], spread]).cumsum(dtype=np.int32)
     shape = (len(chunk), len(keys))
-    return _Tally(keys, sparse.csc_array((counts.astype(np.float32), rows, offsets), shape))
+    return keys, sparse.csc_array((counts.astype(np.float32), rows, offsets), shape)
 
 
 def _words_used(texts: Sequence[str]) -> tuple[list[str], "sparse.csc_array"]:

@@ -72,7 +72,7 @@ def learn_features(sentences: Sequence[Sequence[str]], most: int) -> tuple[list[
     Among many words, the features that occur once are half of all and add nothing, so they go.
     """
     index: dict[str, int] = defaultdict(count().__next__)
-    sights, features = _describe(sentences, index.__getitem__, index)
+    sights, features = find_features(sentences, index)
     counts = features.T @ sights.sum(0)
     if sights.shape[0] >= _MANY_WORDS:
         most = min(most, int((counts > 1).sum()))
@@ -82,15 +82,8 @@ def learn_features(sentences: Sequence[Sequence[str]], most: int) -> tuple[list[
 
 
 def find_features(sentences: Sequence[Sequence[str]], index: Mapping[str, int]) -> Factors:
-    """Describe the sentences by the features in `index`."""
-    return _describe(sentences, index.get, index)
-
-
-def _describe(
-    sentences: Sequence[Sequence[str]],
-    column_of: Callable[[str], int | None],
-    index: Mapping[str, int],
-) -> Factors:
+    """Describe the sentences by the features in `index`. A `defaultdict` takes in new ones."""
+    column_of = index.__getitem__ if isinstance(index, defaultdict) else index.get
     reach = max(map(abs, chain(*_TEMPLATES)))
     margin = [""] * reach
     numbers = defaultdict(count(1).__next__, {"": 0})

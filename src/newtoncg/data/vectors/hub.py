@@ -91,31 +91,26 @@ class ModelFiles:
             return None
         except errors.EntryNotFoundError:
             return None
+        except errors.GatedRepoError as error:
+            raise self.refusal(
+                "this model is gated. Accept its terms on its Hugging Face page, then log in by "
+                "`hf auth login` or set HF_TOKEN."
+            ) from error
+        except errors.RepositoryNotFoundError as error:
+            raise self.refusal(
+                "no file, folder or model on the Hugging Face Hub has this name. Check the "
+                "spelling. A private model needs `hf auth login`."
+            ) from error
+        except errors.HFValidationError as error:
+            raise self.refusal("no such file or folder. Check the spelling.") from error
         except Exception as error:  # The client's errors have no common base.
-            raise self.refusal(_explain(error)) from error
+            reason = str(error).partition("\n")[0]
+            raise self.refusal(
+                f"the download from the Hugging Face Hub failed: {reason}. {_WITHOUT}"
+            ) from error
         self._commit = Path(path).parents[name.count("/")].name
         return Path(path)
 
 
 def _is_shard(name: object) -> bool:
     return isinstance(name, str) and Path(name).name == name and name.endswith(".safetensors")
-
-
-def _explain(error: BaseException) -> str:
-    from huggingface_hub import errors
-
-    match error:
-        case errors.GatedRepoError():
-            return (
-                "this model is gated. Accept its terms on its Hugging Face page, then log in by "
-                "`hf auth login` or set HF_TOKEN."
-            )
-        case errors.RepositoryNotFoundError():
-            return (
-                "no file, folder or model on the Hugging Face Hub has this name. Check the "
-                "spelling. A private model needs `hf auth login`."
-            )
-        case errors.HFValidationError():
-            return "no such file or folder. Check the spelling."
-    cause = str(error).partition("\n")[0]
-    return f"the download from the Hugging Face Hub failed: {cause}. {_WITHOUT}"

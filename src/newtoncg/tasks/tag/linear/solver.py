@@ -85,9 +85,6 @@ class CrfSolver(NewtonSolver):
     @torch.no_grad()
     def weights(self) -> tuple[Tensor, Tensor]:
         """Return those of the features, as (features, states), and the transitions."""
-        return self._unscaled()
-
-    def _unscaled(self) -> tuple[Tensor, Tensor]:
         return self._parameters[0] * self._units[0], self._parameters[1] * self._units[1]
 
     def _settled(self, objective: float, report: StepReport) -> bool:
@@ -97,7 +94,7 @@ class CrfSolver(NewtonSolver):
         return F.cross_entropy(shared(scores, self._states) + offsets, targets, reduction="sum")
 
     def _loss(self) -> Tensor:
-        weight, transitions = self._unscaled()
+        weight, transitions = map(torch.mul, self._parameters, self._units)
         scores, states = self._features @ weight, self._states
         if len(states) > MANY_STATES:  # In chunks, whose temporary tensors take little memory.
             chunks = (each.split(256) for each in (scores, self._offsets, self._targets))
