@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.corpora.summary import summarise
 from newtoncg.data.text.pairing import sides
 from newtoncg.tasks.report import Block, Report, Table, shorten
 from newtoncg.tasks.settings import USUAL
@@ -13,14 +14,15 @@ _SHOWN = 20  # rows of a long list; --json has them all
 
 
 def examples_report(
-    summary: dict[str, Any],
     name: str,
     examples: Examples,
     counted: str,
-    labels: Table,
+    table: Table,
     spell: Callable[[Any], str] = str,
+    **about_labels: Any,
 ) -> Report:
-    """Show a summary of examples. `counted` and `labels` tell of their labels."""
+    """Show a summary of examples. `counted` and `table` tell people of their labels."""
+    summary = summarise(examples, **about_labels)
     first = [(r["line"], spell(r["label"]), shorten(r["text"])) for r in summary["first_rows"]]
     most, unit = USUAL["max_length"], examples.unit
     summary["long_texts"] = long = count_long(zip(*sides(examples.texts), strict=True), most)
@@ -31,7 +33,7 @@ def examples_report(
         f"Texts of over {most} words, which a network cuts unless it is pretrained: {long:,}",
         layout_table(summary["layout"]),
         Table([unit, "label", "text"], first),
-        labels,
+        table,
         length_table({kind: summary[kind] for kind in ("characters", "words")}),
         skip_table(summary["skipped_rows"], unit),
     ]

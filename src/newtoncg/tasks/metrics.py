@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from newtoncg.data.corpora.examples import Examples
+from newtoncg.data.text.pairing import shown
 from newtoncg.errors import InputError
 from newtoncg.tasks.report import Table, some_of
 
@@ -18,6 +20,12 @@ def precision_recall_f1(right: float, given: float, wanted: float) -> dict[str, 
         "recall": float(right / max(wanted, 1)),
         "f1": float(2 * right / max(given + wanted, 1)),
     }
+
+
+def mistake(examples: Examples, row: int, **answers: Any) -> dict[str, Any]:
+    """Return where a row stands and its text, followed by its right and its wrong answer."""
+    line = examples.lines[row] if examples.lines else None
+    return {"line": line, "text": shown(examples.texts[row]), **answers}
 
 
 def label_table(header: Sequence[str], scores: Mapping[str, Any], unseen: Collection[str]) -> Table:

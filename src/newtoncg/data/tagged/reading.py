@@ -18,8 +18,7 @@ from newtoncg.data.tables.rows import SAMPLE
 from newtoncg.data.tagged import records, schemes
 from newtoncg.data.tagged.brat import read_brat
 from newtoncg.data.tagged.conll import TokenRows
-from newtoncg.data.tagged.sentences import MAX_TYPES, Tagged
-from newtoncg.data.tagged.states import by_character, by_word
+from newtoncg.data.tagged.sentences import MAX_TYPES, Tagged, by_character, by_word
 from newtoncg.data.tagged.words import cut
 from newtoncg.errors import InputError
 

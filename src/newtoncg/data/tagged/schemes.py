@@ -8,8 +8,7 @@ from functools import lru_cache
 from itertools import accumulate, chain
 from typing import NamedTuple
 
-from newtoncg.data.tagged.sentences import Sentence, Span, check_length
-from newtoncg.data.tagged.states import by_character
+from newtoncg.data.tagged.sentences import Sentence, Span, by_character, check_length
 from newtoncg.errors import InputError
 
 logger = logging.getLogger(__name__)

@@ -1,13 +1,11 @@
 """The states that a model gives words: outside an entity, or its beginning, inside, end or all."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from typing import Self
 
 import numpy as np
 
 from newtoncg.data.tagged.sentences import Span
-from newtoncg.data.tagged.words import Bounds
 
 
 class States:
@@ -86,23 +84,6 @@ class States:
         )
         pairs = zip(starts.tolist(), lasts.tolist(), strict=True)
         return [Span(start, last + 1, self.names[path[start]][2:]) for start, last in pairs]
-
-
-def by_word(spans: Iterable[Span], bounds: Sequence[Bounds]) -> list[Span]:
-    """Widen spans of characters to whole words. Of those that then overlap, keep the longest."""
-    starts, ends = [start for start, _ in bounds], [end for _, end in bounds]
-    taken, kept = bytearray(len(bounds)), []
-    for span in sorted(spans, key=lambda span: span.start - span.end):
-        first, after = bisect_right(ends, span.start), bisect_left(starts, span.end)
-        if first < after and taken.find(1, first, after) < 0:
-            taken[first:after] = b"\1" * (after - first)
-            kept.append(Span(first, after, span.label))
-    return sorted(kept)
-
-
-def by_character(spans: Iterable[Span], bounds: Sequence[Bounds]) -> list[Span]:
-    """Turn spans of the words or tokens at `bounds` into spans of characters."""
-    return [Span(bounds[start][0], bounds[end - 1][1], label) for start, end, label in spans]
 
 
 def _mask(allowed: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.corpora.read_examples import read_examples
-from newtoncg.data.corpora.summary import summarise
 from newtoncg.data.options import ReadOptions
 from newtoncg.tasks.families import TEXT_MODELS
 from newtoncg.tasks.families.text_task import TextTask, export_scorer
@@ -14,11 +13,9 @@ from newtoncg.tasks.families.threshold import THRESHOLD
 from newtoncg.tasks.inspection import examples_report, share_table
 from newtoncg.tasks.options import MISTAKES, Option
 from newtoncg.tasks.report import Report
-from newtoncg.tasks.spec import Responder, Stored
+from newtoncg.tasks.spec import Exportable, Responder
 
 if TYPE_CHECKING:
-    from newtoncg.inference.exporting import Export
-    from newtoncg.inference.scorers.scorer import Scorer
     from newtoncg.tasks.classify.classifier import Classifier
 
 _ALSO = "Also score only the rows that predict would answer with this flag."
@@ -29,6 +26,7 @@ class Classify(TextTask["Classifier"]):
     model_noun = "classifier"
     data_noun = "labelled texts"
     trainer = f"{__name__}.train:prepare"
+    model_type = f"{__name__}.classifier:Classifier"
     models = TEXT_MODELS
     uses = frozenset({"class_weight"})
     evaluate_options = (MISTAKES, Option("min_probability", float, None, _ALSO, 0, 1), THRESHOLD)
@@ -44,22 +42,14 @@ class Classify(TextTask["Classifier"]):
 
     def inspect(self, rows: Examples, name: str) -> Report:
         labels = dict(Counter(rows.labels).most_common())
-        summary, table = summarise(rows, labels=labels), share_table(labels, len(rows))
-        return examples_report(summary, name, rows, f"{len(labels):,} labels", table)
+        counted, table = f"{len(labels):,} labels", share_table(labels, len(rows))
+        return examples_report(name, rows, counted, table, labels=labels)
 
     def headline(self, validation: dict[str, Any]) -> str:
         template = "{rows:,} rows: accuracy {accuracy:.1%}, calibrated loss {loss:.4f}"
         return template.format(**validation)
 
-    def rebuild(self, scorer: "Scorer", stored: Stored) -> "Classifier":
-        from newtoncg.tasks.classify.classifier import Classifier
-
-        manifest, _, columns = stored
-        classifier = Classifier(scorer, manifest["labels"], manifest["temperature"], columns)
-        classifier.check()
-        return classifier
-
-    def export(self, model: "Classifier") -> "Export | None":
+    def export(self, model: "Classifier") -> Exportable | None:
         return export_scorer(model, "single_label_classification", scale=1 / model.temperature)
 
     def evaluate(self, model: "Classifier", rows: Examples, options: Mapping[str, Any]) -> Report:

@@ -44,9 +44,8 @@ def responder(
 
     def answer(texts: Sequence[str]) -> list[Reply]:
         probabilities = np.exp(model.log_probabilities(texts))
-        decisions = decide(probabilities, own)
-        sure = decisions.sure(min_probability)
-        return list(map(reply, texts, probabilities, decisions.answers.tolist(), sure))
+        answers, _, sureness = decide(probabilities, own)
+        return list(map(reply, texts, probabilities, answers.tolist(), sureness >= min_probability))
 
     suffixes = ["", *(f"_{rank}" for rank in range(2, top_k + 1))]
     columns = [name + suffix for suffix in suffixes for name in ("prediction", "probability")]

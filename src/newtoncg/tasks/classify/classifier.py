@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from newtoncg.data.options import NO_NAMES, ColumnNames
 from newtoncg.inference.scorers.arrays import per_class
-from newtoncg.inference.scorers.scorer import Scorer, scores_of
+from newtoncg.inference.scorers.scorer import Scorer, restore_scorer, scores_of
 from newtoncg.storage.model_folder import Parts
-from newtoncg.tasks.families.scoring import Texts, prepared, scores_in_chunks
+from newtoncg.tasks.families.scoring import Texts, check_labels, prepared, scores_in_chunks
 from newtoncg.tasks.families.threshold import Threshold
+from newtoncg.tasks.spec import Stored
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,7 @@ class Classifier:
     def predict(self, texts: Texts) -> list[str]:
         """Return the likeliest label of each text, or of each `(first, second)` pair."""
         chunks = scores_in_chunks(self.scorer, prepared(self.scorer, texts))
-        return [
-            self.labels[i] for _, scores in chunks for i in per_class(scores).argmax(1).tolist()
-        ]
+        return [self.labels[i] for _, scores in chunks for i in per_class(scores).argmax(1)]
 
     def predict_proba(self, texts: Texts) -> np.ndarray:
         """Return calibrated probabilities: a row for each text, a column for each of `labels`."""
@@ -54,33 +53,26 @@ class Classifier:
         entries = {"labels": list(self.labels), "temperature": self.temperature}
         return {"kind": self.scorer.kind, **entries}, self.scorer.to_parts()
 
-    def check(self) -> None:
-        """Catch slips in what people edit by hand, such as labels that they rename."""
-        labels, classes = self.labels, per_class(scores_of(self.scorer, [""])).shape[1]
-        names = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
-        if not (names and len(set(labels)) == len(labels) == classes):
-            raise ValueError(f"the labels must be {classes} different strings")
-        if not 0 < self.temperature < math.inf:
+    @classmethod
+    def from_stored(cls, stored: Stored, device: str) -> Self:
+        """Rebuild it, and catch slips in what people edit by hand."""
+        manifest, parts, columns = stored
+        scorer = restore_scorer(manifest["kind"], parts, device)
+        check_labels(manifest["labels"], per_class(scores_of(scorer, [""])).shape[1])
+        if not 0 < manifest["temperature"] < math.inf:
             raise ValueError("the temperature must be a positive number")
+        return cls(scorer, manifest["labels"], manifest["temperature"], columns)
 
 
-class Decisions(NamedTuple):
-    """Each row's class, its probability, and whether a `Threshold` gave it."""
+def decide(probabilities: np.ndarray, threshold: Threshold | None) -> tuple[np.ndarray, ...]:
+    """Take the likeliest class, but the threshold's exactly where it reaches that.
 
-    answers: np.ndarray
-    probabilities: np.ndarray
-    caught: np.ndarray
-
-    def sure(self, min_probability: float) -> np.ndarray:
-        """A label that reaches its own threshold is never withheld."""
-        return self.caught | (self.probabilities >= min_probability)
-
-
-def decide(probabilities: np.ndarray, threshold: Threshold | None) -> Decisions:
-    """Take the likeliest class, but the threshold's exactly where it reaches that."""
-    ranked, caught = probabilities, np.zeros(len(probabilities), dtype=bool)
+    Return each row's class, its probability, and how sure it is. That is the probability, or
+    infinity for a label that reaches its own threshold, so that such a label is never withheld.
+    """
+    ranked = probabilities.copy()
     if threshold:
-        ranked, caught = ranked.copy(), ranked[:, threshold.column] >= threshold.probability
+        caught = ranked[:, threshold.column] >= threshold.probability
         ranked[:, threshold.column] = np.where(caught, np.inf, -np.inf)
     answers = ranked.argmax(axis=1)
-    return Decisions(answers, probabilities[np.arange(len(answers)), answers], caught)
+    return answers, probabilities[np.arange(len(answers)), answers], ranked.max(axis=1)

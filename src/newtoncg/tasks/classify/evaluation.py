@@ -9,11 +9,10 @@ import numpy as np
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.limits import MAX_MAGNITUDE
 from newtoncg.data.schema.numbers import readings
-from newtoncg.data.text.pairing import shown
-from newtoncg.tasks.classify.classifier import Classifier, Decisions, decide
+from newtoncg.tasks.classify.classifier import Classifier, decide
 from newtoncg.tasks.families.scoring import CHUNK
 from newtoncg.tasks.families.threshold import parse_threshold
-from newtoncg.tasks.metrics import label_table, precision_recall_f1, unseen_labels
+from newtoncg.tasks.metrics import label_table, mistake, precision_recall_f1, unseen_labels
 from newtoncg.tasks.report import Report, Table, lines_of, shorten
 
 _MIN_PROBABILITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -44,10 +43,10 @@ def evaluate(
         scores = model.log_probabilities(examples.texts[start : start + CHUNK])
         losses = -scores[np.arange(len(scores)), (targets * known)[start : start + CHUNK]]
         chunks.append((*decide(np.exp(scores), own), losses))
-    answers, confidence, caught, losses = map(np.concatenate, zip(*chunks, strict=True))
+    answers, confidence, sureness, losses = map(np.concatenate, zip(*chunks, strict=True))
 
     def coverage(least: float) -> dict[str, Any]:
-        right = (answers == targets)[Decisions(answers, confidence, caught).sure(least)]
+        right = (answers == targets)[sureness >= least]
         accuracy = float(right.mean()) if len(right) else None
         answered = len(right) / len(targets)
         return {"min_probability": least, "answered": answered, "answered_accuracy": accuracy}
@@ -75,13 +74,8 @@ def evaluate(
         "classes": classes,
         "confusion": confusion,
         "mistakes": [
-            {
-                "line": examples.lines[row] if examples.lines else None,
-                "text": shown(examples.texts[row]),
-                "label": examples.labels[row],
-                "prediction": labels[answers[row]],
-                "probability": float(confidence[row]),
-            }
+            mistake(examples, row, label=examples.labels[row], prediction=labels[answers[row]])
+            | {"probability": float(confidence[row])}
             for row in wrong[np.argsort(-confidence[wrong], kind="stable")[:mistakes]]
         ],
         "coverage": list(map(coverage, _MIN_PROBABILITIES)),

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy import sparse
 
 from newtoncg.data.ngrams.tfidf import learn_scales
 from newtoncg.inference.calibration import fit_temperature
@@ -58,10 +56,7 @@ class CrossEntropy:
     ) -> torch.Tensor:
         return scores / fit_temperature(per_class(scores), targets, weights)
 
-    def ngram_scales(
-        self, counts: sparse.csr_array, targets: np.ndarray, fewest: int
-    ) -> np.ndarray:
-        return learn_scales(counts, targets, fewest)
+    ngram_scales = staticmethod(learn_scales)
 
 
 def figures(

@@ -1,6 +1,7 @@
 """What the tasks share whose model is a scorer of texts or of pairs, with a meaning put on it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -26,3 +27,10 @@ def scores_in_chunks(scorer: Scorer, texts: Sequence[str]) -> Iterator[tuple[sli
     for start in range(0, len(texts), CHUNK):
         rows = slice(start, start + CHUNK)
         yield rows, scores_of(scorer, texts[rows])
+
+
+def check_labels(labels: Any, count: int) -> None:
+    """Catch slips in labels that people rename by hand."""
+    names = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
+    if not (names and len(set(labels)) == len(labels) == count):
+        raise ValueError(f"the labels must be {count} different strings")

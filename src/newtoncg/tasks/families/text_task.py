@@ -5,17 +5,18 @@ from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.corpora.inputs import Inputs, read_inputs
 from newtoncg.data.options import ReadOptions
+from newtoncg.data.tagged.reading import has_token_rows
 from newtoncg.data.text.pairing import as_given
 from newtoncg.errors import InputError
-from newtoncg.tasks.spec import Data, Model, Stored, TaskSpec
+from newtoncg.tasks.spec import Data, Exportable, Model, Stored, TaskSpec
 
 if TYPE_CHECKING:
-    from newtoncg.inference.exporting import Export
     from newtoncg.inference.scorers.scorer import Scorer
 
 logger = logging.getLogger(__name__)
@@ -35,8 +36,12 @@ ModelT = TypeVar("ModelT", bound=ScoringModel)
 
 
 class TextTask(TaskSpec[Examples, ModelT]):
-    """A task that maps a text, or a pair of texts, to a row of scores."""
+    """A task that maps a text, or a pair of texts, to a row of scores.
 
+    `model_type` is the import path of its model's class, which has `from_stored`.
+    """
+
+    model_type: str
     takes_pairs = takes_labels = takes_several = True
 
     @property
@@ -52,15 +57,13 @@ class TextTask(TaskSpec[Examples, ModelT]):
 
     def read_all(self, data: Data, known: Sequence[str] = ()) -> Examples:
         """Read each file in turn, preferring the first one's columns and the spellings so far."""
-        from newtoncg.data.tagged.reading import has_token_rows
-
         if (path := Path(data.source)).is_file() and has_token_rows(path, data.options):
             logger.warning(
                 "%s holds tagged sentences, but each word is a text. Try --task tag.", path
             )
         examples = self.read_examples(data.source, data.options, known)
-        options = replace(data.options, trained_on=examples.columns)
-        options = replace(options, trained_on_pairs=bool(options.pair_column))
+        paired = bool(data.options.pair_column)
+        options = replace(data.options, trained_on=examples.columns, trained_on_pairs=paired)
         for source in data.more:
             part = self.read_examples(source, options, label_names(examples, known))
             logger.info("%s adds %d rows to the %d so far.", source, len(part), len(examples))
@@ -77,9 +80,7 @@ class TextTask(TaskSpec[Examples, ModelT]):
         return read_inputs(file, _fitting(options, model), known_labels=model.labels)
 
     def restore(self, stored: Stored, device: str) -> ModelT:
-        from newtoncg.inference.scorers.scorer import restore_scorer
-
-        return self.rebuild(restore_scorer(stored.manifest["kind"], stored.parts, device), stored)
+        return resolve_name(self.model_type).from_stored(stored, device)
 
     def as_onnx(self, model: Any) -> Any:
         from newtoncg.inference.tracing import as_onnx
@@ -90,12 +91,8 @@ class TextTask(TaskSpec[Examples, ModelT]):
         """Return the rows of figures by which a graph is compared with its model."""
         return model.predict_proba(as_given(texts))
 
-    @abstractmethod
-    def rebuild(self, scorer: "Scorer", stored: Stored) -> ModelT:
-        """Put the task's own entries around the restored scorer, and check that they fit it."""
 
-
-def export_scorer(model: ScoringModel, problem_type: str, **more: Any) -> "Export | None":
+def export_scorer(model: ScoringModel, problem_type: str, **more: Any) -> Exportable | None:
     """Export a fine-tuned encoder. `more` are fields of `Export`."""
     scorer: Any = model.scorer
     if scorer.kind.removesuffix("-pair") != "tuned":

@@ -11,10 +11,9 @@ from newtoncg.errors import naming
 from newtoncg.tasks.families import ENCODER_SETTINGS, HEADS, NETWORK_SETTINGS, TUNING_SETTINGS
 from newtoncg.tasks.language_model.options import MAX_TOKENS, SEED, TEMPERATURE
 from newtoncg.tasks.report import Report
-from newtoncg.tasks.spec import Data, ModelSpec, Reply, Responder, Stored, TaskSpec
+from newtoncg.tasks.spec import Data, Exportable, ModelSpec, Reply, Responder, Stored, TaskSpec
 
 if TYPE_CHECKING:
-    from newtoncg.inference.exporting import Export
     from newtoncg.tasks.language_model.writer import Writer
 
 _GPT = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"layers", "vocabulary"}, heads=HEADS)
@@ -53,7 +52,7 @@ class LanguageModel(TaskSpec[Documents, "Writer"]):
 
         return Writer.from_stored(stored, device)
 
-    def export(self, model: "Writer") -> "Export | None":
+    def export(self, model: "Writer") -> Exportable | None:
         network = model.network if model.kind == "causal" else None
         return network and network.export(model.tokenizer, model.end, model.window)
 

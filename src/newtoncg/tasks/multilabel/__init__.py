@@ -1,22 +1,22 @@
 """Give each text any number of labels."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from newtoncg.data.options import ReadOptions
 from newtoncg.tasks.families import UNSMOOTHED_MODELS
 from newtoncg.tasks.families.text_task import TextTask, export_scorer
 from newtoncg.tasks.families.threshold import THRESHOLD, parse_threshold
-from newtoncg.tasks.multilabel.reading import LabelSets, evidence, read_label_sets
-from newtoncg.tasks.multilabel.reports import evaluation_report, inspection_report
+from newtoncg.tasks.inspection import examples_report, share_table
+from newtoncg.tasks.multilabel.reading import LabelSets, evidence, joined, read_label_sets
 from newtoncg.tasks.options import MISTAKES
 from newtoncg.tasks.report import Report
-from newtoncg.tasks.spec import Data, Reply, Responder, Stored
+from newtoncg.tasks.spec import Data, Exportable, Reply, Responder
 
 if TYPE_CHECKING:
-    from newtoncg.inference.exporting import Export
-    from newtoncg.inference.scorers.scorer import Scorer
     from newtoncg.tasks.multilabel.labeller import Labeller
 
 logger = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ class Multilabel(TextTask["Labeller"]):
     model_noun = "multi-label classifier"
     data_noun = "labelled texts"
     trainer = f"{__name__}.train:prepare"
+    model_type = f"{__name__}.labeller:Labeller"
     models, score = UNSMOOTHED_MODELS, "micro_f1"
     evaluate_options = (MISTAKES, THRESHOLD)
     predict_options = (THRESHOLD,)
@@ -39,7 +40,14 @@ class Multilabel(TextTask["Labeller"]):
         return read_label_sets(source, options, known)
 
     def inspect(self, rows: LabelSets, name: str) -> Report:
-        return inspection_report(rows, name)
+        labels = dict(Counter(chain.from_iterable(rows.labels)).most_common())
+        sizes = Counter(map(len, rows.labels))
+        none, several = sizes[0], len(rows) - sizes[0] - sizes[1]
+        about: dict[str, Any] = {"rows_with_none": none, "rows_with_several": several}
+        about["unknown_marks"] = sum(len(row.unknown) for row in rows.labels)
+        counted = f"{len(labels):,} labels ({several:,} rows with several, {none:,} with none)"
+        table = share_table(labels, len(rows))
+        return examples_report(name, rows, counted, table, joined, labels=labels, **about)
 
     def headline(self, validation: dict[str, Any]) -> str:
         return (
@@ -47,16 +55,7 @@ class Multilabel(TextTask["Labeller"]):
             "(baseline {baseline_micro_f1:.3f}), macro F1 {macro_f1:.3f}"
         ).format(**validation)
 
-    def rebuild(self, scorer: "Scorer", stored: Stored) -> "Labeller":
-        from newtoncg.tasks.multilabel.labeller import Labeller
-
-        entries = (stored.manifest[name] for name in ("labels", "thresholds", "at_least_one"))
-        labels, thresholds, at_least_one = entries
-        model = Labeller(scorer, labels, thresholds, at_least_one, stored.columns)
-        model.check()
-        return model
-
-    def export(self, model: "Labeller") -> "Export | None":
+    def export(self, model: "Labeller") -> Exportable | None:
         thresholds = dict(zip(model.labels, model.thresholds, strict=True))
         return export_scorer(model, "multi_label_classification", config={"thresholds": thresholds})
 
@@ -64,7 +63,7 @@ class Multilabel(TextTask["Labeller"]):
         from newtoncg.tasks.multilabel.metrics import evaluate
 
         model = model.with_threshold(parse_threshold(options["threshold"], model.labels))
-        return evaluation_report(evaluate(model, rows, options["mistakes"]))
+        return evaluate(model, rows, options["mistakes"])
 
     def responder(self, model: "Labeller", options: Mapping[str, Any]) -> Responder:
         model = model.with_threshold(parse_threshold(options["threshold"], model.labels))

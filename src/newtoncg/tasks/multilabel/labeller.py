@@ -7,10 +7,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from newtoncg.data.options import NO_NAMES, ColumnNames
-from newtoncg.inference.scorers.scorer import Scorer, scores_of
+from newtoncg.inference.scorers.scorer import Scorer, restore_scorer, scores_of
 from newtoncg.storage.model_folder import Parts
-from newtoncg.tasks.families.scoring import Texts, prepared, scores_in_chunks
+from newtoncg.tasks.families.scoring import Texts, check_labels, prepared, scores_in_chunks
 from newtoncg.tasks.families.threshold import Threshold
+from newtoncg.tasks.spec import Stored
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,15 @@ class Labeller:
         entries = {name: getattr(self, name) for name in ("labels", "thresholds", "at_least_one")}
         return {"kind": self.scorer.kind, **entries}, self.scorer.to_parts()
 
-    def check(self) -> None:
-        """Catch slips in what people edit by hand, such as a threshold."""
-        labels, count = self.labels, scores_of(self.scorer, [""]).shape[1]
-        names = isinstance(labels, list) and all(isinstance(label, str) for label in labels)
-        if not (names and len(set(labels)) == len(labels) == count):
-            raise ValueError(f"the labels must be {count} different strings")
-        if len(self.thresholds) != count or not all(0 < each <= 1 for each in self.thresholds):
+    @classmethod
+    def from_stored(cls, stored: Stored, device: str) -> Self:
+        """Rebuild it, and catch slips in what people edit by hand."""
+        manifest, parts, columns = stored
+        scorer = restore_scorer(manifest["kind"], parts, device)
+        labels, thresholds = manifest["labels"], manifest["thresholds"]
+        check_labels(labels, count := scores_of(scorer, [""]).shape[1])
+        if len(thresholds) != count or not all(0 < each <= 1 for each in thresholds):
             raise ValueError(f"the thresholds must be {count} numbers above 0 and at most 1")
-        if not isinstance(self.at_least_one, bool):
+        if not isinstance(manifest["at_least_one"], bool):
             raise ValueError("at_least_one must be true or false")
+        return cls(scorer, labels, thresholds, manifest["at_least_one"], columns)

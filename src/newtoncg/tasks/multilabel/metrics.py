@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from newtoncg.data.text.pairing import shown
-from newtoncg.tasks.metrics import precision_recall_f1, unseen_labels
+from newtoncg.tasks.inspection import ends
+from newtoncg.tasks.metrics import label_table, mistake, precision_recall_f1, unseen_labels
 from newtoncg.tasks.multilabel.labeller import Labeller
-from newtoncg.tasks.multilabel.reading import LabelSet, LabelSets
+from newtoncg.tasks.multilabel.reading import LabelSet, LabelSets, joined
+from newtoncg.tasks.report import Report, Table, lines_of, shorten
 
 
 class Tally:
@@ -29,9 +30,8 @@ class Tally:
         self.known += known.sum(axis=0)
         self.rows, self.scored = self.rows + len(truth), self.scored + scored.sum()
         self.exact += (chosen == truth)[scored].all(axis=1).sum()
-        self.first_right += truth[
-            np.arange(len(truth)), (probabilities * known).argmax(axis=1)
-        ].sum()
+        likeliest = (probabilities * known).argmax(axis=1)
+        self.first_right += truth[np.arange(len(truth)), likeliest].sum()
 
     def figures(self) -> dict[str, Any]:
         """The baseline gives every text the same labels: as many of the commonest as score best."""
@@ -60,8 +60,7 @@ class Tally:
         }
 
 
-def evaluate(model: Labeller, examples: LabelSets, mistakes: int) -> dict[str, Any]:
-    """Return what `evaluate --json` prints."""
+def evaluate(model: Labeller, examples: LabelSets, mistakes: int) -> Report:
     unseen = unseen_labels(
         examples.source, chain(*examples.labels), model.labels, "They count as missed."
     )
@@ -75,20 +74,38 @@ def evaluate(model: Labeller, examples: LabelSets, mistakes: int) -> dict[str, A
         errors[rows] = (abs(probabilities - truth) * (chosen != truth) * (truth >= 0)).sum(axis=1)
     worst = [row for row in np.argsort(-errors, kind="stable")[:mistakes] if errors[row]]
     answers = model.answers([examples.texts[row] for row in worst])
-    return tally.figures() | {
+    result = tally.figures() | {
         "skipped": len(examples.skipped),
         "unseen_labels": unseen,
         "classes": tally.by_label(labels),
         "mistakes": [
-            {
-                "line": examples.lines[row],
-                "text": shown(examples.texts[row]),
-                "labels": list(examples.labels[row]),
-                "prediction": list(answer),
-            }
+            mistake(examples, row, labels=list(examples.labels[row]), prediction=list(answer))
             for row, answer in zip(worst, answers, strict=True)
         ],
     }
+    return _report(result)
+
+
+def _report(result: dict[str, Any]) -> Report:
+    lines = lines_of(
+        result,
+        "Micro F1        {micro_f1:.3f} (baseline {baseline_micro_f1:.3f}: always the commonest "
+        "labels)",
+        "Macro F1        {macro_f1:.3f}",
+        "Precision at 1  {precision_at_1:.3f} (baseline {baseline_precision_at_1:.3f})",
+        "Precision       {precision:.3f}",
+        "Recall          {recall:.3f}",
+        "Exactly right   {exact_match:.1%}",
+        "Rows            {rows:,}",
+    )
+    classes = dict(sorted(result["classes"].items(), key=lambda item: -item[1]["rows"]))
+    header, rows, _ = label_table(["Label", "Rows"], classes, ())
+    worst = [
+        (row["line"], joined(row["labels"]), joined(row["prediction"]), shorten(row["text"]))
+        for row in result["mistakes"]
+    ]
+    mistakes = Table(["Line", "Labels", "Prediction", "Text"], worst, "Worst mistakes")
+    return Report(result, [*lines, Table(header, ends(list(rows))), mistakes])
 
 
 def marks(rows: Sequence[LabelSet], labels: Sequence[str]) -> np.ndarray:

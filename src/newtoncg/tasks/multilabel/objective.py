@@ -1,7 +1,6 @@
 """The loss of a yes or a no to each label."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 import torch
@@ -9,14 +8,13 @@ import torch.nn.functional as F
 from scipy import sparse
 
 from newtoncg.data.ngrams.tfidf import divergence
-from newtoncg.training.problem import Loss, weighted_loss
+from newtoncg.training.problem import Loss, Objective, weighted_loss
 
-_MOST_WEIGHT = 4.0
 _PRIOR_TEXTS = 20.0  # Each n-gram is smoothed as if it were also in this many average texts.
 
 
 @dataclass(frozen=True)
-class BinaryCrossEntropy:
+class BinaryCrossEntropy(Objective):
     """A sum over labels. Targets are (rows, labels): 1 for yes, 0 for no, -1 for unknown.
 
     A label's weight moves no probability, since it covers the rows with and without the label
@@ -24,10 +22,6 @@ class BinaryCrossEntropy:
     """
 
     weights: torch.Tensor
-
-    @classmethod
-    def for_shares(cls, shares: torch.Tensor) -> Self:
-        return cls((shares.mean() / shares).sqrt().clamp(1 / _MOST_WEIGHT, _MOST_WEIGHT))
 
     @property
     def columns(self) -> int:
@@ -52,11 +46,6 @@ class BinaryCrossEntropy:
 
     def figures(self, scores: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
         return {"loss": self.loss(scores.cpu().double(), targets.cpu()).item()}
-
-    def calibrate(
-        self, scores: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None = None
-    ) -> torch.Tensor:
-        return scores
 
     def ngram_scales(
         self, counts: sparse.csr_array, targets: np.ndarray, fewest: int

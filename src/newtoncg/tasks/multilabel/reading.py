@@ -12,6 +12,7 @@ from newtoncg.data.limits import check_classes
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.labels import hot_positions, listed, respellings, split_labels
 from newtoncg.errors import InputError
+from newtoncg.tasks.report import shorten
 
 logger = logging.getLogger(__name__)
 
@@ -68,3 +69,7 @@ def evidence(glimpse: Glimpse, options: ReadOptions) -> str | None:
             "have none, add --task multilabel; to skip such rows, add --task classify."
         )
     return None
+
+
+def joined(labels: Sequence[str]) -> str:
+    return shorten(", ".join(labels), 40) or "(none)"

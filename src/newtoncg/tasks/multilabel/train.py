@@ -21,6 +21,7 @@ from newtoncg.training.problem import Fitted, Grid, Problem, Split
 
 # The thresholds are fitted on a trial's scores, so those must be near the final model's.
 _GRID = Grid((0.5, 1.5, 4.0, 16.0, 64.0, 256.0, 1024.0), tolerance=0.1)
+_MOST_WEIGHT = 4.0
 
 
 def prepare(data: Data, settings: TrainSettings) -> TextRun:
@@ -41,7 +42,8 @@ def pose_problem(sides: Rows, settings: TrainSettings, old: list[str]) -> Proble
     train = split(sides.train)
     valid = train if sides.validation is sides.train else split(sides.validation)
     shares = ((train.targets > 0).sum(dim=0) + 0.5) / ((train.targets >= 0).sum(dim=0) + 1)
-    objective = BinaryCrossEntropy.for_shares(shares)
+    weights = (shares.mean() / shares).sqrt().clamp(1 / _MOST_WEIGHT, _MOST_WEIGHT)
+    objective = BinaryCrossEntropy(weights)
     return Problem(train, valid, labels, objective, sides.held_out, _GRID, shares.logit())
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, median
 from typing import TYPE_CHECKING, Any
 
-from newtoncg.data.corpora.summary import summarise
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.numbers import readings
 from newtoncg.data.tables.rows import as_text
@@ -15,11 +14,9 @@ from newtoncg.tasks.inspection import examples_report
 from newtoncg.tasks.options import MISTAKES
 from newtoncg.tasks.regress.reading import Scores, read_scores
 from newtoncg.tasks.report import Report, Table, figure, some_of
-from newtoncg.tasks.spec import Data, Reply, Responder, Stored
+from newtoncg.tasks.spec import Data, Exportable, Reply, Responder
 
 if TYPE_CHECKING:
-    from newtoncg.inference.exporting import Export
-    from newtoncg.inference.scorers.scorer import Scorer
     from newtoncg.tasks.regress.regressor import Regressor
 
 _MANY = 10  # Different fractions. Half stars have five.
@@ -29,6 +26,7 @@ class Regress(TextTask["Regressor"]):
     model_noun = "regressor"
     data_noun = "texts with numbers"
     trainer = f"{__name__}.train:prepare"
+    model_type = f"{__name__}.regressor:Regressor"
     models, score = UNSMOOTHED_MODELS, "pearson"
     evaluate_options = (MISTAKES,)
 
@@ -61,22 +59,14 @@ class Regress(TextTask["Regressor"]):
         spread |= {"max": max(values), "distinct": len(set(values))}
         table = Table(["", *spread], [("value", *(f"{each:,.6g}" for each in spread.values()))])
         counted = "values from {min:g} to {max:g}".format(**spread)
-        summary = summarise(rows, values=spread)
-        return examples_report(summary, name, rows, counted, table, "{:.15g}".format)
+        return examples_report(name, rows, counted, table, "{:.15g}".format, values=spread)
 
     def headline(self, validation: dict[str, Any]) -> str:
         return (
             "{rows:,} rows: Pearson {shown}, RMSE {rmse:.4g} ({baseline_rmse:.4g} for the mean)"
         ).format(shown=figure(validation["pearson"]), **validation)
 
-    def rebuild(self, scorer: "Scorer", stored: Stored) -> "Regressor":
-        from newtoncg.tasks.regress.regressor import Regressor, Scale
-
-        model = Regressor(scorer, Scale(**stored.manifest["scale"]), stored.columns)
-        model.check()
-        return model
-
-    def export(self, model: "Regressor") -> "Export | None":
+    def export(self, model: "Regressor") -> Exportable | None:
         scale, shift = model.scale.deviation, model.scale.mean
         return export_scorer(model, "regression", labels=["value"], scale=scale, shift=shift)
 

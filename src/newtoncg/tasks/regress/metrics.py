@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from newtoncg.data.text.pairing import shown
+from newtoncg.tasks.metrics import mistake
 from newtoncg.tasks.regress.reading import Scores
 from newtoncg.tasks.regress.regressor import Regressor, Scale
 from newtoncg.tasks.report import Report, Table, figure, lines_of, shorten
@@ -14,12 +14,7 @@ from newtoncg.tasks.report import Report, Table, figure, lines_of, shorten
 def evaluate(model: Regressor, examples: Scores, mistakes: int) -> Report:
     answers, values = model.values(examples.texts), np.array(examples.labels)
     worst = [
-        {
-            "line": examples.lines[row],
-            "text": shown(examples.texts[row]),
-            "value": examples.labels[row],
-            "prediction": float(answers[row]),
-        }
+        mistake(examples, row, value=examples.labels[row], prediction=float(answers[row]))
         for row in np.argsort(-abs(answers - values), kind="stable")[:mistakes]
     ]
     scores = figures(answers, values, model.scale)

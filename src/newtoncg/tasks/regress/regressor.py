@@ -8,11 +8,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from newtoncg.data.options import NO_NAMES, ColumnNames
-from newtoncg.inference.scorers.scorer import Scorer, scores_of
+from newtoncg.inference.scorers.scorer import Scorer, restore_scorer, scores_of
 from newtoncg.storage.model_folder import Parts
 from newtoncg.tasks.families.scoring import Texts, prepared, scores_in_chunks
-
-OUTPUTS = ["(value)"]  # Unlike any name of a column, since readers take labels for data.
+from newtoncg.tasks.spec import Stored
 
 
 @dataclass(frozen=True)
@@ -51,14 +50,12 @@ class Regressor:
     """A scorer with one output, the scale of its answers, and its training columns."""
 
     task: ClassVar[str] = "regress"
+    # Unlike any name of a column, since readers take labels for data.
+    labels: ClassVar[list[str]] = ["(value)"]
 
     scorer: Scorer = field(repr=False)
     scale: Scale
     columns: ColumnNames = NO_NAMES
-
-    @property
-    def labels(self) -> list[str]:
-        return OUTPUTS
 
     def predict(self, texts: Texts) -> list[float]:
         """Return a number for each text, or for each `(first, second)` if trained on pairs."""
@@ -74,10 +71,15 @@ class Regressor:
     def to_stored(self) -> tuple[dict[str, Any], Parts]:
         return {"kind": self.scorer.kind, "scale": asdict(self.scale)}, self.scorer.to_parts()
 
-    def check(self) -> None:
-        scale = self.scale
+    @classmethod
+    def from_stored(cls, stored: Stored, device: str) -> Self:
+        """Rebuild it, and catch slips in what people edit by hand."""
+        manifest, parts, columns = stored
+        scorer = restore_scorer(manifest["kind"], parts, device)
+        scale = Scale(**manifest["scale"])
         finite = all(map(math.isfinite, astuple(scale)))
         if not (finite and scale.deviation > 0 and scale.least < scale.most):
             raise ValueError("the scale must be finite, with a deviation and a range above 0")
-        if scores_of(self.scorer, [""]).shape[1] != 1:
+        if scores_of(scorer, [""]).shape[1] != 1:
             raise ValueError("a regressor must have one output")
+        return cls(scorer, scale, columns)

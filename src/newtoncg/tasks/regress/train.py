@@ -12,7 +12,7 @@ from newtoncg.errors import InputError
 from newtoncg.tasks.families.text_run import Measure, Rows, TextRun, warn_if_guessing
 from newtoncg.tasks.regress.metrics import figures
 from newtoncg.tasks.regress.reading import Scores
-from newtoncg.tasks.regress.regressor import OUTPUTS, Regressor, Scale
+from newtoncg.tasks.regress.regressor import Regressor, Scale
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
 from newtoncg.training.problem import Fitted, Grid, Objective, Problem, Split
@@ -63,7 +63,7 @@ def pose_problem(rows: Rows, settings: TrainSettings, known: list[str]) -> Probl
     valid = train if rows.validation is rows.train else split(rows.validation)
     if not valid.targets.square().isfinite().all():
         raise InputError(f"--validation {settings.validation} has values on another scale.")
-    return Problem(train, valid, OUTPUTS, SquaredError(), rows.held_out, _GRID)
+    return Problem(train, valid, Regressor.labels, SquaredError(), rows.held_out, _GRID)
 
 
 def finish(rows: Rows, problem: Problem, fitted: Fitted) -> tuple[Regressor, Measure]:

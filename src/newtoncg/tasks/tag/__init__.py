@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from newtoncg.data.corpora.inputs import Input, Inputs
 from newtoncg.data.options import ReadOptions
+from newtoncg.data.tagged.reading import has_token_rows, is_tagged, read_tagged
 from newtoncg.data.tagged.sentences import Sentence, Tagged, check_length
 from newtoncg.tasks.families import AUTO, HEADS, PRETRAINED, network
 from newtoncg.tasks.metrics import unseen_labels
 from newtoncg.tasks.options import MISTAKES
 from newtoncg.tasks.report import Report
-from newtoncg.tasks.spec import Data, ModelSpec, Reply, Responder, Stored, TaskSpec
+from newtoncg.tasks.spec import Data, Exportable, ModelSpec, Reply, Responder, Stored, TaskSpec
 from newtoncg.tasks.tag.reports import evaluation_report, inspection_report
 
 if TYPE_CHECKING:
-    from newtoncg.inference.exporting import Export
     from newtoncg.tasks.tag.tagger import Tagger
 
 logger = logging.getLogger(__name__)
@@ -50,15 +50,11 @@ class Tag(TaskSpec[Tagged, "Tagger"]):
         return KINDS
 
     def claims(self, data: Data) -> bool:
-        from newtoncg.data.tagged.reading import is_tagged
-
         if found := not data.target and is_tagged(Path(data.source), data.options):
             logger.info("%s holds tagged sentences, so the task is tag.", data.source)
         return found
 
     def read(self, data: Data, model: "Tagger | None" = None) -> Tagged:
-        from newtoncg.data.tagged.reading import read_tagged
-
         return read_tagged(Path(data.source), data.options, model.scheme if model else "")
 
     def inspect(self, rows: Tagged, name: str) -> Report:
@@ -75,7 +71,7 @@ class Tag(TaskSpec[Tagged, "Tagger"]):
 
         return Tagger.from_stored(stored, device)
 
-    def export(self, model: "Tagger") -> "Export | None":
+    def export(self, model: "Tagger") -> Exportable | None:
         scorer: Any = model.scorer
         return scorer.export(model.states.names) if scorer.kind == "tuned" else None
 
@@ -100,8 +96,6 @@ class Tag(TaskSpec[Tagged, "Tagger"]):
 
     def read_inputs(self, model: "Tagger", file: Path, options: ReadOptions) -> Inputs:
         """A file in CoNLL's columns gives its sentences, and not its lines."""
-        from newtoncg.data.tagged.reading import has_token_rows
-
         if file.is_file() and not options.format and has_token_rows(file, options):
             sentences = self.read(Data(str(file), options), model).sentences
             items = (Input(each.line, each.text, [each.text]) for each in sentences)

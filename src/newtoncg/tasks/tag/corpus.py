@@ -5,8 +5,8 @@ from sys import intern
 
 import numpy as np
 
-from newtoncg.data.tagged.sentences import Sentence, Span
-from newtoncg.data.tagged.states import States, by_word
+from newtoncg.data.tagged.sentences import Sentence, Span, by_word
+from newtoncg.data.tagged.states import States
 
 
 class Corpus:

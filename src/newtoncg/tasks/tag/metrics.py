@@ -1,12 +1,11 @@
 """Scores over whole entities, as conlleval counts them: both ends and the type must be right."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from heapq import nlargest
 from typing import Any
 
-from newtoncg.data.tagged.sentences import Sentence, Span
-from newtoncg.data.tagged.states import by_word
+from newtoncg.data.tagged.sentences import Sentence, Span, by_word
 from newtoncg.data.tagged.words import Bounds, cut
 from newtoncg.tasks.metrics import precision_recall_f1
 from newtoncg.tasks.tag.tagger import Tagger
@@ -18,7 +17,7 @@ def evaluate(model: Tagger, sentences: Sequence[Sentence], mistakes: int = 0) ->
     looked_up = list(map(model.phrases.find, model.as_read(sentences)))
     return score(sentences, found) | {
         "baseline_f1": score(sentences, looked_up)["f1"],
-        "mistakes": nlargest(mistakes, _mistakes(sentences, found), key=_size),
+        "mistakes": nlargest(mistakes, filter(_size, map(_mistake, sentences, found)), key=_size),
     }
 
 
@@ -58,13 +57,7 @@ def _size(mistake: dict[str, Any]) -> int:
     return len(mistake["missed"]) + len(mistake["wrongly_found"])
 
 
-def _mistakes(
-    sentences: Sequence[Sentence], found: Sequence[list[Span]]
-) -> Iterator[dict[str, Any]]:
-    for (text, spans, _, line), given in zip(sentences, found, strict=True):
-        sides = {"missed": set(spans) - set(given), "wrongly_found": set(given) - set(spans)}
-        if any(sides.values()):
-            yield {"line": line} | {
-                name: [{"text": text[a:b], "label": label} for a, b, label in sorted(side)]
-                for name, side in sides.items()
-            }
+def _mistake(sentence: Sentence, found: list[Span]) -> dict[str, Any]:
+    missed = sentence.quoted(sorted(set(sentence.spans) - set(found)))
+    wrong = sentence.quoted(sorted(set(found) - set(sentence.spans)))
+    return {"line": sentence.line, "missed": missed, "wrongly_found": wrong}

@@ -16,12 +16,8 @@ def inspection_report(tagged: Tagged, name: str) -> Report:
     labels = Counter(span.label for sentence in sentences for span in sentence.spans)
     lengths = sorted(len(each.tokens or cut(each.text)) for each in sentences)
     first: list[dict[str, Any]] = [
-        {
-            "line": n,
-            "text": text,
-            "entities": [{"text": text[a:b], "label": c} for a, b, c in spans],
-        }
-        for text, spans, _, n in sentences[:5]
+        {"line": each.line, "text": each.text, "entities": each.quoted(each.spans)}
+        for each in sentences[:5]
     ]
     summary: dict[str, Any] = {
         "rows": len(sentences),

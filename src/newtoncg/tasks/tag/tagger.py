@@ -13,8 +13,8 @@ import numpy as np
 
 from newtoncg.data.options import NO_NAMES, ColumnNames
 from newtoncg.data.tagged.schemes import PLAIN, PREFIXED, RUNS, SPANS
-from newtoncg.data.tagged.sentences import Sentence, Span, check_length
-from newtoncg.data.tagged.states import States, by_character, by_word
+from newtoncg.data.tagged.sentences import Sentence, Span, by_character, by_word, check_length
+from newtoncg.data.tagged.states import States
 from newtoncg.data.tagged.words import Bounds, cut, spell
 from newtoncg.inference.chains import part_probabilities, viterbi
 from newtoncg.inference.texts import as_strings
