@@ -8,14 +8,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    check_array,
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-)
+from sklearn.utils.validation import check_is_fitted
 
 from newtoncg.data.corpora.examples import Examples
 from newtoncg.data.limits import MAX_MAGNITUDE
@@ -61,11 +56,8 @@ class _TextEstimator(BaseEstimator):
         with locked(folder):
             if not overwrite and (holds_model(folder) or (folder / FILE_NAME).exists()):
                 raise FileExistsError(f"{folder} holds a model or a run; pass overwrite=True")
-            saved.save(self._to_save(), folder, self.report_)
+            saved.save(self._model, folder, self.report_)
             (folder / FILE_NAME).unlink(missing_ok=True)
-
-    def _to_save(self) -> Any:
-        return self._model
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -106,7 +98,8 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
         if not all(isinstance(name, str) for name in names):
             names = [f"{target:09d}" for target in range(len(classes))]
         trained = train_classifier(replace(examples, labels=[names[t] for t in targets]), settings)
-        self.classes_, self.report_, self._model = classes, trained.report, trained.model
+        self.classes_, self.report_ = classes, trained.report
+        self._model = replace(trained.model, labels=list(map(str, classes.tolist())))
         return self
 
     def predict(self, X: Iterable[str]) -> np.ndarray:
@@ -122,9 +115,6 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
         """Return the logarithm of `predict_proba`."""
         check_is_fitted(self)
         return self._model.predict_log_proba(X)
-
-    def _to_save(self) -> Any:
-        return replace(self._model, labels=list(map(str, self.classes_.tolist())))
 
 
 class TextRegressor(RegressorMixin, _TextEstimator):

@@ -15,10 +15,6 @@ NetworkT = TypeVar("NetworkT", bound=torch.nn.Module)
 _TOKENIZER = "tokenizer.json"
 
 
-def as_arrays(tensors: Mapping[str, torch.Tensor]) -> dict[str, np.ndarray]:
-    return {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
-
-
 def as_tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
     return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
@@ -26,7 +22,8 @@ def as_tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
 def parts_of(
     config: dict[str, Any], weights: Mapping[str, torch.Tensor], tokenizer: Tokenizer
 ) -> Parts:
-    return Parts(config, as_arrays(weights), {_TOKENIZER: tokenizer.to_str().encode()})
+    arrays = {name: weight.numpy(force=True) for name, weight in weights.items()}
+    return Parts(config, arrays, {_TOKENIZER: tokenizer.to_str().encode()})
 
 
 def tokenizer_in(parts: Parts) -> Tokenizer:

@@ -84,7 +84,8 @@ class _Lattice:
         # A constant at a token changes no probability. These keep the partition constant too.
         expected = (d_alpha * beta).sum(1, keepdim=True)
         d_alpha.addcmul_(alpha, expected, value=-1)
-        self._forward(d_alpha)
+        for (before, _), (now, gains) in pairwise(chains.steps(d_alpha, self.gains)):
+            now.addcmul_(before[: len(now)] @ self.moves, gains)  # All that flows in from before.
 
         direct = (d_scores - expected) * beta
         leaving = (direct * self.gains) @ self.moves.T + (beta * self.gains) @ d_moves.T
@@ -94,12 +95,6 @@ class _Lattice:
         d_states = (d_alpha * beta).addcmul_(alpha, d_beta).index_select(0, chains.unpack)
         d_pairs = self._pairs(d_alpha, beta) + self._pairs(alpha, d_beta + direct)
         return d_states, d_pairs + self.marginals[1] * d_transitions
-
-    def _forward(self, packed: Tensor) -> Tensor:
-        """Add to each token, in place, all that flows in from those before it."""
-        for (before, _), (now, gains) in pairwise(self.chains.steps(packed, self.gains)):
-            now.addcmul_(before[: len(now)] @ self.moves, gains)
-        return packed
 
     def _backward(self, packed: Tensor) -> Tensor:
         """Add to each token, in place, all that flows back from those after it."""

@@ -56,16 +56,11 @@ class SparseMatrix:
         self._products = _product_with(matrix), _product_with(matrix.T.tocsr())
 
     def __matmul__(self, dense: torch.Tensor) -> torch.Tensor:
-        return linear_map(dense, *self._products)
+        return LinearMap.apply(dense, *self._products)
 
 
-def linear_map(dense: torch.Tensor, product: _Product, transposed: _Product) -> torch.Tensor:
-    """Apply a linear function that autograd cannot see into, given its transpose."""
-    return _LinearMap.apply(dense, product, transposed)
-
-
-class _LinearMap(torch.autograd.Function):
-    """The derivative of a linear map is its transpose, whose derivative is the map again."""
+class LinearMap(torch.autograd.Function):
+    """A product that autograd cannot see into. Its derivative is its transpose, and vice versa."""
 
     @staticmethod
     def forward(
@@ -76,7 +71,7 @@ class _LinearMap(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
-        return _LinearMap.apply(gradient, *ctx.reverse), None, None
+        return LinearMap.apply(gradient, *ctx.reverse), None, None
 
 
 def _product_with(matrix: sparse.csr_array) -> _Product:

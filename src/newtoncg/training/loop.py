@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -118,12 +118,6 @@ def steps_an_epoch(task: Task) -> int:
     return len(task.batches(np.random.default_rng(0)))
 
 
-def clock(model: torch.nn.Module) -> Callable[[], float]:
-    """Time one CPU thread by its CPU time, which other work on the machine does not inflate."""
-    alone = torch.get_num_threads() == 1 and next(model.parameters()).is_cpu
-    return time.thread_time if alone else time.perf_counter
-
-
 def take_steps(
     task: Task,
     optimizer: torch.optim.Optimizer,
@@ -139,7 +133,9 @@ def take_steps(
     All randomness follows from the seed and the position. So all optimizers see the same batches,
     and a resumed run repeats an unbroken one with no generator to restore.
     """
-    length, now = steps_an_epoch(task), clock(task.model)
+    # One CPU thread is timed by its CPU time, which other work on the machine does not inflate.
+    alone = torch.get_num_threads() == 1 and next(task.model.parameters()).is_cpu
+    length, now = steps_an_epoch(task), time.thread_time if alone else time.perf_counter
     accuracy = getattr(task, "last_accuracy", lambda: None)
     divide: Any = getattr(task, "pieces", lambda _: [])
 
@@ -175,79 +171,55 @@ def train_epochs(
 ) -> list[Epoch]:
     """Train, leave the best epoch's weights in the model, and return the record of each epoch.
 
-    An epoch that diverges is the last.
+    An epoch that diverges is the last. Frozen weights are no part of a checkpoint.
     """
     checkpoints = checkpoints or Checkpoints()
     length = steps_an_epoch(task)
     whole = range(epochs * length)
-    run = _Run(task.model, optimizer)
-    if state := checkpoints.load():
-        run.load_state_dict(state)
-        logger.info("Resuming after step %d of %d.", run.steps, len(whole))
+    weights = {name: w.detach() for name, w in task.model.named_parameters() if w.requires_grad}
+    best: dict[str, torch.Tensor] = {}
+    history: list[Epoch] = []
+    epoch, done = Epoch(), 0
 
-    rest = take_steps(task, optimizer, whole[run.steps :], seed=seed, decay_over=whole, clip=clip)
+    def restore(saved: dict[str, torch.Tensor]) -> None:
+        for name, weight in weights.items():
+            weight.copy_(saved[name])
+
+    def save() -> None:
+        state = {"weights": weights, "optimizer": optimizer.state_dict(), "best": best}
+        checkpoints.save(state | {"epochs": [asdict(each) for each in (*history, epoch)]})
+
+    if state := checkpoints.load():
+        restore(state["weights"])
+        optimizer.load_state_dict(state["optimizer"])
+        *history, epoch = (Epoch(**each) for each in state["epochs"])
+        best, done = state["best"], sum(each.steps for each in (*history, epoch))
+        logger.info("Resuming after step %d of %d.", done, len(whole))
+
+    rest = take_steps(task, optimizer, whole[done:], seed=seed, decay_over=whole, clip=clip)
     with interrupt_deferred() as interrupted, progress(len(whole)) as show:
-        for number in range(len(run.history) + 1, epochs + 1):
-            for step in islice(rest, length - run.epoch.steps):
-                run.epoch.add(step)
-                show(run.steps, number, run.epoch.train_loss)
+        for number in range(len(history) + 1, epochs + 1):
+            for step in islice(rest, length - epoch.steps):
+                epoch.add(step)
+                done += 1
+                show(done, number, epoch.train_loss)
                 if ranks.anywhere(interrupted.is_set()):
-                    checkpoints.save(run.state_dict())
+                    save()
                     raise KeyboardInterrupt
                 if checkpoints.due():
-                    checkpoints.save(run.state_dict())
-            run.end_epoch(task.validate())
-            if run.history[-1].diverged:
+                    save()
+            epoch.validation = task.validate()
+            history.append(epoch)
+            if best_epoch(history) == number:
+                best = {name: weight.clone() for name, weight in weights.items()}
+            if epoch.diverged:
                 break
-            checkpoints.save(run.state_dict())
-            logger.info("Epoch %d of %d: %s", number, epochs, _summary(run.history[-1]))
+            epoch = Epoch()
+            save()
+            logger.info("Epoch %d of %d: %s", number, epochs, _summary(history[-1]))
 
-    run.load_weights(run.best)
-    return run.history
-
-
-class _Run:
-    """All that changes during training. Frozen weights are no part of it."""
-
-    def __init__(self, model: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
-        self.weights = {
-            name: weight.detach()
-            for name, weight in model.named_parameters()
-            if weight.requires_grad
-        }
-        self.optimizer = optimizer
-        self.best: dict[str, torch.Tensor] = {}
-        self.history: list[Epoch] = []
-        self.epoch = Epoch()
-
-    @property
-    def steps(self) -> int:
-        return sum(epoch.steps for epoch in (*self.history, self.epoch))
-
-    def end_epoch(self, validation: dict[str, float]) -> None:
-        self.epoch.validation = validation
-        self.history.append(self.epoch)
-        self.epoch = Epoch()
-        if best_epoch(self.history) == len(self.history):
-            self.best = {name: weight.clone() for name, weight in self.weights.items()}
-
-    def load_weights(self, weights: dict[str, torch.Tensor]) -> None:
-        for name, weight in self.weights.items():
-            weight.copy_(weights[name])
-
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "weights": self.weights,
-            "optimizer": self.optimizer.state_dict(),
-            "best": self.best,
-            "epochs": [asdict(epoch) for epoch in (*self.history, self.epoch)],
-        }
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.load_weights(state["weights"])
-        self.optimizer.load_state_dict(state["optimizer"])
-        self.best = state["best"]
-        *self.history, self.epoch = (Epoch(**epoch) for epoch in state["epochs"])
+    restore(best)
+    return history
 
 
 def _summary(epoch: Epoch) -> str:

@@ -43,7 +43,7 @@ def test_a_shortlist_has_each_row_s_label_and_the_full_matrix_s_scores():
     matrix = sparse.random_array((200, 90), density=0.1, format="csr", dtype=np.float32, rng=rng)
     targets = rng.integers(0, 70, 200)
     support = Support.choose(matrix, targets, 70, 200, 10**6, full_rows=False)
-    listed, full = support.shortlisted(matrix, matrix)
+    listed, full = support.matrices(matrix, matrix)
     assert (listed.labels == torch.tensor(targets)[:, None]).any(1).all()
     weight = torch.randn(listed.shape[1], 70)
     weight[: len(support.common)] = 0

@@ -31,15 +31,13 @@ class ArrayHead(NamedTuple):
     weight: Any  # (features, columns)
     bias: np.ndarray  # (columns,)
 
-    def check(self, features: int) -> None:
-        if self.weight.shape != (features, *self.bias.shape) or self.bias.ndim != 1:
-            raise ValueError("the weights do not fit the n-grams and the labels")
+    @property
+    def sparse(self) -> bool:
+        return not isinstance(self.weight, np.ndarray)
 
     def rows(self, features: np.ndarray) -> np.ndarray:
         """Return the weights of these features."""
-        if isinstance(self.weight, np.ndarray):
-            return self.weight.take(features, axis=0)
-        return self.weight[features].toarray()
+        return self.weight[features].toarray() if self.sparse else self.weight.take(features, 0)
 
     def one(self, features: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Multiply one text's values, adding terms in order as SciPy does and BLAS does not."""
@@ -52,6 +50,13 @@ class ArrayHead(NamedTuple):
         """Multiply a sparse matrix that has a column for each of `features`."""
         scores = values @ self.weight[features]
         return scores if isinstance(scores, np.ndarray) else scores.toarray()
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return weight_arrays(self.weight) | {"bias": self.bias}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "ArrayHead":
+        return cls(weight_in(arrays, len(arrays["bias"])), arrays["bias"])
 
 
 def weight_arrays(weight: Any) -> dict[str, np.ndarray]:

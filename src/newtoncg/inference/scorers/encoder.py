@@ -20,10 +20,10 @@ from newtoncg.inference.hugging_face import (
     rebuild_network,
     special_tokens,
 )
+from newtoncg.inference.readers import prompted
 from newtoncg.inference.scorers.usage import POOLINGS, Dense, Usage, read_dense
 from newtoncg.inference.stream import full_batches
 from newtoncg.inference.tensors import as_tensors, parts_of, tokenizer_in
-from newtoncg.inference.windows import windows
 from newtoncg.storage.model_folder import Parts
 
 _BATCH_TOKENS = 2048
@@ -93,18 +93,16 @@ class Encoder:
 
         Each is the mean over the text's windows, at length 1. The result is on the CPU.
         """
-        prompt = self.tokenizer.encode(self.usage.prepare("").rstrip(), add_special_tokens=False)
-        divided = windows(
-            self.tokenizer, [*map(self.usage.prepare, texts)], self.whole, len(prompt)
-        )
+        usage = self.usage
+        divided = prompted(self.tokenizer, texts, self.whole, usage.prompt, usage.lower_case)
         counts = torch.tensor(list(map(len, divided)), dtype=torch.long)
-        owners, parts = torch.repeat_interleave(counts), 1 + len(self.usage.pooling)
+        owners, parts = torch.repeat_interleave(counts), 1 + len(usage.pooling)
         vectors = torch.zeros(len(texts), parts, self.network.config.hidden_size)
-        for batch, states in self.states([row[:, 0] for each in divided for row in each]):
+        for batch, states in self.states([row for each in divided for row in each]):
             vectors.index_add_(0, owners[batch], self._pooled(states).cpu())
         if not self.dense:
             return F.normalize(vectors, dim=2).flatten(1)
-        last = vectors[:, 1:].flatten(1) / counts[:, None]
+        last = vectors[:, 1:].flatten(1) / counts[:, None].clamp(min=1)
         for layer in self.dense:
             last = layer(last)
         return torch.cat([F.normalize(vectors[:, 0]), F.normalize(last)], dim=1)

@@ -53,10 +53,8 @@ class GptScorer(BatchScorer):
     @classmethod
     def from_parts(cls, parts: Parts, device: str) -> Self:
         config, tokenizer = dict(parts.config), tokenizer_in(parts)
-        end, sizes = (
-            config.pop("end"),
-            (tokenizer.get_vocab_size(), len(parts.arrays["output.bias"])),
-        )
+        sizes = tokenizer.get_vocab_size(), len(parts.arrays["output.bias"])
+        end = config.pop("end")
         network = network_in(parts, lambda: PooledGPT(Shape(**config), *sizes), device)
         return cls(network, tokenizer, end)
 

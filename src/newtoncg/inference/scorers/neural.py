@@ -1,6 +1,6 @@
 """Scoring texts with a neural network."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -11,16 +11,14 @@ from tokenizers import Tokenizer
 
 from newtoncg.data.text.batches import pad, sorted_batches
 from newtoncg.inference.readers import Windows, first_tokens
-from newtoncg.inference.scorers.scorer import takes_pairs
+from newtoncg.inference.scorers.scorer import Scorer, takes_pairs
 from newtoncg.inference.tensors import network_in, parts_of, tokenizer_in
 from newtoncg.models.network import Architecture, Network, PairNetwork
 from newtoncg.storage.model_folder import Parts
 
 
-class BatchScorer(ABC):
+class BatchScorer(Scorer):
     """A scorer whose network maps padded ids and their mask to logits, by its layer `output`."""
-
-    kind: ClassVar[str]
 
     network: Any
     tokenizer: Tokenizer
@@ -38,13 +36,6 @@ class BatchScorer(ABC):
         """Return the ids that the network reads of each text."""
         return self.reader(self.tokenizer, texts)
 
-    @abstractmethod
-    def to_parts(self) -> Parts: ...
-
-    @classmethod
-    @abstractmethod
-    def from_parts(cls, parts: Parts, device: str) -> Self: ...
-
     def logits(self, texts: Sequence[str]) -> torch.Tensor:
         return self.logits_of_ids(self.encode(texts))
 
@@ -58,10 +49,8 @@ class BatchScorer(ABC):
             ids, mask = pad([rows[index] for index in batch], self.device)
             logits[batch] = self.network(ids, mask).cpu()
         counts = torch.tensor(list(map(len, texts)), dtype=torch.long)
-        sums = torch.zeros(len(texts), logits.shape[1]).index_add_(
-            0, torch.repeat_interleave(counts), logits
-        )
-        return sums / counts[:, None]
+        sums = torch.zeros(len(texts), logits.shape[1])
+        return sums.index_add_(0, torch.repeat_interleave(counts), logits) / counts[:, None]
 
 
 @dataclass(frozen=True)

@@ -4,20 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
 from newtoncg.data.ngrams.counts import Vocabulary, chunks
 from newtoncg.data.ngrams.cutting import cut, normalize
 from newtoncg.data.ngrams.weigher import Weigher
-from newtoncg.inference.scorers.arrays import (
-    ArrayHead,
-    ArrayScorer,
-    per_class,
-    weight_arrays,
-    weight_in,
-)
+from newtoncg.inference.scorers.arrays import ArrayHead, ArrayScorer, per_class
 from newtoncg.storage.model_folder import Parts
 
 _FEW_TEXTS = 16  # Up to these two limits, texts are quicker to score one by one.
@@ -29,11 +23,13 @@ _CHUNK_CHARACTERS = 2**18
 class NgramScorer(ArrayScorer):
     """Each vocabulary has its scales, and a block of the head's rows. It runs on the CPU."""
 
-    kind: ClassVar[str] = "ngram"
-
     vocabularies: Sequence[Vocabulary]
     scales: Sequence[np.ndarray]
     head: ArrayHead
+
+    @property
+    def kind(self) -> str:
+        return "ngram-sparse" if self.head.sparse else "ngram"
 
     @cached_property
     def _weigher(self) -> Weigher:
@@ -70,7 +66,7 @@ class NgramScorer(ArrayScorer):
         return sorted(helpful, key=lambda item: -item[1])[:k]
 
     def to_parts(self) -> Parts:
-        arrays = weight_arrays(self.head.weight) | {"bias": self.head.bias}
+        arrays = self.head.to_arrays()
         for vocabulary, scales in zip(self.vocabularies, self.scales, strict=True):
             arrays[f"{vocabulary.unit}.keys"] = vocabulary.keys.view(np.int64)
             arrays[f"{vocabulary.unit}.scales"] = scales
@@ -86,9 +82,10 @@ class NgramScorer(ArrayScorer):
             keys = arrays[f"{unit}.keys"].view(np.uint64)
             vocabularies.append(Vocabulary(unit, block["longest"], keys))
             scales.append(arrays[f"{unit}.scales"])
-        head = ArrayHead(weight_in(arrays, len(arrays["bias"])), arrays["bias"])
+        head = ArrayHead.from_arrays(arrays)
         scorer = cls(vocabularies, scales, head)
-        scorer.head.check(scorer._weigher.width)
+        if head.weight.shape != (scorer._weigher.width, *head.bias.shape) or head.bias.ndim != 1:
+            raise ValueError("the weights do not fit the n-grams and the labels")
         return scorer
 
     def _names(self, text: str) -> dict[int, str]:
@@ -100,9 +97,3 @@ class NgramScorer(ArrayScorer):
                     names[offset + column] = text[spans.starts[index] : spans.stops[index]].strip()
             offset += len(vocabulary.keys)
         return names
-
-
-class SparseNgramScorer(NgramScorer):
-    """For very many labels: most n-grams have weights for a few of them."""
-
-    kind: ClassVar[str] = "ngram-sparse"

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
 from newtoncg.data.ngrams.counts import Vocabulary
 from newtoncg.data.ngrams.pairs import VIEWS, PairFeatures
-from newtoncg.inference.scorers.arrays import ArrayHead, ArrayScorer, weight_arrays, weight_in
+from newtoncg.inference.scorers.arrays import ArrayHead, ArrayScorer
 from newtoncg.storage.model_folder import Parts
 
 
@@ -16,10 +16,12 @@ from newtoncg.storage.model_folder import Parts
 class NgramPairScorer(ArrayScorer):
     """A linear head on what two texts share and how they differ. It runs on the CPU."""
 
-    kind: ClassVar[str] = "ngram-pair"
-
     features: PairFeatures
     head: ArrayHead
+
+    @property
+    def kind(self) -> str:
+        return "ngram-sparse-pair" if self.head.sparse else "ngram-pair"
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
         scores = self.features.rows(texts) @ self.head.weight
@@ -27,8 +29,7 @@ class NgramPairScorer(ArrayScorer):
 
     def to_parts(self) -> Parts:
         features = self.features
-        arrays = weight_arrays(self.head.weight) | {"bias": self.head.bias}
-        arrays |= {"usual": features.usual, "swaps": features.swaps}
+        arrays = self.head.to_arrays() | {"usual": features.usual, "swaps": features.swaps}
         for view, vocabulary in enumerate(features.vocabularies):
             arrays[f"{view}.keys"] = vocabulary.keys.view(np.int64)
             arrays[f"{view}.rarities"] = features.rarities[view]
@@ -42,11 +43,5 @@ class NgramPairScorer(ArrayScorer):
             for view, (unit, longest, _) in enumerate(VIEWS)
         ]
         rarities = [arrays[f"{view}.rarities"] for view in range(len(VIEWS))]
-        head = ArrayHead(weight_in(arrays, len(arrays["bias"])), arrays["bias"])
+        head = ArrayHead.from_arrays(arrays)
         return cls(PairFeatures(vocabularies, rarities, arrays["usual"], arrays["swaps"]), head)
-
-
-class SparseNgramPairScorer(NgramPairScorer):
-    """For very many labels: most features have weights for a few of them."""
-
-    kind: ClassVar[str] = "ngram-sparse-pair"

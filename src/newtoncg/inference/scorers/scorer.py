@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
 
@@ -18,9 +18,9 @@ KINDS = {
     "ngram": "newtoncg.inference.scorers.ngram:NgramScorer",
     "pretrained": "newtoncg.inference.scorers.pretrained:PretrainedScorer",
     "neural-pair": "newtoncg.inference.scorers.neural:NeuralPairScorer",
-    "ngram-sparse": "newtoncg.inference.scorers.ngram:SparseNgramScorer",
+    "ngram-sparse": "newtoncg.inference.scorers.ngram:NgramScorer",
     "ngram-pair": "newtoncg.inference.scorers.ngram_pairs:NgramPairScorer",
-    "ngram-sparse-pair": "newtoncg.inference.scorers.ngram_pairs:SparseNgramPairScorer",
+    "ngram-sparse-pair": "newtoncg.inference.scorers.ngram_pairs:NgramPairScorer",
     "pretrained-pair": "newtoncg.inference.scorers.pretrained:PretrainedPairScorer",
     "tuned": "newtoncg.inference.scorers.tuned:TunedScorer",
     "tuned-pair": "newtoncg.inference.scorers.tuned:TunedPairScorer",
@@ -36,7 +36,8 @@ KINDS = {
 class Scorer(Protocol):
     """Maps each raw text to a row of scores."""
 
-    kind: ClassVar[str]
+    @property
+    def kind(self) -> str: ...
 
     def logits(self, texts: Sequence[str]) -> "torch.Tensor":
         """Return (texts, scores) on the CPU, in input order. An empty text gets a row too."""
@@ -56,10 +57,7 @@ def scores_of(scorer: Scorer, texts: Sequence[str]) -> np.ndarray:
     """Return the logits in float64. PyTorch is loaded only for a scorer that needs it."""
     if isinstance(scorer, ArrayScorer):
         return scorer.scores(texts).astype(np.float64)
-    import torch
-
-    with torch.no_grad():
-        return scorer.logits(texts).double().numpy()
+    return scorer.logits(texts).detach().double().numpy()
 
 
 def takes_pairs(scorer: Scorer) -> bool:

@@ -122,14 +122,10 @@ class TunedScorer(Tuned, BatchScorer):
         tokenizer, replacing = scorer.tokenizer, {"\xa0": " ", "\ufeff": "", "\0": ""}
         replacements = (normalizers.Replace(*pair) for pair in replacing.items())
         normalize_first(tokenizer, normalizers.NFC(), *replacements, normalizers.Strip())
-        if (end := encoder.roles.get("eos_token")) and not tokenizer.num_special_tokens_to_add(
-            True
-        ):
-            tokenizer.post_processor = processors.TemplateProcessing(
-                "$A",
-                "$A end $B",
-                [{"id": "end", "ids": [tokenizer.token_to_id(end)], "tokens": [end]}],
-            )
+        end = encoder.roles.get("eos_token")
+        if end and not tokenizer.num_special_tokens_to_add(True):
+            between = {"id": "end", "ids": [tokenizer.token_to_id(end)], "tokens": [end]}
+            tokenizer.post_processor = processors.TemplateProcessing("$A", "$A end $B", [between])
         return scorer
 
     @property

@@ -14,8 +14,8 @@ class Transformer(nn.Module):
     def __init__(self, width: int, layers: int, dropout: float) -> None:
         super().__init__()
         self.positions = SinusoidalPositions()
-        self.encoder = nn.ModuleList(_EncoderLayer(width, dropout) for _ in range(layers))
-        self.decoder = nn.ModuleList(_DecoderLayer(width, dropout) for _ in range(layers))
+        self.encoder = nn.ModuleList(_Layer(width, dropout, cross=False) for _ in range(layers))
+        self.decoder = nn.ModuleList(_Layer(width, dropout, cross=True) for _ in range(layers))
         self.remember = nn.ModuleList(nn.Linear(width, 2 * width) for _ in range(layers))
         self.encoder_norm = nn.LayerNorm(width)
         self.decoder_norm = nn.LayerNorm(width)
@@ -27,7 +27,7 @@ class Transformer(nn.Module):
         state = {"mask": mask[:, None, None]}
         states = self.positions(vectors)  # (batch, time, width)
         for layer in self.encoder:
-            states = layer(states, state["mask"])
+            states, _ = layer(states, state["mask"])
         states = self.encoder_norm(states)
         for number, remember in enumerate(self.remember):
             state[f"source {number}"] = remember(states)
@@ -39,38 +39,32 @@ class Transformer(nn.Module):
         causal = vectors.new_ones(new, done + new, dtype=torch.bool).tril(done)
         states = self.positions(vectors, start=done)
         for number, layer in enumerate(self.decoder):
-            source, past = state[f"source {number}"], state.get(f"target {number}")
-            states, state[f"target {number}"] = layer(states, causal, past, source, state["mask"])
+            source, past = (state[f"source {number}"], state["mask"]), state.get(f"target {number}")
+            states, state[f"target {number}"] = layer(states, causal, past, source)
         return self.decoder_norm(states), state
 
 
-class _EncoderLayer(nn.Module):
-    def __init__(self, width: int, dropout: float) -> None:
+class _Layer(nn.Module):
+    """A decoder's layer has `cross` attention too, to the `source`'s keys, values and mask."""
+
+    def __init__(self, width: int, dropout: float, cross: bool) -> None:
         super().__init__()
         self.attend = _SelfAttention(width)
-        self.feed_forward = _feed_forward(width)
-        self.dropout = nn.Dropout(dropout)
-
-    def forward(self, states: Tensor, mask: Tensor) -> Tensor:
-        states = states + self.dropout(self.attend(states, mask)[0])
-        return states + self.dropout(self.feed_forward(states))
-
-
-class _DecoderLayer(nn.Module):
-    def __init__(self, width: int, dropout: float) -> None:
-        super().__init__()
-        self.attend = _SelfAttention(width)
-        self.query = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
-        self.output = nn.Linear(width, width)
-        self.feed_forward = _feed_forward(width)
+        if cross:
+            self.query = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
+            self.output = nn.Linear(width, width)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.ReLU(), nn.Linear(4 * width, width)
+        )
         self.dropout = nn.Dropout(dropout)
 
     def forward(
-        self, states: Tensor, causal: Tensor, past: Tensor | None, source: Tensor, mask: Tensor
+        self, states: Tensor, mask: Tensor, past: Tensor | None = None, source: tuple = ()
     ) -> tuple[Tensor, Tensor]:
-        attended, keys_values = self.attend(states, causal, past)
+        attended, keys_values = self.attend(states, mask, past)
         states = states + self.dropout(attended)
-        states = states + self.dropout(self.output(_attention(self.query(states), source, mask)))
+        if source:
+            states = states + self.dropout(self.output(_attention(self.query(states), *source)))
         return states + self.dropout(self.feed_forward(states)), keys_values
 
 
@@ -84,9 +78,7 @@ class _SelfAttention(nn.Module):
         self.key_value = nn.Linear(width, 2 * width)
         self.output = nn.Linear(width, width)
 
-    def forward(
-        self, states: Tensor, mask: Tensor, past: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
+    def forward(self, states: Tensor, mask: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
         states = self.norm(states)
         keys_values = self.key_value(states)
         if past is not None:
@@ -102,9 +94,3 @@ def _attention(queries: Tensor, keys_values: Tensor, mask: Tensor) -> Tensor:
         queries, keys.transpose(1, 2), values.transpose(1, 2), mask
     )
     return heads.transpose(1, 2).flatten(2)
-
-
-def _feed_forward(width: int) -> nn.Module:
-    return nn.Sequential(
-        nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.ReLU(), nn.Linear(4 * width, width)
-    )

@@ -49,7 +49,8 @@ class ClassVectors:
         targets = torch.cat([targets, torch.arange(len(self._names))])
         mean = fitted.mean(dim=0)
         fitted = fitted - mean
-        scales = torch.cat([_unit(part).expand(part.shape[1]) for part in self._layers(fitted)])
+        layers = fitted[:, : self._layer], fitted[:, self._layer :]
+        scales = torch.cat([_unit(part).expand(part.shape[1]) for part in layers])
         scales[: self._layer] *= _MIDDLE
         fitted *= scales
         _, spreads, axes = torch.linalg.svd(fitted - self._means(fitted, targets)[targets], False)
@@ -69,9 +70,6 @@ class ClassVectors:
 
         others = damped((vectors[rows:] - mean) * scales)
         return Design(fitted * unit, targets, others * unit, scorer)
-
-    def _layers(self, vectors: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        return vectors[:, : self._layer], vectors[:, self._layer :]
 
     def _means(self, vectors: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         sums = torch.zeros(self._classes, vectors.shape[1]).index_add_(0, targets, vectors)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,10 +27,8 @@ class Design:
     weights: torch.Tensor | None = None
 
 
-class DesignFor(Protocol):
-    def __call__(self, targets: torch.Tensor, order: np.ndarray | None = None) -> Design:
-        """Fit as many rows as there are targets. `order` says how to arrange the rows first."""
-        ...
+DesignFor = Callable[[torch.Tensor, np.ndarray | None], Design]
+"""Fits as many rows as there are targets. The array says in which order to put the rows first."""
 
 
 def arranged(rows: Any, order: np.ndarray | None) -> Any:

@@ -1,7 +1,7 @@
 """The features that `ngram` is fitted on."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +13,8 @@ from newtoncg.data.ngrams.counts import Vocabulary
 from newtoncg.data.ngrams.cutting import normalize
 from newtoncg.data.ngrams.tfidf import weigh
 from newtoncg.inference.scorers.arrays import ArrayHead
-from newtoncg.inference.scorers.ngram import NgramScorer, SparseNgramScorer
+from newtoncg.inference.scorers.ngram import NgramScorer
+from newtoncg.inference.scorers.scorer import Scorer
 from newtoncg.models.linear import Head
 from newtoncg.training.linear.design import Design, arranged
 from newtoncg.training.linear.support import Support
@@ -49,6 +50,25 @@ def choose_support(
     return Support.choose(counts, targets.numpy(), columns, fitted, budget, not shortlist)
 
 
+def sparse_design(
+    fitted: sparse.csr_array,
+    targets: torch.Tensor,
+    others: sparse.csr_array,
+    support: Support | None,
+    scorer_of: Callable[[ArrayHead], Scorer],
+) -> Design:
+    """With a `support`, the solver sees packed weights, and the scorer a sparse matrix of them."""
+    width = fitted.shape[1]
+
+    def scorer(head: Head) -> Scorer:
+        weight = support.unpack(head.weight, width) if support else head.weight.numpy()
+        return scorer_of(ArrayHead(weight, head.bias.numpy()))
+
+    if support:
+        fitted, others = support.matrices(fitted, others)
+    return Design(fitted, targets, others, scorer)
+
+
 class NgramFeatures:
     """Counts the n-grams of all texts once, and weighs them anew for each set of fitted rows."""
 
@@ -68,50 +88,33 @@ class NgramFeatures:
         blocks = [block.counts for block in self._blocks]
         self._support = choose_support(blocks, targets, self._objective.columns, fitted)
 
-    def matrices(
-        self, targets: torch.Tensor, order: np.ndarray | None = None
-    ) -> tuple[list[np.ndarray], sparse.csr_array, sparse.csr_array]:
-        """Return the scales that the first rows teach, their features and the other rows'."""
+    def design(self, targets: torch.Tensor, order: np.ndarray | None = None) -> Design:
+        """Weigh all rows by the scales that the first ones teach."""
         rows, blocks = len(targets), [arranged(block.counts, order) for block in self._blocks]
         fitted, others = [each[:rows] for each in blocks], [each[rows:] for each in blocks]
         scales = [
             self._objective.ngram_scales(counts, targets.numpy(), self._fewest) * block.gains
             for counts, block in zip(fitted, self._blocks, strict=True)
         ]
-        return scales, weigh(fitted, scales), weigh(others, scales)
+        fitted, others = weigh(fitted, scales), weigh(others, scales)
+        return sparse_design(fitted, targets, others, self._support, partial(self._scorer, scales))
 
-    def design(self, targets: torch.Tensor, order: np.ndarray | None = None) -> Design:
-        scales, fitted, others = self.matrices(targets, order)
-        if support := self._support:
-            packed = support.packed(fitted, others)
-            scorer = partial(self._sparse_scorer, support, scales)
-            return Design(packed[0], targets, packed[1], scorer)
-        return Design(fitted, targets, others, partial(self._scorer, scales))
-
-    def _scorer(self, scales: list[np.ndarray], head: Head) -> NgramScorer:
-        vocabularies, own_scales, columns, gains = self._unmerged(scales)
-        weight = head.weight[torch.from_numpy(columns)].div_(torch.from_numpy(gains)[:, None])
-        return NgramScorer(vocabularies, own_scales, ArrayHead(weight.numpy(), head.bias.numpy()))
-
-    def _sparse_scorer(self, support: Support, scales: list[np.ndarray], head: Head) -> NgramScorer:
-        vocabularies, own_scales, columns, gains = self._unmerged(scales)
-        weight = support.unpack(head.weight, sum(map(len, scales)))[columns]
-        weight.data /= np.repeat(gains, np.diff(weight.indptr))
-        return SparseNgramScorer(vocabularies, own_scales, ArrayHead(weight, head.bias.numpy()))
-
-    def _unmerged(
-        self, scales: list[np.ndarray]
-    ) -> tuple[list[Vocabulary], list[np.ndarray], np.ndarray, np.ndarray]:
-        """Return the vocabularies with their scales, and each n-gram's column and its gain."""
-        vocabularies, own_scales, columns, gains, offset = [], [], [], [], 0
+    def _scorer(self, scales: list[np.ndarray], head: ArrayHead) -> NgramScorer:
+        """Give each n-gram a row of its own, but drop those that only a validation file had."""
+        vocabularies, own_scales, columns, offset = [], [], [], 0
         for block, merged in zip(self._blocks, scales, strict=True):
-            vocabulary, own = block.unmerge(merged)
-            vocabularies.append(vocabulary)
-            own_scales.append((merged / block.gains)[own])
-            columns.append(offset + own)
-            gains.append(block.gains[own])
+            used = merged[block.columns] > 0
+            vocabularies.append(replace(block.vocabulary, keys=block.vocabulary.keys[used]))
+            own_scales.append((merged / block.gains)[block.columns[used]])
+            columns.append(offset + block.columns[used])
             offset += len(merged)
-        return vocabularies, own_scales, np.concatenate(columns), np.concatenate(gains)
+        rows = np.concatenate(columns)
+        weight, gains = head.weight[rows], np.concatenate([b.gains for b in self._blocks])[rows]
+        if head.sparse:
+            weight.data /= np.repeat(gains, np.diff(weight.indptr))
+        else:
+            weight /= gains[:, None]
+        return NgramScorer(vocabularies, own_scales, ArrayHead(weight, head.bias))
 
 
 class _Block:
@@ -123,16 +126,11 @@ class _Block:
 
     def __init__(self, vocabulary: Vocabulary, counts: sparse.csr_array) -> None:
         signatures = counts.T @ np.random.default_rng(0).uniform(1, 2, counts.shape[0])
-        _, firsts, self._columns, sizes = np.unique(
+        _, firsts, self.columns, sizes = np.unique(
             -signatures, return_index=True, return_inverse=True, return_counts=True
         )
         self.vocabulary, self.counts = vocabulary, counts.tocsc()[:, firsts].tocsr()
         self.gains = np.sqrt(sizes, dtype=np.float32)
-
-    def unmerge(self, scales: np.ndarray) -> tuple[Vocabulary, np.ndarray]:
-        """Drop the n-grams that only a validation file brought in, and give the others' columns."""
-        used = scales[self._columns] > 0
-        return replace(self.vocabulary, keys=self.vocabulary.keys[used]), self._columns[used]
 
 
 def _needs_characters(texts: Sequence[str], words: _Block) -> bool:

@@ -190,10 +190,8 @@ class HeadSearch(Search):
         kind, loss, targets = Solver, weighted_loss(objective, design.weights), design.targets
         if isinstance(design.fitted, Shortlist):
             among = cast(ManyLabels, objective).among
-            kind, (loss, targets) = (
-                ShortlistSolver,
-                among(design.fitted.labels, targets, design.weights),
-            )
+            loss, targets = among(design.fitted.labels, targets, design.weights)
+            kind = ShortlistSolver
         solver = kind(design.fitted, targets, loss, start, c, tolerance)
         del start
         self.solve(solver, c)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from newtoncg.models.linear import SparseMatrix, linear_map
+from newtoncg.models.linear import LinearMap, SparseMatrix
 
 _SLOTS = 32  # Labels on a row's shortlist.
 _CHUNK_SCORES = 2**20
@@ -58,23 +58,16 @@ class Support:
         kept = np.sort(order[spread[features[order]].cumsum() <= budget // 2])
         return cls(common, features[kept], labels_of[kept], marks, full_rows)
 
-    def packed(self, fitted: sparse.csr_array, others: sparse.csr_array) -> tuple[Any, Any]:
-        """Return the features of both sets of rows, in the form that the solver multiplies."""
-        return (self.matrices if self.full_rows else self.shortlisted)(fitted, others)
+    def matrices(self, fitted: sparse.csr_array, others: sparse.csr_array) -> tuple[Any, Any]:
+        """Return the features of both sets of rows, in the form that the solver multiplies.
 
-    def matrices(
-        self, fitted: sparse.csr_array, others: sparse.csr_array
-    ) -> tuple["PackedMatrix", "PackedMatrix"]:
-        """A weight that only the other rows gave reason for takes no part, and so stays 0."""
-        together = abs(fitted).sign().T @ self.marks[: fitted.shape[0]]
-        live = _at(together, self.features, self.labels) > 0
-        return PackedMatrix(fitted, self, live), PackedMatrix(others, self, live)
-
-    def shortlisted(
-        self, fitted: sparse.csr_array, others: sparse.csr_array
-    ) -> tuple["Shortlist", "PackedMatrix"]:
-        """As `matrices`, but the fitted rows score only the labels whose mean row is nearest."""
+        A weight that only the other rows gave reason for takes no part, and so stays 0. Without
+        `full_rows`, the fitted rows score only the labels whose mean row is nearest.
+        """
         marks = self.marks[: fitted.shape[0]]
+        if self.full_rows:
+            live = _at(abs(fitted).sign().T @ marks, self.features, self.labels) > 0
+            return PackedMatrix(fitted, self, live), PackedMatrix(others, self, live)
         means = _at(fitted.T @ marks, self.features, self.labels)
         means /= marks.sum(axis=0).clip(min=1)[self.labels]
         return Shortlist(fitted, self, means), PackedMatrix(others, self, means > 0)
@@ -103,7 +96,7 @@ class PackedMatrix:
 
     def __matmul__(self, weight: torch.Tensor) -> torch.Tensor:
         rare = weight[self._full :].flatten()[: self._rare.shape[0]]
-        scores = linear_map(rare, self._scores, self._gradient)
+        scores = LinearMap.apply(rare, self._scores, self._gradient)
         return (self._common @ weight[: self._full]).add_(scores)
 
     def _scores(self, weights: torch.Tensor) -> torch.Tensor:
