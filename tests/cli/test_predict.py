@@ -124,7 +124,7 @@ def test_the_input_is_never_replaced(cli, model, table):
         (["--out", "answers.pdf"], ".csv"),
         (["--out", "no/such/folder.csv"], "folder.csv: No such file"),
         (["missing.txt"], "missing.txt"),
-        (["."], "is a folder, and reads one file. Gather the texts"),
+        (["."], "is a folder, and this command reads one file. Gather the texts"),
     ],
 )
 def test_bad_usage(cli, saved_models, arguments, message):

@@ -176,7 +176,7 @@ def test_a_single_pair_trains_and_flags_of_classifiers_draw_a_warning(cli, tmp_p
     data = write_pairs(tmp_path / "one.tsv", [("Ja.", "Yes.")])
     run = cli("train", data, *QUICK, "--embeddings", "random", "--out", tmp_path / "m", "--json")
     assert run.json["validation"] is None
-    assert "--embeddings has no effect on --task translate" in run.err
+    assert "--embeddings has no effect on --model transformer" in run.err
 
 
 def test_a_file_of_labels_trains_a_translator_with_a_warning(cli, tmp_path):

@@ -43,7 +43,7 @@ def test_only_what_is_about_classifiers_imports_a_task_s_package():
         if isinstance(node, ast.ImportFrom) and node.module.startswith("newtoncg.tasks")
         if names & {*node.module.split("."), *(alias.name for alias in node.names)}
     }
-    assert importers == {"sklearn.py", "experiments/study/tasks.py"}
+    assert importers == {"sklearn.py", "experiments/study/models.py"}
 
 
 @pytest.mark.parametrize("name", registry.names())
