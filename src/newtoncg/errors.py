@@ -11,6 +11,11 @@ class InputError(ValueError):
     """
 
 
+def missing_extra(extra: str, purpose: str) -> InputError:
+    install = f'In a clone of newtoncg, run: pip install ".[{extra}]"'
+    return InputError(f'{purpose} needs the "{extra}" extra. {install}')
+
+
 @contextmanager
 def naming(place: object) -> Iterator[None]:
     """Say where a failed write went, since the system names no file when a disk is full."""

@@ -1,5 +1,4 @@
 import csv
-from dataclasses import replace
 
 import pytest
 
@@ -20,7 +19,7 @@ def study(cli, tmp_path, monkeypatch):
         "grid": [size._replace(tokens=1, epochs=0.5, points=1)],
         "lengths": [size._replace(tokens=tokens) for tokens in (1, 8)],
     }
-    tiny = replace(SCALES["smoke"], validation=32, sizes={"rnn": sizes, "attention": sizes})
+    tiny = SCALES["smoke"]._replace(validation=32, sizes={"rnn": sizes, "attention": sizes})
     monkeypatch.setitem(SCALES, "smoke", tiny)
     rows = toy_rows(96, {name: TOPICS[name] for name in ("fruit", "metal")})
     data = write_rows(tmp_path / "reviews.csv", rows)

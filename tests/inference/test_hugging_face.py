@@ -77,7 +77,7 @@ def test_a_sharded_model_is_fetched_and_then_works_offline(hub, folder, name, mo
     (folder / "model.safetensors").unlink(missing_ok=True)
     for offline in False, True:
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
-        torch.testing.assert_close(load(name).network.state_dict(), network.state_dict())
+        torch.testing.assert_close(load(name)[0].state_dict(), network.state_dict())
         torch.testing.assert_close(table_of(name), table)
 
 
@@ -127,7 +127,8 @@ def test_only_the_unused_pooler_may_be_missing(folder):
     path = folder / "model.safetensors"
     weights = {name: w.clone() for name, w in load_file(path).items() if "pooler" not in name}
     save_file(weights, path)
-    assert load(folder).max_length == 16
+    *_, max_length = load(folder)
+    assert max_length == 16
     save_file({f"other.{name}": weight for name, weight in weights.items()}, path)
     with pytest.raises(InputError, match="would be random"):
         load(folder)

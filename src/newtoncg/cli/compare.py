@@ -5,10 +5,9 @@ from typing import Annotated, get_args
 
 from cyclopts import Parameter
 
-from newtoncg.cli.output import JsonFlag, print_json, print_prose, print_table, printable
-from newtoncg.cli.read_flags import ReadFlags
-from newtoncg.cli.task_flags import TargetFlag, settings_for
-from newtoncg.cli.train import Switch
+from newtoncg.cli.flags import AfreshFlag, JsonFlag, ReadFlags, ResumeFlag, TargetFlag
+from newtoncg.cli.output import print_json, print_prose, print_table, printable
+from newtoncg.cli.task_flags import settings_for
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.tasks.settings import OptimizerName, TrainSettings
 from newtoncg.tasks.spec import Data
@@ -23,8 +22,8 @@ def compare(
     lr: Annotated[tuple[float, ...], Parameter(show_default=False)] = (),
     seeds: int = 1,
     target: TargetFlag = None,
-    resume: Switch = False,
-    overwrite: Switch = False,
+    resume: ResumeFlag = False,
+    overwrite: AfreshFlag = False,
     json: JsonFlag = False,
     settings: TrainSettings,
     options: ReadFlags = NO_OPTIONS,
@@ -45,10 +44,6 @@ def compare(
         A rate for the first-order optimizers, in place of their search. Repeat it to try several.
     seeds
         How many seeds to run, counting up from --seed; at most 100.
-    resume
-        Go on from the finished runs in --out. That is also the default, unless --overwrite.
-    overwrite
-        Discard the results in --out.
     """
     given = Data(data, options, target)
     settings = settings_for(settings, given, compared=True)

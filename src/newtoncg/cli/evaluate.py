@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from newtoncg.cli.output import JsonFlag, print_report
-from newtoncg.cli.read_flags import ReadFlags
-from newtoncg.cli.task_flags import TargetFlag
+from newtoncg.cli.flags import DeviceFlag, JsonFlag, ReadFlags, TargetFlag
+from newtoncg.cli.output import print_report
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.tasks.spec import Data
 
@@ -16,7 +15,7 @@ def evaluate(
     /,
     *,
     target: TargetFlag = None,
-    device: str = "auto",
+    device: DeviceFlag = "auto",
     json: JsonFlag = False,
     options: ReadFlags = NO_OPTIONS,
     **given: Any,
@@ -29,8 +28,6 @@ def evaluate(
         The saved model.
     data
         A file or folder of labelled text, or `imdb`. For a translator, pairs or sources.
-    device
-        cpu, mps, cuda or cuda:N. auto takes CUDA when there is one.
     """
     from newtoncg.tasks.evaluation import evaluate_saved
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from newtoncg.cli.flags import Switch
 from newtoncg.cli.output import printable
-from newtoncg.cli.train import Switch
 from newtoncg.errors import InputError
 from newtoncg.tasks import registry
 

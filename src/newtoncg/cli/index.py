@@ -5,8 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from newtoncg.cli.output import JsonFlag, print_json
-from newtoncg.cli.read_flags import ReadFlags
+from newtoncg.cli.flags import DeviceFlag, JsonFlag, ReadFlags, Switch
+from newtoncg.cli.output import print_json
 from newtoncg.data.corpora.matches import read_searched
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.errors import InputError
@@ -19,8 +19,8 @@ def index(
     *,
     out: Annotated[Path, Parameter(help="The index's folder.")],
     embeddings: Annotated[str, Parameter(help="An encoder, or its folder.")] = USUAL["embeddings"],
-    overwrite: Annotated[bool, Parameter(negative=(), help="Replace the index in --out.")] = False,
-    device: str = "auto",
+    overwrite: Annotated[Switch, Parameter(help="Replace the index in --out.")] = False,
+    device: DeviceFlag = "auto",
     json: JsonFlag = False,
     options: ReadFlags = NO_OPTIONS,
 ) -> None:

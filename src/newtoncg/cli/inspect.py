@@ -1,8 +1,7 @@
 """`newtoncg inspect`: how a file is read, before any training."""
 
-from newtoncg.cli.output import JsonFlag, print_report
-from newtoncg.cli.read_flags import ReadFlags
-from newtoncg.cli.task_flags import TargetFlag
+from newtoncg.cli.flags import JsonFlag, ReadFlags, TargetFlag
+from newtoncg.cli.output import print_report
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.tasks import registry
 from newtoncg.tasks.report import Report

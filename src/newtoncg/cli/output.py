@@ -6,13 +6,9 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, TextIO
-
-from cyclopts import Parameter
+from typing import Any, TextIO
 
 from newtoncg.tasks.report import Report
-
-JsonFlag = Annotated[bool, Parameter(negative=(), help="Print the result as JSON.")]
 
 # Control characters, line separators, overrides of direction and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

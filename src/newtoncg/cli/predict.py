@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from newtoncg.cli.output import JsonFlag, print_json, printable
-from newtoncg.cli.read_flags import ReadFlags
+from newtoncg.cli.flags import DeviceFlag, JsonFlag, ReadFlags, Switch
+from newtoncg.cli.output import print_json, printable
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.tasks.spec import Reply
 
@@ -20,8 +20,8 @@ def predict(
     /,
     *,
     out: Path | None = None,
-    overwrite: Annotated[bool, Parameter(negative=())] = False,
-    device: str = "auto",
+    overwrite: Switch = False,
+    device: DeviceFlag = "auto",
     json: JsonFlag = False,
     options: ReadFlags = NO_OPTIONS,
     **given: Any,
@@ -40,8 +40,6 @@ def predict(
         Write the input with the answers in new columns: .csv, .tsv, .xlsx, .jsonl or .parquet.
     overwrite
         Let --out replace a file other than the input.
-    device
-        cpu, mps, cuda or cuda:N. auto takes CUDA when there is one.
     """
     from newtoncg.tasks.prediction import predict_saved
 

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from newtoncg.cli.output import JsonFlag, print_json, printable
-from newtoncg.cli.read_flags import ReadFlags
+from newtoncg.cli.flags import DeviceFlag, JsonFlag, ReadFlags
+from newtoncg.cli.output import print_json, printable
 from newtoncg.data.corpora.inputs import read_inputs
 from newtoncg.data.options import NO_OPTIONS, ColumnNames
 from newtoncg.data.tables.rows import as_text
@@ -24,7 +24,7 @@ def search(
     top_k: Annotated[int, Parameter(help="The hits for each query.")] = 5,
     word_weight: Annotated[float, Parameter(help="BM25's share of a score.")] = 0.6,
     embeddings: Annotated[str | None, Parameter(help="The index's encoder, if moved.")] = None,
-    device: str = "auto",
+    device: DeviceFlag = "auto",
     json: JsonFlag = False,
     options: ReadFlags = NO_OPTIONS,
 ) -> None:

@@ -5,9 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from newtoncg.cli.output import JsonFlag, print_json, print_prose, print_table, printable
-from newtoncg.cli.read_flags import ReadFlags
-from newtoncg.cli.train import Switch
+from newtoncg.cli.flags import AfreshFlag, JsonFlag, ReadFlags, ResumeFlag
+from newtoncg.cli.output import print_json, print_prose, print_table, printable
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.experiments.study.settings import StudySettings
 
@@ -19,8 +18,8 @@ Flags = Annotated[StudySettings, Parameter(name="*", group="Experiments")]
 def study(
     *,
     out: Path | None = None,
-    resume: Switch = False,
-    overwrite: Switch = False,
+    resume: ResumeFlag = False,
+    overwrite: AfreshFlag = False,
     json: JsonFlag = False,
     settings: Flags = _DEFAULTS,
     options: ReadFlags = NO_OPTIONS,
@@ -31,10 +30,6 @@ def study(
     ----------
     out
         The folder for results.json, curves.csv and report.html. By default `runs/study-SCALE`.
-    resume
-        Go on from the finished runs in --out. That is also the default, unless --overwrite.
-    overwrite
-        Discard the results in --out.
     """
     from newtoncg.experiments.folder import PAGE
     from newtoncg.experiments.study.job import study_into

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import make_dataclass
 from functools import wraps
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
@@ -29,8 +28,6 @@ _GROUPS = {
         }.items()
     )
 }
-
-TargetFlag = Annotated[Path | None, Parameter(help="A file that translates DATA line by line.")]
 
 
 def with_task(command: Command) -> Command:

@@ -3,20 +3,16 @@
 import math
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import Parameter
-
-from newtoncg.cli.output import JsonFlag, print_json, print_report, printable
-from newtoncg.cli.read_flags import ReadFlags
-from newtoncg.cli.task_flags import TargetFlag, settings_for
+from newtoncg.cli.flags import JsonFlag, ReadFlags, Switch, TargetFlag
+from newtoncg.cli.output import print_json, print_report, printable
+from newtoncg.cli.task_flags import settings_for
 from newtoncg.data.options import NO_OPTIONS
 from newtoncg.tasks.report import Block, Report, Table
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
 from newtoncg.training.interrupts import time_limit
-
-Switch = Annotated[bool, Parameter(negative=())]
 
 
 def train(

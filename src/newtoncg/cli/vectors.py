@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter, validators
 
-from newtoncg.cli.output import JsonFlag, print_json, print_table
+from newtoncg.cli.flags import JsonFlag
+from newtoncg.cli.output import print_json, print_table
 
 vectors = App(name="vectors", help="Look into word vectors: a file of them, or a saved model's.")
 
@@ -75,12 +76,9 @@ def _open(source: Path, encoding: str) -> Callable[[], Any]:
 
 def _show(results: dict[str, list[tuple[str, float]]], json: bool) -> None:
     if json:
-        print_json({query: _as_objects(found) for query, found in results.items()})
+        objects = ([{"word": w, "similarity": s} for w, s in found] for found in results.values())
+        print_json(dict(zip(results, objects, strict=True)))
         return
     for query, found in results.items():
         rows = [(word, f"{similarity:.3f}") for word, similarity in found]
         print_table([f"Nearest to {query}", "Similarity"], rows)
-
-
-def _as_objects(found: list[tuple[str, float]]) -> list[dict[str, Any]]:
-    return [{"word": word, "similarity": similarity} for word, similarity in found]

@@ -22,7 +22,7 @@ class Export:
     """A network, and what its task adds to it.
 
     Attributes:
-        pipeline: The task of `transformers.pipeline` that runs it, and `arguments` how to call it.
+        lines: How to use it, with `FOLDER` for where it is.
         labels: The names of its outputs, if they have any.
         config: More entries for `config.json`.
         files: More entries for other JSON files, by name.
@@ -30,8 +30,7 @@ class Export:
     """
 
     tuned: Tuned
-    pipeline: str
-    arguments: str
+    lines: Sequence[str] = ()
     labels: Sequence[str] = ()
     config: Mapping[str, Any] = field(default_factory=dict)
     files: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -58,10 +57,8 @@ class Export:
             (folder / name).write_text(json.dumps({**entries, **own}, indent=2) + "\n", "utf-8")
 
     def usage(self, folder: str) -> list[str]:
-        return [
-            f"transformers.pipeline({self.pipeline!r}, {folder!r})(text, {self.arguments})",
-            f"It learnt on {self.tuned.max_length} tokens at once, and has no windows for more.",
-        ]
+        limit = f"# It learnt on {self.tuned.max_length} tokens at once, and has no windows."
+        return [*(line.replace("FOLDER", repr(folder)) for line in self.lines), limit]
 
     @torch.no_grad()
     def _fold(self) -> None:

@@ -5,12 +5,12 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
-from newtoncg.data.extras import missing_extra
 from newtoncg.data.vectors.hub import ModelFiles
+from newtoncg.errors import missing_extra
 
 try:
     import transformers
@@ -22,16 +22,8 @@ _EXTRAS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.jso
 _GENERATION = ("generation_config.json", "chat_template.jinja")
 
 
-class Loaded(NamedTuple):
-    """A network in float32 on the CPU, its tokenizer, and the most tokens that they take."""
-
-    network: Any  # A transformers.PreTrainedModel.
-    tokenizer: Any  # A transformers tokenizer that has a `backend_tokenizer`.
-    max_length: int
-
-
-def load_pretrained(files: ModelFiles, auto_class: str = "AutoModel") -> Loaded:
-    """Load a model by a class such as `AutoModelForCausalLM`, if its files hold all its weights.
+def load_pretrained(files: ModelFiles, auto_class: str = "AutoModel") -> tuple[Any, Any, int]:
+    """Return a network in float32 on the CPU, its tokenizer, and the most tokens that they take.
 
     The library sees only a folder. Given a name, it would ask a service to convert pickles.
     """
@@ -67,8 +59,10 @@ def load_pretrained(files: ModelFiles, auto_class: str = "AutoModel") -> Loaded:
         )
     if tokens > rows:
         raise files.refusal(f"its tokenizer has {tokens} tokens, but its network only {rows}.")
+    tokenizer.backend_tokenizer.no_padding()
+    tokenizer.backend_tokenizer.no_truncation()
     max_length = int(min(tokenizer.model_max_length, positions(network)))
-    return Loaded(network.float().eval(), tokenizer, max_length)
+    return network.float().eval(), tokenizer, max_length
 
 
 def has_encoder(files: ModelFiles) -> bool:

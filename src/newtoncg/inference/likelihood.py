@@ -1,6 +1,6 @@
-"""How likely an encoder-decoder finds given translations, token by token."""
+"""How likely a network finds given answers or translations, token by token."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -17,18 +17,19 @@ PADDING = -100  # What `cross_entropy` ignores.
 
 
 @torch.no_grad()
-def pair_figures(network: EncoderDecoder, sources: Ids, targets: Ids) -> dict[str, float]:
-    """Return the loss, without smoothing or dropout, and the accuracy, both by target token."""
-    network.eval()
-    loss = right = 0.0
-    for batch in sorted_batches(targets):
-        logits, wanted = pair_logits(
-            network, [sources[i] for i in batch], [targets[i] for i in batch]
-        )
+def token_figures(batches: Iterable[tuple[Tensor, Tensor]]) -> dict[str, float]:
+    """Return the loss, without smoothing, and the accuracy, given logits and the wanted tokens."""
+    loss = right = tokens = 0.0
+    for logits, wanted in batches:
         loss += F.cross_entropy(logits, wanted, reduction="sum").item()
         right += (logits.max(1).indices == wanted).sum().item()
-    tokens = sum(map(len, targets))
+        tokens += (wanted != PADDING).sum().item()
     return {"loss": loss / tokens, "accuracy": right / tokens}
+
+
+def pair_figures(network: EncoderDecoder, sources: Ids, targets: Ids) -> dict[str, float]:
+    sides = (([sources[i] for i in b], [targets[i] for i in b]) for b in sorted_batches(targets))
+    return token_figures(pair_logits(network.eval(), *each) for each in sides)
 
 
 def pair_logits(network: EncoderDecoder, sources: Ids, targets: Ids) -> tuple[Tensor, Tensor]:

@@ -1,17 +1,17 @@
 """Sentence vectors, as sentence-transformers makes them from the same files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
 
 from newtoncg.data.text.batches import pad
 from newtoncg.data.vectors.hub import ModelFiles
+from newtoncg.inference.readers import prompted
 from newtoncg.inference.scorers.encoder import Encoder
-from newtoncg.inference.scorers.usage import POOLINGS
-from newtoncg.inference.windows import windows
+from newtoncg.inference.scorers.usage import pool
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,9 @@ class SentenceEncoder:
 
     def tokens(self, texts: Sequence[str], role: str, whole: bool) -> list[list[np.ndarray]]:
         """Return the ids in each text's windows. Unless it is read `whole`, it has only one."""
-        prepare = replace(self.encoder.usage, prompt=self.prompts[role]).prepare
-        prompt = self.encoder.tokenizer.encode(prepare("").rstrip(), add_special_tokens=False)
-        divided = windows(self.encoder.tokenizer, [*map(prepare, texts)], whole, len(prompt))
-        return [[row[:, 0] if len(row) else np.zeros(1, int) for row in rows] for rows in divided]
+        tokenizer, lower_case = self.encoder.tokenizer, self.encoder.usage.lower_case
+        divided = prompted(tokenizer, texts, whole, self.prompts[role], lower_case)
+        return [rows or [np.zeros(1, int)] for rows in divided]
 
     def pooled(self, rows: Sequence[np.ndarray], role: str) -> torch.Tensor:
         """Map rows of ids to unit vectors on the CPU. Rows of similar length share a batch."""
@@ -48,17 +47,14 @@ class SentenceEncoder:
         if self.prompts[role] and not usage.include_prompt:
             special = self.encoder.tokenizer.encode(self.prompts[role]).special_tokens_mask
             start = len(special) - sum(special[-1:])
-        waiting, vectors = sorted(range(len(rows)), key=lambda n: -len(rows[n])), dict[int, Any]()
-        while len(vectors) < len(rows):
-            longest = len(rows[waiting[done := len(vectors)]])
-            fitting = waiting[done : done + 1 + 2048 // longest]
-            batch = [n for n in fitting if len(rows[n]) >= 0.75 * longest]
-            ids, mask = pad([rows[n] for n in batch], network.device)
-            states = network(input_ids=ids, attention_mask=mask.long()).last_hidden_state.cpu()
-            for n, own in zip(batch, states, strict=True):
-                own = own[None, min(start, len(rows[n]) - 1) : len(rows[n])]
-                vectors[n] = torch.cat([POOLINGS[mode](own) for mode in usage.pooling], dim=1)
-        result = torch.cat([vectors[n] for n in range(len(rows))])
+        order, parts = sorted(range(len(rows)), key=lambda n: -len(rows[n])), list[torch.Tensor]()
+        while (done := sum(map(len, parts))) < len(rows):
+            longest = len(rows[order[done]])
+            fitting = (rows[n] for n in order[done : done + 1 + 2048 // longest])
+            ids, mask = pad([row for row in fitting if len(row) >= 0.75 * longest], network.device)
+            states = network(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+            parts.append(torch.cat([pool(mode, states, mask, start) for mode in usage.pooling], 1))
+        result = torch.cat(parts).cpu()[np.argsort(order)]
         for layer in self.encoder.dense:
             result = layer(result)
         return torch.nn.functional.normalize(result[:, : self.width])

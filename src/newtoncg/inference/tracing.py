@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, cast
 
 import torch
@@ -21,7 +21,6 @@ from newtoncg.inference.scorers.onnx import HEAD, NETWORK, TOKENIZER, OnnxPairSc
 from newtoncg.inference.scorers.scorer import takes_pairs
 from newtoncg.models.architectures import self_attention
 from newtoncg.models.linear import compared, per_class
-from newtoncg.models.pooling import max_pool, mean_pool
 from newtoncg.storage.model_folder import Parts
 
 _MOST_BYTES = 2 * 10**9  # Of one protobuf message.
@@ -92,35 +91,19 @@ def _attend(layer: Any, x: Tensor, *_: Tensor, key_padding_mask: Tensor, **__: A
     return [layer.out_proj(self_attention(projected, key_padding_mask))]
 
 
-def layers_of(encoder: Any, ids: Tensor, mask: Tensor) -> list[Tensor]:
-    """Return what `encoder.states` does, for a padded batch."""
-    output = encoder.network(input_ids=ids, attention_mask=mask, output_hidden_states=True)
-    *states, last = output.hidden_states
-    return [*states, output.last_hidden_state if encoder.whole else last]
-
-
 def _frozen(scorer: Any, outputs: int) -> Parts:
     """The network gives single texts `logits` too, for programs that need no windows."""
     encoder, usage, paired = scorer.encoder, scorer.encoder.usage, takes_pairs(scorer)
 
-    def vectors(pooled: Tensor) -> Tensor:
-        if not encoder.dense:
-            return F.normalize(pooled, dim=2).flatten(1)
-        last = reduce(lambda x, layer: layer(x), encoder.dense, pooled[:, 1:].flatten(1))
-        return torch.cat([F.normalize(pooled[:, 0]), F.normalize(last)], 1)
-
     def logits(pooled: Tensor, *more: Tensor) -> Tensor:
-        features = vectors(pooled)
+        features = encoder.features(pooled)
         if more:
-            features = torch.cat(compared(features, vectors(more[0]), more[1]), 1)
+            features = torch.cat(compared(features, encoder.features(more[0]), more[1]), 1)
         scores = scorer.head.logits(features)
         return per_class(scores) if outputs > scorer.head.bias.numel() else scores
 
     def network(ids: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
-        layers, places = layers_of(encoder, ids, mask), mask.cumsum(1)
-        kept = (mask > 0) & ((places > encoder._unpooled()) | (places == places[:, -1:]))
-        last = (_pooled(mode, layers[-1], kept) for mode in usage.pooling)
-        pooled = torch.stack([mean_pool(layers[(len(layers) - 1) // 2], kept), *last], 1)
+        pooled = encoder.pooled(encoder.layers(ids, mask), mask)
         return (pooled,) if paired else (logits(pooled), pooled)
 
     one = torch.ones(3, 1 + len(usage.pooling), encoder.network.config.hidden_size)
@@ -129,12 +112,3 @@ def _frozen(scorer: Any, outputs: int) -> Parts:
     body = graph(network, batch(), *["logits", "pooled"][paired:], of=encoder.network)
     keywords = {"whole": encoder.whole, "prompt": usage.prompt, "lower_case": usage.lower_case}
     return packed(encoder.tokenizer, partial(readers.prompted, **keywords), body, head)
-
-
-def _pooled(mode: str, states: Tensor, kept: Tensor) -> Tensor:
-    """Apply one of `usage.POOLINGS` to the `kept` tokens."""
-    if mode in ("cls", "max"):
-        return states[:, 0] if mode == "cls" else max_pool(states, kept)
-    ranks, count = kept.float().cumsum(1) * kept, kept.float().sum(1, keepdim=True)
-    shares = {"weightedmean": ranks, "lasttoken": (ranks == count).float()}.get(mode, kept.float())
-    return mean_pool(states, shares) * (count.sqrt() if mode == "mean_sqrt_len" else 1)

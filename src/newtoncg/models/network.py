@@ -6,18 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from newtoncg.models.architectures import encoder_of
+from newtoncg.models.word_network import Shape
 
 
 @dataclass(frozen=True, kw_only=True)
-class Architecture:
-    """The shape of a network. Each field is the training setting of the same name."""
-
-    model: str
-    max_length: int
-    width: int
-    layers: int
-    activation: str
-    positions: str
+class Architecture(Shape):
     pooling: str
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from newtoncg.data.corpora.examples import Examples
-from newtoncg.data.corpora.summary import summarise
+from newtoncg.data.corpora.summary import summarise, summarise_pairs
 from newtoncg.data.text.pairing import sides
 from newtoncg.tasks.report import Block, Report, Table, shorten
 from newtoncg.tasks.settings import USUAL
@@ -36,6 +36,24 @@ def examples_report(
         table,
         length_table({kind: summary[kind] for kind in ("characters", "words")}),
         skip_table(summary["skipped_rows"], unit),
+    ]
+    return Report(summary, blocks)
+
+
+def pairs_report(
+    name: str, pairs: Examples, sides: tuple[str, str], noun: str, *lines: str, **more: int
+) -> Report:
+    """Show examples whose labels are texts. `lines` are templates for the figures, and `more`."""
+    summary = summarise_pairs(pairs, sides, **more)
+    first = [(r["line"], *(shorten(r[side]) for side in sides)) for r in summary["first_rows"]]
+    blocks: list[Block] = [
+        f"{name}: {len(pairs):,} {noun}, {len(pairs.skipped):,} skipped",
+        f"{noun.title()} that repeat an earlier {sides[0]}: {summary['repeats']:,}",
+        *(line.format(**summary) for line in lines),
+        layout_table(summary["layout"]),
+        Table([pairs.unit, *sides], first),
+        length_table({f"{side} {kind}": v for side in sides for kind, v in summary[side].items()}),
+        skip_table(summary["skipped_rows"], pairs.unit),
     ]
     return Report(summary, blocks)
 

@@ -1,15 +1,14 @@
 """Writing a model as an ONNX folder, and checking that it answers as the model does."""
 
-import logging
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from newtoncg.data.extras import missing_extra
+from newtoncg.data.glimpse import quietly
 from newtoncg.data.text.pairing import join_pair
-from newtoncg.errors import InputError
+from newtoncg.errors import InputError, missing_extra
 from newtoncg.inference.cuts import cuts_summed
 from newtoncg.inference.scorers.onnx import NETWORK
 from newtoncg.inference.scorers.scorer import takes_pairs
@@ -66,9 +65,6 @@ def _quantized(graph: bytes, path: Path) -> bytes:
     import onnx
     from onnxruntime.quantization import quantize_dynamic
 
-    logging.disable(logging.WARNING)  # It advises steps that it takes anyway.
-    try:
+    with quietly():  # It advises steps that it takes anyway.
         quantize_dynamic(onnx.load_from_string(graph), path, per_channel=True, reduce_range=True)
-    finally:
-        logging.disable(logging.NOTSET)
     return path.read_bytes()

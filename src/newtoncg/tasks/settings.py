@@ -4,7 +4,7 @@ import logging
 import math
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from newtoncg.data.options import ReadOptions
 from newtoncg.errors import InputError
@@ -15,7 +15,6 @@ from newtoncg.tasks.spec import TaskSpec
 logger = logging.getLogger(__name__)
 
 OptimizerName = Literal["newton-cg", "classic", "adam", "rmsprop", "adagrad", "sgd"]
-ShapeT = TypeVar("ShapeT")
 
 _FIRST_ORDER = {"adam", "rmsprop", "adagrad", "sgd"}
 _LIMITS = {"width": 4096, "layers": 48, "max_length": 1_000_000, "vocabulary": 100_000}
@@ -176,9 +175,9 @@ class TrainSettings:
     def validation_file(self) -> Path | None:
         return self.validation if isinstance(self.validation, Path) else None
 
-    def shape(self, kind: type[ShapeT]) -> ShapeT:
+    def shape(self, kind: Any) -> Any:
         """Fill a network's dataclass, each of whose fields is the setting of the same name."""
-        return kind(**{name: getattr(self, name) for name in kind.__annotations__})
+        return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})
 
     def validation_options(self, options: ReadOptions) -> ReadOptions:
         """Return how to read the validation file, given how the training file was."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
@@ -94,15 +95,12 @@ class Model(Protocol):
     @property
     def columns(self) -> ColumnNames:
         """The columns of the training file, which `evaluate` and `predict` prefer to a guess."""
-        ...
 
     def predict(self, texts: Any) -> list[Any]:
         """Return an answer for each text."""
-        ...
 
     def to_stored(self) -> tuple[dict[str, Any], "Parts"]:
         """Return its own entries for `model.json`, with `kind` among them, and its parts."""
-        ...
 
 
 class Exportable(Protocol):
@@ -110,11 +108,9 @@ class Exportable(Protocol):
 
     def write(self, folder: Path) -> None:
         """Fill an empty folder."""
-        ...
 
     def usage(self, folder: str) -> list[str]:
         """Return the lines that tell how to use it."""
-        ...
 
 
 class Stored(NamedTuple):
@@ -151,6 +147,8 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
         model_noun: What messages call its model, such as "classifier".
         data_noun: What they call its data, such as "labelled texts".
         trainer: The import path of what makes a `families.run.Run` of data and settings.
+        model_type: That of its model's class, which has `from_stored`.
+        validated: A template for a training record's validation figures, after "Validation on".
         models: The choices of `--model`. The first is the default.
         kinds: The values of `kind` in `model.json` that `restore` opens.
         defaults: Its own values for any of `settings.USUAL`.
@@ -169,6 +167,8 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     model_noun: str
     data_noun: str
     trainer: str
+    model_type: str
+    validated: str
     models: Mapping[str, ModelSpec]
     defaults: Mapping[str, Any] = MappingProxyType({})
     uses: frozenset[str] = frozenset()
@@ -212,17 +212,16 @@ class TaskSpec(ABC, Generic[RowsT, ModelT]):
     def inspect(self, rows: RowsT, name: str) -> Report:
         """Show how the file of this name was read."""
 
-    @abstractmethod
     def headline(self, validation: dict[str, Any]) -> str:
-        """Word the validation figures of a training record, to follow "Validation on"."""
+        return self.validated.format(**validation)
 
     def closing(self, report: dict[str, Any]) -> Sequence[Block]:
         """Return what `train` shows last, given its report."""
         return ()
 
-    @abstractmethod
     def restore(self, stored: Stored, device: str) -> ModelT:
         """Rebuild a model. A `ValueError` or a `KeyError` is reported as a damaged folder."""
+        return resolve_name(self.model_type).from_stored(stored, device)
 
     @abstractmethod
     def evaluate(self, model: ModelT, rows: RowsT, options: Mapping[str, Any]) -> Report:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from newtoncg.data.extras import missing_extra
+from newtoncg.errors import missing_extra
 
 _RANK = 8
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 
-from newtoncg.inference.scorers.blend import BlendPairScorer, BlendScorer, mixed
+from newtoncg.inference.scorers.blend import BlendScorer, mixed
 from newtoncg.training.problem import Fitted, Objective, Predictions, Problem, validation_figures
 
 _SEARCH = {"xatol": 0.05, "fatol": np.inf, "initial_simplex": [[0, 0], [0.5, 0], [0, 0.5]]}
@@ -17,8 +17,8 @@ def blend(problem: Problem, first: Fitted, second: Fitted) -> Fitted:
     if first.crossed and second.crossed:
         weights, crossed = _blended(problem.objective, first.crossed, second.crossed)
         details = {"folds": first.details["folds"]}
-    kind = BlendPairScorer if problem.paired else BlendScorer
-    return Fitted(kind([first.scorer, second.scorer], weights), validation.logits, details, crossed)
+    scorer = BlendScorer([first.scorer, second.scorer], weights)
+    return Fitted(scorer, validation.logits, details, crossed)
 
 
 def _blended(objective: Objective, *both: Predictions) -> tuple[list[float], Predictions]:

@@ -37,15 +37,12 @@ class Task(Protocol):
 
     def batches(self, random: np.random.Generator) -> Sequence[np.ndarray]:
         """Return an epoch's row numbers: always as many batches, each with a row for every rank."""
-        ...
 
     def loss(self, rows: np.ndarray) -> torch.Tensor:
         """Return the mean loss of these training rows."""
-        ...
 
     def validate(self) -> dict[str, float]:
         """Return figures on held-out rows. `loss` among them chooses the best epoch."""
-        ...
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,6 @@ class Objective(Protocol):
     @property
     def columns(self) -> int:
         """How many scores a linear model gives. A network gives one for each label."""
-        ...
 
     def loss(
         self, scores: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None = None
@@ -33,7 +32,6 @@ class Objective(Protocol):
 
         `weights`, one for each row, are passed only if the task's `Split` has them.
         """
-        ...
 
     def figures(self, scores: torch.Tensor, targets: torch.Tensor) -> dict[str, float]:
         """Return what is recorded of held-out rows: `loss`, and perhaps `accuracy` and others."""
@@ -49,17 +47,12 @@ class Objective(Protocol):
         self, counts: sparse.csr_array, targets: np.ndarray, fewest: int
     ) -> np.ndarray:
         """Return a float32 scale for each n-gram, which is 0 for those in under `fewest` texts."""
-        ...
-
-
-class ManyLabels(Protocol):
-    """An objective that may have thousands of columns."""
 
     def among(
         self, labels: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor | None
-    ) -> tuple["Loss", torch.Tensor]:
-        """Return the loss and the targets for scores of only these `labels`, (rows, slots)."""
-        ...
+    ) -> tuple[Loss, torch.Tensor]:
+        """Of very many columns, return the loss and the targets for `labels`, (rows, slots)."""
+        raise TypeError(f"{type(self).__name__} has too few columns to choose among")
 
 
 @dataclass(frozen=True)

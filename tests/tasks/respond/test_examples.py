@@ -1,5 +1,7 @@
 """Which tokens a conversation gives, and which of them have a loss."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -114,7 +116,8 @@ def test_a_batch_in_pieces_takes_the_step_of_the_whole(tmp_path, monkeypatch, op
         model = fetched(tmp_path, "Llama")
         examples = model.encode([exchange(*row) for row in ROWS])[0]
         settings = TrainSettings(task="respond", tune="all", device="cpu")
-        task = AnswerLearner(model.network.double(), examples, examples, settings)
+        run = SimpleNamespace(training=examples, validation=examples)
+        task = AnswerLearner(model.network.double(), run, settings)
         steps = take_steps(
             task, make_optimizer(task.model, optimizer), range(3), seed=0, decay_over=None
         )

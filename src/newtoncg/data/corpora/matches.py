@@ -1,6 +1,5 @@
 """Files of queries and texts: which column is which, and the pairs with their wrong texts."""
 
-import ast
 import logging
 import re
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from newtoncg.data.corpora.conversations import as_list
 from newtoncg.data.corpora.examples import Examples, Skipped, report_skipped
 from newtoncg.data.corpora.folders import TABLES, read_text, visible_files
 from newtoncg.data.corpora.inputs import Input, Inputs, read_inputs
@@ -145,9 +145,7 @@ def read_matches(
 
 def _texts_in(cell: Any) -> list[str]:
     """Return a text, or those in a list, which may be of objects, or spelled out in a CSV file."""
-    if isinstance(cell, str) and re.fullmatch(r"""(?s)\[(["'{].*)?\]""", cell):
-        with suppress(SyntaxError, TypeError, ValueError, MemoryError, RecursionError):
-            cell = ast.literal_eval(cell)
-    items = cell if isinstance(cell, list) else [cell]
+    spelled = isinstance(cell, str) and re.fullmatch(r"""(?s)\[(["'{].*)?\]""", cell)
+    items = listed if isinstance(listed := as_list(cell) if spelled else cell, list) else [cell]
     items = [[i.get("title"), i.get("text", i)] if isinstance(i, dict) else i for i in items]
     return list(filter(None, map(cell_text, items)))

@@ -1,10 +1,10 @@
 """Figures that show whether a file was read as its owner meant."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from newtoncg.data.corpora.examples import Examples
-from newtoncg.data.corpora.pairs import Pairs
 from newtoncg.data.text.pairing import shown
 
 
@@ -16,9 +16,9 @@ def summarise(examples: Examples, **about_labels: Any) -> dict[str, Any]:
     return _summary(examples, figures, "text", "label")
 
 
-def summarise_pairs(pairs: Pairs, sides: tuple[str, str] = ("source", "target")) -> dict[str, Any]:
+def summarise_pairs(pairs: Examples, sides: tuple[str, str], **more: Any) -> dict[str, Any]:
     """Return the same for pairs, with each side's lengths."""
-    figures = {sides[0]: _lengths(pairs.sources), sides[1]: _lengths(pairs.targets)}
+    figures = {sides[0]: _lengths(pairs.texts), sides[1]: _lengths(pairs.labels), **more}
     return _summary(pairs, figures, *sides)
 
 
@@ -36,7 +36,15 @@ def _summary(examples: Examples, figures: dict[str, Any], text: str, label: str)
 
 
 def _lengths(texts: list[str]) -> dict[str, dict[str, int]]:
-    sizes = {"characters": sorted(map(len, texts)), "words": sorted(len(t.split()) for t in texts)}
-    last, p95 = len(texts) - 1, len(texts) * 95 // 100
-    ranks = {"min": 0, "median": last // 2, "p95": p95, "max": last}
-    return {unit: {name: its[rank] for name, rank in ranks.items()} for unit, its in sizes.items()}
+    return {"characters": spread(map(len, texts)), "words": spread(len(t.split()) for t in texts)}
+
+
+def spread(lengths: Iterable[int]) -> dict[str, int]:
+    ordered = sorted(lengths)
+    ranks = {
+        "min": 0,
+        "median": (len(ordered) - 1) // 2,
+        "p95": len(ordered) * 95 // 100,
+        "max": -1,
+    }
+    return {name: ordered[rank] for name, rank in ranks.items()}

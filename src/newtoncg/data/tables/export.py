@@ -14,9 +14,8 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import Any, BinaryIO
 
-from newtoncg.data.extras import missing_extra
 from newtoncg.data.tables.rows import as_text, is_list_of
-from newtoncg.errors import InputError
+from newtoncg.errors import InputError, missing_extra
 
 Rows = Iterable[Sequence[object]]
 Writer = Callable[[BinaryIO, Sequence[str], Rows], None]

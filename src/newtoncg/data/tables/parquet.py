@@ -6,10 +6,9 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from newtoncg.data.extras import missing_extra
 from newtoncg.data.limits import check_unpacked
 from newtoncg.data.tables.rows import cell_text
-from newtoncg.errors import InputError
+from newtoncg.errors import InputError, missing_extra
 
 _BATCH = 64  # Few rows at a time, since one stored value may be repeated in every row.
 

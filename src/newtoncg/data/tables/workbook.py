@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import IO, Any
 
-from newtoncg.data.extras import missing_extra
 from newtoncg.data.limits import check_unpacked
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.tables.rows import Row, Table, choose_sheet
-from newtoncg.errors import InputError
+from newtoncg.errors import InputError, missing_extra
 
 _RESPELLINGS = {
     # Strict Open XML differs from the usual kind in its namespaces, which openpyxl does not know.

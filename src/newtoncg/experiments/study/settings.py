@@ -47,8 +47,7 @@ class Size(NamedTuple):
 Sizes = dict[ExperimentName, list[Size]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scale:
+class Scale(NamedTuple):
     """All that differs between the scales.
 
     Attributes:
@@ -102,30 +101,10 @@ _SMALL_RNN: Sizes = {
     "handover": [Size(20_000, 128, 3, 3), Size(20_000, 128, 0.4, 10)],
     "grid": [Size(1_280, 32, 1, 4)],
 }
+_FULL_RNN, _FULL_ATTENTION = _full(90, grid_epochs=90), _full(100, grid_epochs=40)
 
 SCALES = {
-    "smoke": Scale(
-        validation=128,
-        width=8,
-        dimensions=32,
-        adam_rate=1e-2,
-        hurried=True,
-        sizes={"rnn": _SMOKE, "attention": _SMOKE},
-    ),
-    "small": Scale(
-        validation=2_000,
-        width=32,
-        dimensions=128,
-        adam_rate=1e-3,
-        hurried=True,
-        sizes={"rnn": _SMALL_RNN, "attention": _SMALL_ATTENTION},
-    ),
-    "full": Scale(
-        validation=5_000,
-        width=128,
-        dimensions=300,
-        adam_rate=1e-4,
-        hurried=False,
-        sizes={"rnn": _full(90, grid_epochs=90), "attention": _full(100, grid_epochs=40)},
-    ),
+    "smoke": Scale(128, 8, 32, 1e-2, True, {"rnn": _SMOKE, "attention": _SMOKE}),
+    "small": Scale(2_000, 32, 128, 1e-3, True, {"rnn": _SMALL_RNN, "attention": _SMALL_ATTENTION}),
+    "full": Scale(5_000, 128, 300, 1e-4, False, {"rnn": _FULL_RNN, "attention": _FULL_ATTENTION}),
 }

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from newtoncg.inference.scorers.arrays import ArrayScorer, per_class
-from newtoncg.inference.scorers.scorer import KINDS, scores_of
+from newtoncg.inference.scorers.scorer import KINDS, scores_of, takes_pairs
 from newtoncg.storage.model_folder import Parts
 
 
@@ -44,15 +44,14 @@ class Blend:
 
 
 class BlendScorer(Blend, ArrayScorer):
-    kind: ClassVar[str] = "blend"
     kinds = KINDS
+
+    @property
+    def kind(self) -> str:
+        return "blend-pair" if takes_pairs(self.members[0]) else "blend"
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
         return mixed([scores_of(member, texts) for member in self.members], self.weights)
-
-
-class BlendPairScorer(BlendScorer):
-    kind: ClassVar[str] = "blend-pair"
 
 
 def _under(prefix: str, named: dict[str, Any]) -> dict[str, Any]:

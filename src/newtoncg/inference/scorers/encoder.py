@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from newtoncg.inference.hugging_face import (
     special_tokens,
 )
 from newtoncg.inference.readers import prompted
-from newtoncg.inference.scorers.usage import POOLINGS, Dense, Usage, read_dense
+from newtoncg.inference.scorers.usage import Dense, Usage, pool, read_dense
 from newtoncg.inference.stream import full_batches
 from newtoncg.inference.tensors import as_tensors, parts_of, tokenizer_in
 from newtoncg.storage.model_folder import Parts
@@ -55,8 +56,6 @@ class Encoder:
             raise files.refusal("it has a decoder, but an encoder alone is needed.")
         usage, advised = Usage.read(files)
         tokenizer, length = wrapper.backend_tokenizer, min(max_length, most, advised or most)
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
         if length <= (added := len(tokenizer.encode(usage.prepare("")))):
             raise InputError(f"--max-length must be over {added}, the tokens that {source} adds.")
         tokenizer.enable_truncation(length)
@@ -99,37 +98,36 @@ class Encoder:
         owners, parts = torch.repeat_interleave(counts), 1 + len(usage.pooling)
         vectors = torch.zeros(len(texts), parts, self.network.config.hidden_size)
         for batch, states in self.states([row for each in divided for row in each]):
-            vectors.index_add_(0, owners[batch], self._pooled(states).cpu())
+            pooled = self.pooled(states, torch.ones_like(states[0][..., 0]))
+            vectors.index_add_(0, owners[batch], pooled.cpu())
+        return self.features(vectors / counts.clamp(min=1)[:, None, None])
+
+    def features(self, pooled: torch.Tensor) -> torch.Tensor:
         if not self.dense:
-            return F.normalize(vectors, dim=2).flatten(1)
-        last = vectors[:, 1:].flatten(1) / counts[:, None].clamp(min=1)
-        for layer in self.dense:
-            last = layer(last)
-        return torch.cat([F.normalize(vectors[:, 0]), F.normalize(last)], dim=1)
+            return F.normalize(pooled, dim=2).flatten(1)
+        last = reduce(lambda x, layer: layer(x), self.dense, pooled[:, 1:].flatten(1))
+        return torch.cat([F.normalize(pooled[:, 0]), F.normalize(last)], 1)
 
     def states(self, rows: Sequence[Any]) -> Iterator[tuple[list[int], list[torch.Tensor]]]:
-        """Yield the numbers of some rows of ids, and (layers + 1) states of (batch, time, width).
-
-        A batch holds rows of one length, so no work goes into padding. The last of `hidden_states`
-        comes before the final norm in some releases of transformers, so the output replaces it.
-        """
+        """Yield the numbers of some rows of ids, all of one length, and their `layers`."""
         by_length = defaultdict(list)
         for number, ids in enumerate(rows):
             by_length[len(ids)].append(number)
         for length in filter(None, by_length):
             for batch in full_batches(by_length[length], max(1, _BATCH_TOKENS // length)):
                 ids = torch.tensor(np.array([rows[n] for n in batch]), device=self.network.device)
-                mask = torch.ones_like(ids)
-                output = self.network(input_ids=ids, attention_mask=mask, output_hidden_states=True)
-                *states, last = output.hidden_states
-                yield batch, [*states, output.last_hidden_state if self.whole else last]
+                yield batch, self.layers(ids, torch.ones_like(ids))
 
-    def _pooled(self, states: list[torch.Tensor]) -> torch.Tensor:
-        start = min(self._unpooled(), states[0].shape[1] - 1)
-        pooled = [states[(len(states) - 1) // 2][:, start:].mean(dim=1)]
-        for mode in self.usage.pooling:
-            pooled.append(POOLINGS[mode](states[-1] if mode == "cls" else states[-1][:, start:]))
-        return torch.stack(pooled, dim=1)
+    def layers(self, ids: torch.Tensor, mask: torch.Tensor) -> list[torch.Tensor]:
+        """In some releases of transformers, the last hidden state comes before the final norm."""
+        output = self.network(input_ids=ids, attention_mask=mask, output_hidden_states=True)
+        *states, last = output.hidden_states
+        return [*states, output.last_hidden_state if self.whole else last]
+
+    def pooled(self, layers: list[torch.Tensor], mask: torch.Tensor) -> torch.Tensor:
+        start, modes = self._unpooled(), self.usage.pooling
+        last = (pool(mode, layers[-1], mask, 0 if mode == "cls" else start) for mode in modes)
+        return torch.stack([pool("mean", layers[(len(layers) - 1) // 2], mask, start), *last], 1)
 
     def _unpooled(self) -> int:
         """Count the tokens up to the end of a prompt that is left out of the pooling."""

@@ -8,9 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from tokenizers import Tokenizer
 
-from newtoncg.data.extras import missing_extra
 from newtoncg.data.text.pairing import sides
-from newtoncg.errors import InputError
+from newtoncg.errors import InputError, missing_extra
 from newtoncg.inference import readers
 from newtoncg.inference.scorers.arrays import ArrayScorer
 from newtoncg.storage.model_folder import Parts

@@ -27,7 +27,7 @@ KINDS = {
     "gpt": "newtoncg.inference.scorers.gpt:GptScorer",
     "gpt-pair": "newtoncg.inference.scorers.gpt:GptPairScorer",
     "blend": "newtoncg.inference.scorers.blend:BlendScorer",
-    "blend-pair": "newtoncg.inference.scorers.blend:BlendPairScorer",
+    "blend-pair": "newtoncg.inference.scorers.blend:BlendScorer",
     "onnx": "newtoncg.inference.scorers.onnx:OnnxScorer",
     "onnx-pair": "newtoncg.inference.scorers.onnx:OnnxPairScorer",
 }
@@ -41,16 +41,13 @@ class Scorer(Protocol):
 
     def logits(self, texts: Sequence[str]) -> "torch.Tensor":
         """Return (texts, scores) on the CPU, in input order. An empty text gets a row too."""
-        ...
 
     def to_parts(self) -> Parts:
         """Return all that `from_parts` needs, so that no network is."""
-        ...
 
     @classmethod
     def from_parts(cls, parts: Parts, device: str) -> Self:
         """Rebuild the scorer. `device` is as in `--device`."""
-        ...
 
 
 def scores_of(scorer: Scorer, texts: Sequence[str]) -> np.ndarray:

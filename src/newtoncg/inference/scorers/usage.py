@@ -1,6 +1,5 @@
 """How an encoder's makers say to use it, in the files that sentence-transformers writes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -11,18 +10,9 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from newtoncg.data.vectors.hub import ModelFiles
+from newtoncg.models.pooling import max_pool, mean_pool
 
-# Each maps states (batch, time, width) to (batch, width).
-POOLINGS: dict[str, Callable[[Tensor], Tensor]] = {
-    "cls": lambda states: states[:, 0],
-    "max": lambda states: states.amax(dim=1),
-    "mean": lambda states: states.mean(dim=1),
-    "mean_sqrt_len": lambda states: states.mean(dim=1) * states.shape[1] ** 0.5,
-    "weightedmean": lambda states: (
-        F.normalize(torch.arange(1, states.shape[1] + 1).to(states), 1, 0) @ states
-    ),
-    "lasttoken": lambda states: states[:, -1],
-}
+POOLINGS = "cls", "max", "mean", "mean_sqrt_len", "weightedmean", "lasttoken"
 _ACTIVATIONS = {
     each.__name__: each() for each in (nn.Identity, nn.Tanh, nn.ReLU, nn.GELU, nn.Sigmoid)
 }
@@ -46,7 +36,7 @@ class Usage:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "pooling", tuple(self.pooling))
-        if not self.pooling or not POOLINGS.keys() >= {*self.pooling}:
+        if not self.pooling or not {*POOLINGS} >= {*self.pooling}:
             raise ValueError(f"the pooling must be among {', '.join(POOLINGS)}")
         for name, kind in ("prompt", str), ("include_prompt", bool), ("lower_case", bool):
             if not isinstance(getattr(self, name), kind):
@@ -76,6 +66,17 @@ class Usage:
     def prepare(self, text: str) -> str:
         """Return what the tokenizer is given for a text."""
         return (self.prompt + text).lower() if self.lower_case else self.prompt + text
+
+
+def pool(mode: str, states: Tensor, mask: Tensor, start: int) -> Tensor:
+    """Sum up (batch, time, width) by one of `POOLINGS`, from `start` or the last token on."""
+    places = mask.long().cumsum(1)
+    kept = (mask > 0) & ((places > start) | (places == places[:, -1:]))
+    if mode == "max":
+        return max_pool(states, kept)
+    ranks, count = kept.float().cumsum(1) * kept, kept.float().sum(1, keepdim=True)
+    shares = {"cls": ranks == 1, "weightedmean": ranks, "lasttoken": ranks == count}.get(mode, kept)
+    return mean_pool(states, shares.float()) * (count.sqrt() if mode == "mean_sqrt_len" else 1)
 
 
 class Dense(NamedTuple):

@@ -27,6 +27,7 @@ class Classify(TextTask["Classifier"]):
     data_noun = "labelled texts"
     trainer = f"{__name__}.train:prepare"
     model_type = f"{__name__}.classifier:Classifier"
+    validated = "{rows:,} rows: accuracy {accuracy:.1%}, calibrated loss {loss:.4f}"
     models = TEXT_MODELS
     uses = frozenset({"class_weight"})
     evaluate_options = (MISTAKES, Option("min_probability", float, None, _ALSO, 0, 1), THRESHOLD)
@@ -44,10 +45,6 @@ class Classify(TextTask["Classifier"]):
         labels = dict(Counter(rows.labels).most_common())
         counted, table = f"{len(labels):,} labels", share_table(labels, len(rows))
         return examples_report(name, rows, counted, table, labels=labels)
-
-    def headline(self, validation: dict[str, Any]) -> str:
-        template = "{rows:,} rows: accuracy {accuracy:.1%}, calibrated loss {loss:.4f}"
-        return template.format(**validation)
 
     def export(self, model: "Classifier") -> Exportable | None:
         return export_scorer(model, "single_label_classification", scale=1 / model.temperature)

@@ -1,14 +1,15 @@
 """Tune an encoder so that each query's vector is nearest to that of its text."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
 from newtoncg.data.corpora.matches import Matches, are_matches, read_matches
-from newtoncg.data.corpora.summary import summarise
 from newtoncg.tasks.families import ENCODER_SETTINGS, TUNING_SETTINGS
-from newtoncg.tasks.report import Block, Report, Table
-from newtoncg.tasks.spec import Data, Exportable, ModelSpec, Reply, Responder, Stored, TaskSpec
+from newtoncg.tasks.inspection import pairs_report
+from newtoncg.tasks.report import Block, Report
+from newtoncg.tasks.spec import Data, Exportable, ModelSpec, Reply, Responder, TaskSpec
 
 _SETTINGS = (ENCODER_SETTINGS | TUNING_SETTINGS) - {"label_smoothing"}
 _FIGURES = "recall at 1 {recall_at_1:.1%}, at 10 {recall_at_10:.1%}, MRR {mrr:.3f}"
@@ -18,6 +19,8 @@ class Embed(TaskSpec[Matches, Any]):
     model_noun = "sentence encoder"
     data_noun = "queries with their texts"
     trainer = f"{__name__}.train:EmbedRun"
+    model_type = f"{__name__}.embedder:Embedder"
+    validated = "{rows:,} rows, among {texts:,} texts: " + _FIGURES
     models = MappingProxyType({"pretrained": ModelSpec(convex=False, uses=_SETTINGS)})
     kinds = frozenset({"sentence-encoder"})
     defaults = MappingProxyType({"tune": "all"})
@@ -32,24 +35,11 @@ class Embed(TaskSpec[Matches, Any]):
         return read_matches(data.source, data.options, data.target)
 
     def inspect(self, rows: Matches, name: str) -> Report:
-        from newtoncg.tasks.inspection import layout_table, skip_table
-
-        summary = summarise(rows)
-        first = [(r["line"], r["text"][:80], r["label"][0][:80]) for r in summary["first_rows"]]
-        counts = f"{name}: {len(rows):,} pairs, {len(rows.skipped):,} skipped"
-        tables = layout_table(rows.layout), Table([rows.unit, "query", "text"], first)
-        return Report(summary, [counts, *tables, skip_table(summary["skipped_rows"], rows.unit)])
-
-    def headline(self, validation: dict[str, Any]) -> str:
-        return ("{rows:,} rows, among {texts:,} texts: " + _FIGURES).format(**validation)
+        right: list[Any] = [texts[0] for texts in rows.labels]
+        return pairs_report(name, replace(rows, labels=right), ("query", "text"), "pairs")
 
     def closing(self, report: dict[str, Any]) -> Sequence[Block]:
         return [f"{s.title()} tuning: {_FIGURES.format(**report[s])}" for s in ("before", "after")]
-
-    def restore(self, stored: Stored, device: str) -> Any:
-        from newtoncg.tasks.embed.embedder import Embedder
-
-        return Embedder.from_stored(stored, device)
 
     def evaluate(self, model: Any, rows: Matches, options: Mapping[str, Any]) -> Report:
         return Report(figures := model.figures(rows), [self.headline(figures)])

@@ -98,7 +98,7 @@ class Embedder:
         stated = {"prompts": self.sentences.prompts, "truncate_dim": self.sentences.width}
         default = "default" if self.sentences.prompts["default"] else None
         files["config_sentence_transformers.json"] = stated | {"default_prompt_name": default}
-        Export(tuned, "feature-extraction", "", files=files).write(folder)
+        Export(tuned, files=files).write(folder)
 
     def usage(self, folder: str) -> list[str]:
         return [f"sentence_transformers.SentenceTransformer({folder!r}).encode(texts)"]

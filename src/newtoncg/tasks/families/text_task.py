@@ -5,7 +5,6 @@ from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from newtoncg.data.corpora.examples import Examples
@@ -14,7 +13,7 @@ from newtoncg.data.options import ReadOptions
 from newtoncg.data.tagged.reading import has_token_rows
 from newtoncg.data.text.pairing import as_given
 from newtoncg.errors import InputError
-from newtoncg.tasks.spec import Data, Exportable, Model, Stored, TaskSpec
+from newtoncg.tasks.spec import Data, Exportable, Model, TaskSpec
 
 if TYPE_CHECKING:
     from newtoncg.inference.scorers.scorer import Scorer
@@ -29,19 +28,14 @@ class ScoringModel(Model, Protocol):
     @property
     def labels(self) -> list[str]:
         """The names of the scorer's outputs."""
-        ...
 
 
 ModelT = TypeVar("ModelT", bound=ScoringModel)
 
 
 class TextTask(TaskSpec[Examples, ModelT]):
-    """A task that maps a text, or a pair of texts, to a row of scores.
+    """A task that maps a text, or a pair of texts, to a row of scores."""
 
-    `model_type` is the import path of its model's class, which has `from_stored`.
-    """
-
-    model_type: str
     takes_pairs = takes_labels = takes_several = True
 
     @property
@@ -79,9 +73,6 @@ class TextTask(TaskSpec[Examples, ModelT]):
     def read_inputs(self, model: ModelT, file: Path, options: ReadOptions) -> Inputs:
         return read_inputs(file, _fitting(options, model), known_labels=model.labels)
 
-    def restore(self, stored: Stored, device: str) -> ModelT:
-        return resolve_name(self.model_type).from_stored(stored, device)
-
     def as_onnx(self, model: Any) -> Any:
         from newtoncg.inference.tracing import as_onnx
 
@@ -101,8 +92,8 @@ def export_scorer(model: ScoringModel, problem_type: str, **more: Any) -> Export
 
     more = {"labels": model.labels, **more}
     config = {"problem_type": problem_type, **more.pop("config", {})}
-    arguments = "top_k=None, truncation=True"
-    return Export(scorer, "text-classification", arguments, config=config, **more)
+    line = "transformers.pipeline('text-classification', FOLDER)(text, top_k=None, truncation=True)"
+    return Export(scorer, [line], config=config, **more)
 
 
 def label_names(examples: Examples, known: Sequence[str]) -> list[str]:

@@ -11,7 +11,7 @@ from newtoncg.errors import naming
 from newtoncg.tasks.families import ENCODER_SETTINGS, HEADS, NETWORK_SETTINGS, TUNING_SETTINGS
 from newtoncg.tasks.language_model.options import MAX_TOKENS, SEED, TEMPERATURE
 from newtoncg.tasks.report import Report
-from newtoncg.tasks.spec import Data, Exportable, ModelSpec, Reply, Responder, Stored, TaskSpec
+from newtoncg.tasks.spec import Data, Exportable, ModelSpec, Reply, Responder, TaskSpec
 
 if TYPE_CHECKING:
     from newtoncg.tasks.language_model.writer import Writer
@@ -25,6 +25,8 @@ class LanguageModel(TaskSpec[Documents, "Writer"]):
     takes_several = raw_texts = True
     data_noun = "plain text"
     trainer = f"{__name__}.train:LanguageModelRun"
+    model_type = f"{__name__}.writer:Writer"
+    validated = "{bytes:,} bytes: {bits_per_byte:.3f} bits a byte, loss {loss:.4f}"
     kinds = ("gpt", "causal")
     models = MappingProxyType({"gpt": _GPT, "pretrained": _PRETRAINED})
     defaults = MappingProxyType(
@@ -42,15 +44,6 @@ class LanguageModel(TaskSpec[Documents, "Writer"]):
         from newtoncg.tasks.language_model.reports import inspection_report
 
         return inspection_report(rows)
-
-    def headline(self, validation: dict[str, Any]) -> str:
-        template = "{bytes:,} bytes: {bits_per_byte:.3f} bits a byte, loss {loss:.4f}"
-        return template.format(**validation)
-
-    def restore(self, stored: Stored, device: str) -> "Writer":
-        from newtoncg.tasks.language_model.writer import Writer
-
-        return Writer.from_stored(stored, device)
 
     def export(self, model: "Writer") -> Exportable | None:
         network = model.network if model.kind == "causal" else None

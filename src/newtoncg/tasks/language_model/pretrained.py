@@ -15,7 +15,6 @@ from newtoncg.inference.scorers.tuned import Headed, Tuned, role
 from newtoncg.inference.tensors import as_tensors
 from newtoncg.models.gpt import Past
 from newtoncg.storage.model_folder import Parts
-from newtoncg.tasks.language_model.options import MAX_TOKENS
 
 logger = logging.getLogger(__name__)
 
@@ -61,8 +60,8 @@ class Causal(nn.Module):
         tokenizer.post_processor = None
         tokenizer.enable_truncation(window)
         tuned = Tuned(Headed(self.inner), tokenizer, role("eos_token", tokenizer, end))
-        arguments = f"max_new_tokens={MAX_TOKENS.default}"
-        return Export(tuned, "text-generation", arguments, files=self.files)
+        line = "transformers.pipeline('text-generation', FOLDER)(text, max_new_tokens=100)"
+        return Export(tuned, [line], files=self.files)
 
 
 def load_causal(name: str, max_length: int) -> tuple[Causal, Tokenizer, int, int]:
@@ -76,8 +75,6 @@ def load_causal(name: str, max_length: int) -> tuple[Causal, Tokenizer, int, int
         export["generation_config.json"] = generation
     network, end, past = Causal(inner, export), wrapper.eos_token_id, Past()
     tokenizer = Tokenizer.from_str(wrapper.backend_tokenizer.to_str())
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
     with torch.no_grad(), hugging_face.quietly():
         network(torch.tensor([[0]]), past)
     if not hugging_face.is_causal(inner.config) or past[network] is None:

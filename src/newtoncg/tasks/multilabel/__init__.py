@@ -27,6 +27,10 @@ class Multilabel(TextTask["Labeller"]):
     data_noun = "labelled texts"
     trainer = f"{__name__}.train:prepare"
     model_type = f"{__name__}.labeller:Labeller"
+    validated = (
+        "{rows:,} rows, which also set the thresholds: micro F1 {micro_f1:.3f} "
+        "(baseline {baseline_micro_f1:.3f}), macro F1 {macro_f1:.3f}"
+    )
     models, score = UNSMOOTHED_MODELS, "micro_f1"
     evaluate_options = (MISTAKES, THRESHOLD)
     predict_options = (THRESHOLD,)
@@ -48,12 +52,6 @@ class Multilabel(TextTask["Labeller"]):
         counted = f"{len(labels):,} labels ({several:,} rows with several, {none:,} with none)"
         table = share_table(labels, len(rows))
         return examples_report(name, rows, counted, table, joined, labels=labels, **about)
-
-    def headline(self, validation: dict[str, Any]) -> str:
-        return (
-            "{rows:,} rows, which also set the thresholds: micro F1 {micro_f1:.3f} "
-            "(baseline {baseline_micro_f1:.3f}), macro F1 {macro_f1:.3f}"
-        ).format(**validation)
 
     def export(self, model: "Labeller") -> Exportable | None:
         thresholds = dict(zip(model.labels, model.thresholds, strict=True))

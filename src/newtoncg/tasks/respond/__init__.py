@@ -6,7 +6,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from newtoncg.data.corpora.conversations import Conversations
+from newtoncg.data.corpora.conversations import SYSTEM, Conversations
 from newtoncg.data.corpora.inputs import Inputs
 from newtoncg.data.corpora.read_conversations import (
     holds_conversations,
@@ -14,10 +14,11 @@ from newtoncg.data.corpora.read_conversations import (
     read_prompts,
 )
 from newtoncg.data.options import ReadOptions
+from newtoncg.tasks.inspection import pairs_report
 from newtoncg.tasks.report import Block, Report
 from newtoncg.tasks.respond import reports
 from newtoncg.tasks.respond.options import ANSWERING, KIND, UNTUNED, pretrained
-from newtoncg.tasks.spec import Data, Exportable, Reply, Responder, Stored, TaskSpec
+from newtoncg.tasks.spec import Data, Exportable, Reply, Responder, TaskSpec
 
 if TYPE_CHECKING:
     from newtoncg.tasks.respond.assistant import Assistant
@@ -29,6 +30,8 @@ class Respond(TaskSpec[Conversations, "Assistant"]):
     model_noun = "chat model"
     data_noun = "conversations, or prompts and their answers"
     trainer = f"{__name__}.train:RespondRun"
+    model_type = f"{__name__}.assistant:Assistant"
+    validated = "{rows:,} rows: loss {loss:.4f} on the answers"
     kinds = (KIND,)
     models = MappingProxyType({"pretrained": pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")})
     evaluate_options = (UNTUNED,)
@@ -43,18 +46,13 @@ class Respond(TaskSpec[Conversations, "Assistant"]):
         return read_conversations(data.source, data.options)
 
     def inspect(self, rows: Conversations, name: str) -> Report:
-        return reports.inspection_report(rows, name)
-
-    def headline(self, validation: dict[str, Any]) -> str:
-        return "{rows:,} rows: loss {loss:.4f} on the answers".format(**validation)
+        counts = {"answers": sum(turn.learnt for chat in rows.chats for turn in chat)}
+        counts["system_prompts"] = sum(chat[0].role == SYSTEM for chat in rows.chats)
+        lines = "Answers to learn: {answers:,}", "With a system prompt: {system_prompts:,}"
+        return pairs_report(name, rows, ("prompt", "answer"), "conversations", *lines, **counts)
 
     def closing(self, report: dict[str, Any]) -> Sequence[Block]:
         return reports.example_lines(report.get("examples", ()))
-
-    def restore(self, stored: Stored, device: str) -> "Assistant":
-        from newtoncg.tasks.respond.assistant import Assistant
-
-        return Assistant.from_stored(stored, device)
 
     def evaluate(
         self, model: "Assistant", rows: Conversations, options: Mapping[str, Any]

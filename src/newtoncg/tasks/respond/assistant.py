@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -21,11 +20,11 @@ from newtoncg.inference.cuts import cuts_summed, note_cuts
 from newtoncg.inference.device import pick_device
 from newtoncg.inference.tensors import as_tensors, parts_of, tokenizer_in
 from newtoncg.storage.model_folder import Parts
-from newtoncg.tasks.respond.export import ChatExport
+from newtoncg.tasks.respond.export import chat_export
 from newtoncg.tasks.respond.network import AnswerNetwork
 from newtoncg.tasks.respond.options import ANSWERING, KIND
 from newtoncg.tasks.respond.template import Example, Template
-from newtoncg.tasks.spec import Stored
+from newtoncg.tasks.spec import Exportable, Stored
 from newtoncg.training.progress import activity
 
 logger = logging.getLogger(__name__)
@@ -168,8 +167,8 @@ class Assistant:
     def loss(self, chats: Sequence[Chat]) -> float:
         return self.network.figures(self.encode(chats)[0])["loss"]
 
-    def export(self) -> ChatExport:
-        return ChatExport(self.network.inner, deepcopy(self.template))
+    def export(self) -> Exportable:
+        return chat_export(self.network.inner, self.template)
 
     def to_stored(self) -> tuple[dict[str, Any], Parts]:
         template, inner = self.template, self.network.inner

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from newtoncg.data.text.batches import pad
+from newtoncg.inference.likelihood import token_figures
 from newtoncg.tasks.respond.template import Example
 
 _CPU_MEMORY = 2e9  # bytes, for what one pass keeps; on a GPU, a quarter of its memory
@@ -53,14 +54,6 @@ class AnswerNetwork(nn.Module):
             order = order[count:]
         return runs
 
-    @torch.no_grad()
     def figures(self, examples: Sequence[Example]) -> dict[str, float]:
-        """Return the loss and the accuracy, both by the answers' token."""
-        self.eval()
-        loss = right = tokens = 0.0
-        for rows in self.pieces(np.array([len(each.ids) for each in examples])):
-            logits, wanted = self([examples[row] for row in rows])
-            loss += F.cross_entropy(logits, wanted, reduction="sum").item()
-            right += (logits.argmax(1) == wanted).sum().item()
-            tokens += len(wanted)
-        return {"loss": loss / tokens, "accuracy": right / tokens}
+        pieces = self.eval().pieces(np.array([len(each.ids) for each in examples]))
+        return token_figures(self([examples[row] for row in rows]) for rows in pieces)

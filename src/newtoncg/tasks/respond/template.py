@@ -56,8 +56,6 @@ class Template:
     def of(cls, wrapper: Any, apart: bool, max_length: int) -> Self:
         """Take the template of a `transformers` tokenizer, or give it a plain one."""
         tokenizer = Tokenizer.from_str(wrapper.backend_tokenizer.to_str())
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
         probe = tokenizer.encode("a")
         own = [i for i, added in enumerate(probe.special_tokens_mask) if not added] or [0]
         ends = probe.tokens[: own[0]], probe.tokens[own[-1] + 1 :]

@@ -2,7 +2,6 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -19,7 +18,6 @@ from newtoncg.tasks.families.run import Run, Trained
 from newtoncg.tasks.report import shorten
 from newtoncg.tasks.respond.assistant import Assistant
 from newtoncg.tasks.respond.network import AnswerNetwork
-from newtoncg.tasks.respond.template import Example
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
 from newtoncg.training.checkpoint import Checkpoints, fingerprint
@@ -46,10 +44,8 @@ class RespondRun(Run):
             raise InputError("A head alone cannot learn answers. Use --tune lora or --tune all.")
         rows, given = self.read(data)
         kept, held, _ = self.split(self.keys(rows), [None] * len(rows), self.keys(given))
-        chats, self.held = (
-            [rows.chats[n] for n in kept],
-            given.chats or [rows.chats[n] for n in held],
-        )
+        chats = [rows.chats[n] for n in kept]
+        self.held = given.chats or [rows.chats[n] for n in held]
         if not self.start:
             logger.info("Starting from %s.", self.settings.embeddings)
         self._unused = not self.start
@@ -106,7 +102,7 @@ class RespondRun(Run):
         else:
             network = self.model.network if self._unused else self._fetch().network
         self._unused = False
-        return AnswerLearner(network, self.training, self.validation, settings)
+        return AnswerLearner(network, self, settings)
 
     def train(self, checkpoints: Checkpoints) -> Trained:
         if (settings := self.settings).tune == "lora" and settings.optimizer == "newton-cg":
@@ -115,7 +111,7 @@ class RespondRun(Run):
             self.settings = replace(settings, lr=factor * (settings.lr or 1))
         details = self.fit_network(task := self.make(), checkpoints)
         model = replace(self.model, network=task.model)
-        longest = max(max(map(_answer_length, self.training)) * 2, _FEWEST_TOKENS)
+        longest = max(max(int(each.learnt.sum()) for each in self.training) * 2, _FEWEST_TOKENS)
         most = int(min(longest, model.positions / (1 if model.template.apart else 2)))
         task.model.inner.generation_config.max_new_tokens = most
         details |= self.details | {"validation": None}
@@ -138,17 +134,11 @@ class RespondRun(Run):
 
 
 class AnswerLearner(Learner):
-    def __init__(
-        self,
-        network: AnswerNetwork,
-        train: Sequence[Example],
-        held: Sequence[Example],
-        settings: TrainSettings,
-    ) -> None:
+    def __init__(self, network: AnswerNetwork, run: RespondRun, settings: TrainSettings) -> None:
         network.requires_grad_(settings.tune == "all")
-        super().__init__(network, [each.ids for each in train], settings)
-        self._train, self._held = train, held
-        self._usual = float(np.mean([each.learnt.sum() for each in train]))
+        super().__init__(network, [each.ids for each in run.training], settings)
+        self._train, self._held = run.training, run.validation
+        self._usual = float(np.mean([each.learnt.sum() for each in run.training]))
 
     def pieces(self, rows: np.ndarray) -> list[np.ndarray]:
         return [rows[run] for run in self.model.pieces(self.lengths[rows])]
@@ -161,7 +151,3 @@ class AnswerLearner(Learner):
 
     def validate(self) -> dict[str, float]:
         return self.model.figures(self._held)
-
-
-def _answer_length(example: Example) -> int:
-    return int(example.learnt.sum())

@@ -15,7 +15,7 @@ from newtoncg.tasks.families import AUTO, HEADS, PRETRAINED, network
 from newtoncg.tasks.metrics import unseen_labels
 from newtoncg.tasks.options import MISTAKES
 from newtoncg.tasks.report import Report
-from newtoncg.tasks.spec import Data, Exportable, ModelSpec, Reply, Responder, Stored, TaskSpec
+from newtoncg.tasks.spec import Data, Exportable, ModelSpec, Reply, Responder, TaskSpec
 from newtoncg.tasks.tag.reports import evaluation_report, inspection_report
 
 if TYPE_CHECKING:
@@ -28,6 +28,11 @@ class Tag(TaskSpec[Tagged, "Tagger"]):
     model_noun = "tagger"
     data_noun = "tagged sentences"
     trainer = f"{__name__}.train:TagRun"
+    model_type = f"{__name__}.tagger:Tagger"
+    validated = (
+        "{rows:,} sentences: entity F1 {f1:.3f} (looking up the training entities gives "
+        "{baseline_f1:.3f}), precision {precision:.3f}, recall {recall:.3f}"
+    )
     models = MappingProxyType(
         {
             "crf": ModelSpec(convex=True),
@@ -59,17 +64,6 @@ class Tag(TaskSpec[Tagged, "Tagger"]):
 
     def inspect(self, rows: Tagged, name: str) -> Report:
         return inspection_report(rows, name)
-
-    def headline(self, validation: dict[str, Any]) -> str:
-        return (
-            "{rows:,} sentences: entity F1 {f1:.3f} (looking up the training entities gives "
-            "{baseline_f1:.3f}), precision {precision:.3f}, recall {recall:.3f}"
-        ).format(**validation)
-
-    def restore(self, stored: Stored, device: str) -> "Tagger":
-        from newtoncg.tasks.tag.tagger import Tagger
-
-        return Tagger.from_stored(stored, device)
 
     def export(self, model: "Tagger") -> Exportable | None:
         scorer: Any = model.scorer

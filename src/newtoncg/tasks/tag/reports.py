@@ -1,9 +1,9 @@
 """What `inspect` and `evaluate` show of tagged sentences."""
 
 from collections import Counter
-from statistics import median_low
 from typing import Any
 
+from newtoncg.data.corpora.summary import spread
 from newtoncg.data.tagged.sentences import Tagged
 from newtoncg.data.tagged.words import cut
 from newtoncg.tasks.inspection import ends, layout_table, length_table, skip_table
@@ -14,7 +14,6 @@ from newtoncg.tasks.report import Block, Report, Table, lines_of, shorten
 def inspection_report(tagged: Tagged, name: str) -> Report:
     sentences = tagged.sentences
     labels = Counter(span.label for sentence in sentences for span in sentence.spans)
-    lengths = sorted(len(each.tokens or cut(each.text)) for each in sentences)
     first: list[dict[str, Any]] = [
         {"line": each.line, "text": each.text, "entities": each.quoted(each.spans)}
         for each in sentences[:5]
@@ -24,12 +23,7 @@ def inspection_report(tagged: Tagged, name: str) -> Report:
         "skipped": len(tagged.skipped),
         "labels": dict(labels.most_common()),
         "repeats": len(sentences) - len({each.text for each in sentences}),
-        "tokens": {
-            "min": lengths[0],
-            "median": median_low(lengths),
-            "p95": lengths[len(lengths) * 95 // 100],
-            "max": lengths[-1],
-        },
+        "tokens": spread(len(each.tokens or cut(each.text)) for each in sentences),
         "layout": tagged.layout | {"tags": tagged.scheme},
         "skipped_rows": [row._asdict() for row in tagged.skipped],
         "first_rows": first,

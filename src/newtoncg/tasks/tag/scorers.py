@@ -31,11 +31,9 @@ class WordScorer(Protocol):
     @property
     def transitions(self) -> np.ndarray:
         """The score of each state after each other, which is finite."""
-        ...
 
     def scores(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
         """Return (words, states), sentence after sentence. No sentence is empty."""
-        ...
 
     def to_parts(self) -> Parts: ...
 

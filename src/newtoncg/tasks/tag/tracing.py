@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from newtoncg.inference.readers import subwords
-from newtoncg.inference.tracing import batch, graph, layers_of, network_parts, packed
+from newtoncg.inference.tracing import batch, graph, network_parts, packed
 from newtoncg.tasks.tag.scorers import OnnxWordScorer, WordBlend
 
 
@@ -23,7 +23,7 @@ def as_onnx(scorer: Any) -> Any:
     encoder, (weight, bias) = scorer.encoder, map(torch.from_numpy, scorer.head)
     words = {"words": torch.ones(3, len(weight))}
     head = graph(lambda sums: F.normalize(sums) @ weight + bias, words, "logits")
-    layers, network = partial(layers_of, encoder), encoder.network
+    layers, network = encoder.layers, encoder.network
     body = graph(lambda *inputs: subword_vectors(layers(*inputs)), batch(), "subwords", of=network)
     reader = partial(subwords, lower_case=encoder.usage.lower_case)
     graphs = OnnxWordScorer(packed(encoder.tokenizer, reader, body, head))

@@ -1,6 +1,6 @@
 """Translate each sentence with an encoder-decoder."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -11,34 +11,28 @@ from newtoncg.data.corpora.read_pairs import read_pairs
 from newtoncg.data.options import ReadOptions
 from newtoncg.data.schema.roles import choose_source
 from newtoncg.tasks.families import HEADS, NETWORK_SETTINGS
+from newtoncg.tasks.inspection import count_long, pairs_report
 from newtoncg.tasks.report import Report
 from newtoncg.tasks.respond.options import KIND, pretrained
 from newtoncg.tasks.spec import Data, Exportable, ModelSpec, Reply, Responder, Stored, TaskSpec
 from newtoncg.tasks.translate.options import BEAM
-from newtoncg.tasks.translate.reports import evaluation_report, inspection_report
+from newtoncg.tasks.translate.reports import evaluation_report
 
 if TYPE_CHECKING:
     from newtoncg.tasks.translate.translator import Translator
 
-_TRANSFORMER = ModelSpec(
-    convex=False, uses=NETWORK_SETTINGS | {"layers", "vocabulary"}, heads=HEADS
-)
-_RECURRENT = ModelSpec(convex=False, uses=NETWORK_SETTINGS | {"attention", "vocabulary"})
-_PRETRAINED = pretrained("google/flan-t5-small")
+_SETTINGS = NETWORK_SETTINGS | {"vocabulary"}
+_OWN = {"transformer": ModelSpec(convex=False, uses=_SETTINGS | {"layers"}, heads=HEADS)}
+_OWN |= dict.fromkeys(("lstm", "gru"), ModelSpec(convex=False, uses=_SETTINGS | {"attention"}))
 
 
 class Translate(TaskSpec[Pairs, "Translator"]):
     model_noun = "translator"
     data_noun = "sentence pairs"
     trainer = f"{__name__}.train:translate_run"
-    models = MappingProxyType(
-        {
-            "transformer": _TRANSFORMER,
-            "lstm": _RECURRENT,
-            "gru": _RECURRENT,
-            "pretrained": _PRETRAINED,
-        }
-    )
+    validated = "{rows:,} rows: BLEU {bleu:.2f}, loss {loss:.4f}"
+    models = MappingProxyType(_OWN | {"pretrained": pretrained("google/flan-t5-small")})
+    kinds = ("encoder-decoder", KIND)
     defaults = MappingProxyType(
         {"validation": 0.03, "max_length": 128, "width": 128, "layers": 2, "label_smoothing": 0.1}
     )
@@ -47,12 +41,6 @@ class Translate(TaskSpec[Pairs, "Translator"]):
     takes_target = True
     evaluate_options = predict_options = (BEAM,)
 
-    @property
-    def kinds(self) -> Collection[str]:
-        from newtoncg.tasks.translate.translator import Translator
-
-        return {Translator.kind, KIND}
-
     def claims(self, data: Data) -> bool:
         return data.target is not None
 
@@ -60,10 +48,10 @@ class Translate(TaskSpec[Pairs, "Translator"]):
         return read_pairs(data.source, data.options, data.target)
 
     def inspect(self, rows: Pairs, name: str) -> Report:
-        return inspection_report(rows, name, int(self.defaults["max_length"]))
-
-    def headline(self, validation: dict[str, Any]) -> str:
-        return "{rows:,} rows: BLEU {bleu:.2f}, loss {loss:.4f}".format(**validation)
+        most = int(self.defaults["max_length"])
+        long = count_long(zip(rows.sources, rows.targets, strict=True), most)
+        line = f"Pairs with a side of over {most} words, which train skips by default: {long:,}"
+        return pairs_report(name, rows, ("source", "target"), "pairs", line, long_texts=long)
 
     def restore(self, stored: Stored, device: str) -> Any:
         from newtoncg.tasks.translate.translator import Translator

@@ -98,7 +98,7 @@ class TranslateRun(Run):
         network.bias.detach().copy_(torch.from_numpy(counts + 1).log())
         if self.start:
             network.load_state_dict(self.start.network.state_dict())
-        return TranslateLearner(network, self.training, self.validation, settings)
+        return TranslateLearner(network, self, settings)
 
     def translator(self, network: EncoderDecoder) -> Translator:
         """Let the network write targets as long as the data has, short of its few broken pairs."""
@@ -115,12 +115,10 @@ class TranslateRun(Run):
 
 
 class TranslateLearner(Learner):
-    def __init__(
-        self, network: EncoderDecoder, train: Encoded, held: Encoded, settings: TrainSettings
-    ) -> None:
-        super().__init__(network, train.source_ids, settings)
-        self._targets, self._held = train.target_ids, held
-        sources, targets = train.lengths()
+    def __init__(self, network: EncoderDecoder, run: TranslateRun, settings: TrainSettings) -> None:
+        super().__init__(network, run.training.source_ids, settings)
+        self._targets, self._held = run.training.target_ids, run.validation
+        sources, targets = run.training.lengths()
         # Batching by the relatively longer side leaves little padding on either.
         self.lengths = np.maximum(sources * targets.mean() / sources.mean(), targets)
 

@@ -45,8 +45,7 @@ class Translator:
 
     def predict(self, texts: Iterable[str], *, beam: int = BEAM.default) -> list[str]:
         """Translate each text, by beam search or, with `beam=1`, greedily. Empty stays empty."""
-        if not 1 <= beam <= HYPOTHESES:
-            raise ValueError(f"beam must be from 1 to {HYPOTHESES}, not {beam}")
+        BEAM.check(beam)
         texts = [clean_text(text) for text in as_strings(texts)]
         distinct = list(dict.fromkeys(filter(None, texts)))
         most = self.network.shape.max_length

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,7 +21,6 @@ from newtoncg.training.linear.solver import NewtonSolver, ShortlistSolver, Solve
 from newtoncg.training.linear.support import Shortlist
 from newtoncg.training.problem import (
     Fitted,
-    ManyLabels,
     Predictions,
     Problem,
     Split,
@@ -189,8 +188,7 @@ class HeadSearch(Search):
                 start.bias.copy_(self._problem.first_scores)
         kind, loss, targets = Solver, weighted_loss(objective, design.weights), design.targets
         if isinstance(design.fitted, Shortlist):
-            among = cast(ManyLabels, objective).among
-            loss, targets = among(design.fitted.labels, targets, design.weights)
+            loss, targets = objective.among(design.fitted.labels, targets, design.weights)
             kind = ShortlistSolver
         solver = kind(design.fitted, targets, loss, start, c, tolerance)
         del start

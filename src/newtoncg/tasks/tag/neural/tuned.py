@@ -58,5 +58,6 @@ class TunedWordScorer(Tuned, WindowScorer):
         """The pipeline knows only B- and I-, so two states share each of those names."""
         labels = [{"S": "B", "E": "I"}.get(name[0], name[0]) + name[1:] for name in states]
         arguments = f"aggregation_strategy='{'simple' if self._tags_subwords else 'first'}'"
+        line = f"transformers.pipeline('token-classification', FOLDER)(text, {arguments})"
         tuned = self if self.whole else self.word_by_word(straightens=False)
-        return Export(tuned, "token-classification", arguments, labels, {"states": states})
+        return Export(tuned, [line], labels, {"states": states})
