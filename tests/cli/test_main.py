@@ -105,3 +105,13 @@ def test_running_out_of_memory_is_a_message(cli, command, allocate, blamed):
 
     run = cli()
     assert (run.status, run.err.startswith("error: out of memory. ")) == (1, True)
+
+
+def test_a_missing_library_is_a_message(cli, command):
+    @command
+    def fail():
+        __import__("absent_library")
+
+    run = cli()
+    assert run.status == 1
+    assert run.err.startswith("error: this needs absent_library, which is not installed.")
