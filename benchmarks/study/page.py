@@ -51,15 +51,15 @@ def read_sections() -> Sections:
 def tables(sections: Sections) -> dict[str, str]:
     """Return each block of the page by the name of its marker."""
     others = [
-        [seeds[0].title, PUBLISHED[experiment, model], seeds[0].summary.answer]
-        for (experiment, model), seeds in sections.items()
-        if experiment not in ("comparison", "handover")
+        [" ".join(dict.fromkeys(PUBLISHED[experiment, model] for model in MODELS))]
+        + [sections[experiment, model][0].summary.answer for model in MODELS]
+        for experiment in ("rates", "grid", "lengths")
     ]
     return {
         "tests": _tests(sections),
         "handover": _handover(sections),
         "comparison": "\n\n".join(_comparison(sections["comparison", m], m) for m in MODELS),
-        "others": markdown(["Experiment", "The study", "Here"], others),
+        "others": markdown(["The study (RNN, then attention)", "Our RNN", "Our attention"], others),
     }
 
 

@@ -1,8 +1,7 @@
 """Each task's default model beside plain peers, on public data.
 
 A benchmark is a module here with `run() -> list[dict]`. Each dict is a row of the page:
-`{"data": "sick", "system": "newtoncg", "Pearson": 0.82, "seconds": 9.1}`. Every key besides `data`
-and `system` names a figure.
+`{"data": "sick", "system": "newtoncg", "Pearson": 0.82, "seconds": 9.1}`. Each key is a column.
 """
 
 import os

@@ -44,7 +44,7 @@ SEARCHED = {
 
 
 def run() -> list[dict]:
-    return [row for name in SETS for row in _rows(name)]
+    return list(map(_row, SETS))
 
 
 def contest(name: str) -> dict:
@@ -70,15 +70,10 @@ def peer(name: str, system: str) -> dict:
     return once(f"auto/{system}-{name}", measure)
 
 
-def _rows(name: str) -> list[dict]:
+def _row(name: str) -> dict:
     found = contest(name)
     tried = {each["name"]: each for each in found["candidates"] if "test" in each}
-    systems = {
-        f"auto: {found['kept']}": {
-            "score": tried[found["kept"]]["test"],
-            "seconds": found["seconds"],
-        }
-    }
+    row = {"data": name, "auto": tried[found["kept"]]["test"], "it kept": found["kept"]}
     singles = {
         model: {"score": each["test"], "seconds": each["train_seconds"]}
         for model, each in tried.items()
@@ -87,16 +82,16 @@ def _rows(name: str) -> list[dict]:
     singles |= {" ".join(flags): single(name, *flags) for flags in OTHERS.get(name, ())}
     fitting = (model for model in singles if singles[model]["seconds"] <= SECONDS)
     best = max(fitting, key=lambda model: singles[model]["score"])
-    systems[f"best single: {best}"] = singles[best]
+    row |= {"best single": singles[best]["score"], "which is": best.rpartition("=")[2]}
     if name in SEARCHED:
         benchmark, key = SEARCHED[name]
-        row = json.loads((page.RESULTS / f"{benchmark}.json").read_bytes())["rows"][1]
-        systems[row["system"].partition(",")[0]] = {"score": row[key], "seconds": row["seconds"]}
+        stored = json.loads((page.RESULTS / f"{benchmark}.json").read_bytes())
+        row["linear peer"] = stored["rows"][1][key]
     else:
-        systems["scikit-learn"] = peer(name, "scikit-learn")
+        row["linear peer"] = peer(name, "scikit-learn")["score"]
     if name != "ncbi_disease":
-        systems["fastText"] = peer(name, "fasttext")
-    return [{"data": name, "system": system, **figures} for system, figures in systems.items()]
+        row["fastText"] = peer(name, "fasttext")["score"]
+    return row | {"seconds": found["seconds"]}
 
 
 def _train_and_score(name: str, started: float) -> dict:

@@ -39,11 +39,12 @@ print(json.dumps([answers, 1000 * least]))
 
 def run() -> list[dict]:
     names = "banking77", "sst2", "sick", "ncbi_disease"
-    return [row for name in names for row in once(f"onnx/{name}", lambda name=name: _rows(name))]
+    return [once(f"onnx/{name}", lambda name=name: _row(name)) for name in names]
 
 
-def _rows(name: str) -> list[dict]:
-    kept, folder = auto.contest(name)["kept"], RUNS / "auto" / name
+def _row(name: str) -> dict:
+    auto.contest(name)
+    folder = RUNS / "auto" / name
     model, test = load(folder), data_folder() / name / auto.SETS[name][2]
     inputs = registry.find(model.task).read_inputs(
         model, test, ReadOptions(trained_on=model.columns)
@@ -51,8 +52,8 @@ def _rows(name: str) -> list[dict]:
     texts = [item.text for item in inputs.items]
     texts = as_given(texts[:: len(texts) // TEXTS][:TEXTS])
     expected, milliseconds = _answer(sys.executable, folder, texts)
-    rows = [{"system": f"{kept}: PyTorch", "ms for one text": milliseconds}]
-    for system, flags in {"ONNX": (), "ONNX, int8": ("--quantize",)}.items():
+    row = {"data": name, "ms in PyTorch": milliseconds}
+    for system, flags in {"ONNX": (), "int8": ("--quantize",)}.items():
         with tempfile.TemporaryDirectory() as out:
             print(
                 python(
@@ -63,9 +64,9 @@ def _rows(name: str) -> list[dict]:
             found, milliseconds = _answer(slim, Path(out), texts, "torch")
         pairs = zip(expected, found, strict=True)
         gaps = [max((abs(a.get(n, 0) - b.get(n, 0)) for n in a | b), default=0) for a, b in pairs]
-        moved = {"mean change": f"{np.mean(gaps):.1g}", "largest change": f"{max(gaps):.1g}"}
-        rows.append({"system": system, "ms for one text": milliseconds, **moved})
-    return [{"data": name, **row} for row in rows]
+        row[f"ms in {system}"] = milliseconds
+        row[f"change in {system}"] = f"{np.mean(gaps):.1g}; {max(gaps):.1g}"
+    return row
 
 
 def _answer(interpreter: str, folder: Path, texts: list, *barred: str) -> list:

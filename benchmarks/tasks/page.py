@@ -36,8 +36,11 @@ def _table(rows: list[dict]) -> str:
     def cell(row: dict, key: str) -> str:
         if isinstance(value := row.get(key, ""), str):
             return value
-        return f"{value:.0f}" if key == "seconds" or value > 100 else f"{value:.3f}"
+        digits = 1 if key.startswith("ms") and value > 1.5 else 3
+        return f"{value:.0f}" if key == "seconds" or value > 100 else f"{value:.{digits}f}"
 
     keys = sorted(dict.fromkeys(key for row in rows for key in row), key="seconds".__eq__)
-    header = [key if key.startswith("ms") else key[0].upper() + key[1:] for key in keys]
+    header = [
+        key if key.startswith(("ms", "fastText")) else key[0].upper() + key[1:] for key in keys
+    ]
     return pages.markdown(header, ([cell(row, key) for key in keys] for row in rows))

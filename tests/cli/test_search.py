@@ -164,13 +164,19 @@ def test_a_changed_index_is_refused(cli, index, change, message):
     assert (run.status, message in run.err) == (2, True)
 
 
+def test_an_index_is_not_taken_for_a_model(cli, index):
+    index(["soup bread"])
+    run = cli("predict", "index", stdin="soup")
+    assert (run.status, "this is an index" in run.err) == (2, True)
+
+
 def test_bad_input_is_named(cli, index, saved_models):
     for run, message in [
         (index([" ", ""]), "no text to index"),
         (index("absent.csv"), "absent.csv"),
         (index(TEXTS, "--embeddings", saved_models / "ngram"), "gives no vectors"),
         (cli("search", saved_models / "ngram"), "no index here"),
-        (cli("search", "index", "my card " * 50), "Pipe a query in"),
+        (cli("search", "index", "my card " * 50), "echo QUERY | newtoncg search index"),
         (cli("search", "index", "--top-k", 0), "--top-k must be"),
     ]:
         assert (run.status, message in run.err) == (2, True)

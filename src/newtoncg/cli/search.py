@@ -32,7 +32,9 @@ def search(
     if top_k < 1 or not 0 <= word_weight <= 1:
         raise InputError("--top-k must be at least 1, and --word-weight from 0 to 1.")
     if queries != "-" and not os.path.exists(queries):  # noqa: PTH110 - a query may be too long
-        raise InputError(f'There is no file {queries}. Pipe a query in: echo "…" | newtoncg search')
+        raise InputError(
+            f"There is no file {queries!r}. Use: echo QUERY | newtoncg search {folder}"
+        )
 
     from newtoncg.tasks.searching import Index
 

@@ -25,7 +25,7 @@ class Export:
         lines: How to use it, with `FOLDER` for where it is.
         labels: The names of its outputs, if they have any.
         config: More entries for `config.json`.
-        files: More entries for other JSON files, by name.
+        files: More entries for JSON files, by name, which `transformers` cannot overrule.
         scale: The outputs are multiplied by this, and then `shift` is added.
     """
 
@@ -51,10 +51,10 @@ class Export:
         except SafetensorError as error:  # How safetensors reports a full disk.
             raise OSError(errno.EIO, str(error)) from error
         (folder / "tokenizer.json").write_text(self.tuned.tokenizer.to_str(), "utf-8")
-        files = {_TOKENIZING: {}, **self.files}
-        for name, entries in files.items():
-            own = self._tokenizing() if name == _TOKENIZING else {}
-            (folder / name).write_text(json.dumps({**entries, **own}, indent=2) + "\n", "utf-8")
+        for name, entries in {_TOKENIZING: {}, **self.files}.items():
+            saved = json.loads((folder / name).read_bytes()) if name == "config.json" else {}
+            own = {**saved, **entries, **(self._tokenizing() if name == _TOKENIZING else {})}
+            (folder / name).write_text(json.dumps(own, indent=2) + "\n", "utf-8")
 
     def usage(self, folder: str) -> list[str]:
         limit = f"# It learnt on {self.tuned.max_length} tokens at once, and has no windows."

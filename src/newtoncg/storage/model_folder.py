@@ -140,6 +140,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     if not folder.is_dir():
         cause = "this is a file" if folder.exists() else "no such folder"
         raise InputError(f"{folder}: {cause}; name the folder that `train --out` wrote")
+    if not (folder / MANIFEST).is_file() and any(folder.glob("*.index")):
+        raise InputError(f"{folder}: this is an index, not a model; use `newtoncg search`")
     if not (folder / MANIFEST).is_file():
         raise InputError(
             f"{folder}: no saved model here ({MANIFEST} is missing); name the folder that "

@@ -82,7 +82,7 @@ class Index:
             if own.shape != other.shape or not abs(own - other).max() < _SAME:
                 raise InputError(f"{source} is another encoder than that which made {folder}.")
         except InputError as error:
-            error.add_note(f"Index again, or name the original {about['encoder']} by --embeddings.")
+            error.add_note(f"The index needs {about['encoder']}. Name its place by --embeddings.")
             raise
         self._vectors = self._arrays["vectors"].reshape(-1, own.shape[1])
 

@@ -57,7 +57,8 @@ def export_onnx(folder: Path, out: Path, quantize: bool) -> str:
         return checked
     moved = abs(answers(load(out)) - expected).max(axis=1)
     unit = "in probability" if expected.shape[1] > 1 else "standard deviations"
-    return f"{checked}\nint8 moved answers by {moved.mean():.2g} {unit}, at most {moved.max():.2g}"
+    change = f"{moved.mean():.2g} {unit} on average, and at most {moved.max():.2g}"
+    return f"{checked}\nThen int8 moved answers by {change}"
 
 
 def _quantized(graph: bytes, path: Path) -> bytes:

@@ -12,6 +12,7 @@ import transformers
 
 import newtoncg
 from newtoncg.tasks.families.run import prepare
+from newtoncg.tasks.respond.assistant import Assistant
 from newtoncg.tasks.settings import TrainSettings
 from newtoncg.tasks.spec import Data
 from newtoncg.training import loop
@@ -59,12 +60,20 @@ def test_a_model_learns_and_its_export_answers_alike(cli, architecture, template
     usage = cli("export", "m", "--out", "exported").out.splitlines()[1:]
     for question, answer in zip(QUESTIONS[:2], ours, strict=False):
         names = {"transformers": transformers, "text": question}
-        if architecture == "T5":
-            exec("\n".join(usage), names)
-            assert names["answer"] == answer
-        else:
-            exec(usage[0], names)
-            assert eval(usage[1], names)[0]["generated_text"][-1]["content"] == answer
+        exec("\n".join(usage), names)
+        assert names["answer"] == answer
+
+
+@pytest.mark.parametrize("tied", [True, False])
+def test_an_export_says_whether_its_head_is_tied(tied):
+    write_base("base", "T5")
+    model = Assistant.fetch("base", 64)
+    inner = model.network.inner
+    shared = inner.get_input_embeddings().weight
+    inner.lm_head.weight = shared if tied else torch.nn.Parameter(shared.detach() + 1)
+    Path("out").mkdir()
+    model.export().write(Path("out"))
+    assert json.loads(Path("out/config.json").read_bytes())["tie_word_embeddings"] is tied
 
 
 def test_adapters_leave_the_embeddings_and_the_head_alone(cli):

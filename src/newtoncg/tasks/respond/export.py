@@ -8,7 +8,10 @@ from newtoncg.inference.scorers.tuned import Headed, Tuned, role
 from newtoncg.tasks.respond.template import Template
 
 _MESSAGES = 'messages = [{"role": "user", "content": text}]'
-_CAUSAL = ("transformers.pipeline('text-generation', FOLDER)(messages)",)
+_CAUSAL = (
+    "(result,) = transformers.pipeline('text-generation', FOLDER)(messages)",
+    "answer = result['generated_text'][-1]['content']",
+)
 # Since its release 5, transformers has no pipeline for an encoder-decoder.
 _ENCODER_DECODER = (
     "tokenizer = transformers.AutoTokenizer.from_pretrained(FOLDER)",
@@ -23,6 +26,9 @@ def chat_export(network: Any, template: Template) -> Export:
     """The folder holds the chat template and the settings of `generate`, so none need be given."""
     (tokenizer := deepcopy(template.tokenizer)).enable_truncation(template.max_length)
     roles = role("pad_token", tokenizer, template.end) | template.roles
-    files = {"tokenizer_config.json": {"chat_template": template.text}}
+    files: dict[str, Any] = {"tokenizer_config.json": {"chat_template": template.text}}
     lines = _MESSAGES, *(_ENCODER_DECODER if template.apart else _CAUSAL)
+    # Release 5 calls every T5's head tied, and release 4 would believe that of Flan-T5's.
+    tied = network.get_output_embeddings().weight is network.get_input_embeddings().weight
+    files["config.json"] = {} if tied else {"tie_word_embeddings": False}
     return Export(Tuned(Headed(network), tokenizer, roles), lines, files=files)

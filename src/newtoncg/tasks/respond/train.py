@@ -24,7 +24,7 @@ from newtoncg.training.checkpoint import Checkpoints, fingerprint
 
 logger = logging.getLogger(__name__)
 
-_EXAMPLES_A_RUN, _MOST_EPOCHS = 2000, 10  # Minutes on a laptop, and then a file is known by heart.
+_EXAMPLES_A_RUN, _MOST_EPOCHS = 2000, 5  # Minutes on a laptop, and then a file is known by heart.
 _FEWEST_TOKENS = 64  # An answer may have twice the tokens of the longest learnt, or this many.
 _MOST_UNKNOWN = 0.02  # the share of the answers' tokens that the model may be unable to write
 # Adapters start from nothing, and travel as far as the root of their steps. So a run of fewer
