@@ -88,3 +88,16 @@ def test_trial_passes_see_the_same_dropout_and_move_batch_norm_once():
     assert len(masks) > 1
     assert all(mask.equal(masks[0]) for mask in masks)
     assert net[1].num_batches_tracked == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rounding_does_not_throw_a_solved_softmax_off_its_optimum(seed):
+    torch.manual_seed(seed)
+    data = make_classification(200, 12, n_informative=6, n_classes=4, random_state=0)
+    (x, y), model, lengths = map(torch.tensor, data), nn.Linear(12, 4), []
+    groups = [{"params": [model.weight], "weight_decay": 0.01}, {"params": [model.bias]}]
+    optimizer = FullBatchNewtonCG(groups)
+    for _ in range(20):
+        optimizer.step(lambda: F.cross_entropy(model(x), y))
+        lengths.append(optimizer.last_step.gradient_norm)
+    assert max(lengths[-6:]) < 1e-10

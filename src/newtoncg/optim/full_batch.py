@@ -26,8 +26,8 @@ class FullBatchNewtonCG(SecondOrderOptimizer):
     A step minimises f(w) = closure() + weight_decay / 2 · ‖w‖² a little further:
 
     1. Solve H p = -g by CG until the residual is at most η ‖g‖, with the forcing term
-       η = min(0.5, √(‖g‖ / ‖g₀‖)) and g₀ the longest gradient so far. CG stops early at a
-       direction of negative curvature; if that is its first, p = -g.
+       η = min(0.5, max(√s, eps / s)) and s = ‖g‖ / the longest gradient so far. So CG does not
+       chase rounding. It stops at a direction of negative curvature; at its first, p = -g.
     2. Halve t from 1 until f(w + t p) ≤ f(w) + 10⁻⁴ t gᵀp, and move there.
 
     `step` returns f before the move.
@@ -89,11 +89,12 @@ class FullBatchNewtonCG(SecondOrderOptimizer):
             return value, StepReport(exit_reason=ExitReason.CONVERGED, gradient_norm=0.0)
 
         longest = max(length, self._run["longest_gradient"])
+        eps, share = torch.finfo(start.dtype).eps, length / longest
         solution = conjugate_gradient(
             lambda v: add_decay(hessian.matvec(v), v),
             -gradient,
             max_iter=groups[0]["cg_max_iter"],
-            tolerance=min(0.5, math.sqrt(length / longest)) * length,
+            tolerance=min(0.5, max(math.sqrt(share), eps / share)) * length,
         )
         if not all_finite(solution.x):
             return value, skipped
@@ -108,7 +109,7 @@ class FullBatchNewtonCG(SecondOrderOptimizer):
 
         size = 0.0
         try:
-            size = _backtrack(value_at, value, slope, torch.finfo(start.dtype).eps)
+            size = _backtrack(value_at, value, slope, eps)
         finally:
             if not size:
                 space.assign(start)

@@ -63,11 +63,11 @@ class Conversations(Pairs):
         elif not any(questions):
             fault = fault or "no prompt"
         if fault:
-            return self.take(line, "", "", fault)
-        self.add(line, questions[-1], chat[-1].content)
-        self.chats.append(chat)
-        self.alternatives.append(others)
-        return None
+            self.take(line, "", "", fault)
+        else:
+            self.add(line, questions[-1], chat[-1].content)
+            self.chats.append(chat)
+            self.alternatives.append(others)
 
 
 def exchange(prompt: str, answer: str) -> Chat:

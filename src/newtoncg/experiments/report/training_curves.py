@@ -33,9 +33,7 @@ def leave_curves(folder: Path, data: str, report: dict[str, Any], replaced: bool
 
     history = [Epoch(**epoch) for epoch in report["history"]]
     curve = curve_of(history, history[0].steps)
-    settings = {
-        name: report["settings"][name] for name in ("optimizer", "lr", "batch_size", "seed")
-    }
+    settings = {key: report["settings"][key] for key in ("optimizer", "lr", "batch_size", "seed")}
     run = Run(epochs=len(history), **settings)
     result = Result(run=run, steps=curve[-1].step, seconds=curve[-1].seconds, curve=curve)
     entries = [Entry(run.optimizer, [result])]
