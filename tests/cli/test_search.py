@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from newtoncg.inference.sentences import SentenceEncoder
-from newtoncg.storage.index_file import NAME, read_index
+from newtoncg.storage.index_file import read_index
+from newtoncg.storage.model_folder import INDEX
 from newtoncg.tasks import searching
 from tests.fixtures.make_search import PROBES, PROMPTS
 from tests.matches import PAIRS, write_records, write_sentence_encoder
@@ -159,7 +160,7 @@ def test_a_failure_leaves_the_old_index_and_other_files(index, monkeypatch):
 )
 def test_a_changed_index_is_refused(cli, index, change, message):
     index(["soup bread"])
-    Path("index", NAME).write_bytes(change(Path("index", NAME).read_bytes()))
+    Path("index", INDEX).write_bytes(change(Path("index", INDEX).read_bytes()))
     run = cli("search", "index", stdin="soup")
     assert (run.status, message in run.err) == (2, True)
 

@@ -13,9 +13,9 @@ import numpy as np
 from newtoncg.errors import InputError, naming
 from newtoncg.storage.destination import locked
 from newtoncg.storage.files import replacing
-from newtoncg.storage.model_folder import UPGRADE
+from newtoncg.storage.model_folder import INDEX, UPGRADE
 
-FORMAT, VERSION, NAME = "newtoncg-index", 1, "newtoncg.index"
+FORMAT, VERSION = "newtoncg-index", 1
 # In the file's order. The widest come first, so that all are aligned.
 TYPES = {"offsets": "<u8", "postings": "<u8", "vectors": "<f4", "windows": "<u4"}
 TYPES |= {"weights": "<f4", "segments": "<u4", "records": "u1"}
@@ -30,12 +30,12 @@ def append(files: dict[str, Any], **arrays: Any) -> None:
 def writing(folder: Path, about: dict[str, Any], overwrite: bool) -> Iterator[dict[str, Any]]:
     """Yield a file for each array. If the block succeeds, they and `about` become the index."""
     with locked(folder), naming(folder), ExitStack() as stack:
-        if (folder / NAME).exists() and not overwrite:
+        if (folder / INDEX).exists() and not overwrite:
             raise InputError(f"{folder} holds an index. Add --overwrite, or choose another --out.")
         yield (files := {name: stack.enter_context(TemporaryFile(dir=folder)) for name in TYPES})
         sizes = {name: file.tell() for name, file in files.items()}
         header = json.dumps({"format": FORMAT, "version": VERSION, "bytes": sizes, **about})
-        with replacing(folder / NAME) as partial, partial.open("wb") as out:
+        with replacing(folder / INDEX) as partial, partial.open("wb") as out:
             out.write(line := f"{header:{len(header) // 64 * 64 + 127}}\n".encode())
             checksum = zlib.crc32(line)
             for file in files.values():
@@ -48,7 +48,7 @@ def writing(folder: Path, about: dict[str, Any], overwrite: bool) -> Iterator[di
 
 def read_index(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Return the header and the flat arrays, having checked them against the file's checksum."""
-    if not (path := folder / NAME).is_file():
+    if not (path := folder / INDEX).is_file():
         raise InputError(f"{folder}: no index here; name the folder that `index --out` wrote")
     version = 0
     with suppress(LookupError, TypeError, ValueError), path.open("rb") as file:

@@ -21,7 +21,7 @@ from newtoncg.storage.files import write_arrays, write_atomically
 
 FORMAT, VERSION = "newtoncg-model", 2
 ONNX_FORMAT, ONNX_VERSION = "newtoncg-onnx", 1
-MANIFEST = "model.json"
+MANIFEST, INDEX = "model.json", "newtoncg.index"
 WEIGHTS = "weights.safetensors"
 UPGRADE = "upgrade: in a clone of newtoncg, run `git pull` and then `pip install .`"
 
@@ -140,9 +140,9 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     if not folder.is_dir():
         cause = "this is a file" if folder.exists() else "no such folder"
         raise InputError(f"{folder}: {cause}; name the folder that `train --out` wrote")
-    if not (folder / MANIFEST).is_file() and any(folder.glob("*.index")):
-        raise InputError(f"{folder}: this is an index, not a model; use `newtoncg search`")
     if not (folder / MANIFEST).is_file():
+        if (folder / INDEX).is_file():
+            raise InputError(f"{folder}: this is an index, not a model; use `newtoncg search`")
         raise InputError(
             f"{folder}: no saved model here ({MANIFEST} is missing); name the folder that "
             "`train --out` wrote, or finish a stopped run with `train --resume`"

@@ -15,6 +15,7 @@ from newtoncg.inference.scorers.tuned import Headed, Tuned, role
 from newtoncg.inference.tensors import as_tensors
 from newtoncg.models.gpt import Past
 from newtoncg.storage.model_folder import Parts
+from newtoncg.tasks.language_model.options import MAX_TOKENS
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +61,8 @@ class Causal(nn.Module):
         tokenizer.post_processor = None
         tokenizer.enable_truncation(window)
         tuned = Tuned(Headed(self.inner), tokenizer, role("eos_token", tokenizer, end))
-        line = "transformers.pipeline('text-generation', FOLDER)(text, max_new_tokens=100)"
+        arguments = f"max_new_tokens={MAX_TOKENS.default}"
+        line = f"transformers.pipeline('text-generation', FOLDER)(text, {arguments})"
         return Export(tuned, [line], files=self.files)
 
 

@@ -45,12 +45,11 @@ class TagRun(Run):
         self._read = {"the training data": list(chain(self.file.sentences, *more))}
         if file := settings.validation_file:
             self._read["--validation"] = read_tagged(file, options, scheme).sentences
-        self._divide(straightens=True)
-
-    def _divide(self, *, straightens: bool) -> None:
-        settings, self._straightens = self.settings, straightens
         read = {name: [s.straightened() for s in each] for name, each in self._read.items()}
-        read = read if straightens else self._read
+        self._divide(read, straightened=True)
+
+    def _divide(self, read: dict[str, list[Sentence]], *, straightened: bool) -> None:
+        settings, self._straightens = self.settings, straightened
         self.identity |= _fingerprints(read)
         sentences, given = read["the training data"], read.get("--validation", [])
         types = [tuple(span.label for span in each.spans) for each in sentences]
@@ -75,7 +74,7 @@ class TagRun(Run):
         """A checkpoint that tells curly quotes from straight ones goes on as it began."""
         curly = _fingerprints(self._read)
         if not curly.items() <= self.identity.items() and checkpoints.made_under(curly):
-            self._divide(straightens=False)
+            self._divide(self._read, straightened=False)
         return super().fit(checkpoints)
 
     @property
